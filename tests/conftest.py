@@ -1,0 +1,43 @@
+import dataclasses
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import recordio as rio
+from recordio import extras
+
+# No client may look for credentials or a metadata service beyond this machine.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+FAST_MODULES = ("simplejpeg", "isal.isal_zlib", "farmhash")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real files that RECORDIO_CORPUS names."""
+    if not os.environ.get("RECORDIO_CORPUS"):
+        pytest.skip("RECORDIO_CORPUS names no folder")
+    return Path(os.environ["RECORDIO_CORPUS"]).resolve()
+
+
+@pytest.fixture(params=["installed", "without-fast"])
+def either_way(request, monkeypatch):
+    """Runs a test with whatever is installed, then with the `fast` extra hidden."""
+    if request.param == "without-fast":
+        for module in FAST_MODULES:
+            monkeypatch.setitem(sys.modules, module, None)
+    extras.optional.cache_clear()
+    yield
+    extras.optional.cache_clear()
+
+
+@pytest.fixture
+def limits():
+    """`rio.limits`, put back afterwards."""
+    before = dataclasses.asdict(rio.limits)
+    yield rio.limits
+    for name, value in before.items():
+        setattr(rio.limits, name, value)
