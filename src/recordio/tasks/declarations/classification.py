@@ -1,0 +1,58 @@
+"""ImageNet evaluation: the features, the JPEG settings, the options and the choice of files."""
+
+from __future__ import annotations
+
+import operator
+import os
+from typing import Any, Protocol
+
+from recordio.features.specs import FixedLenFeature, VarLenFeature
+from recordio.tasks import keys
+from recordio.tasks.declarations.checks import one_of, positive
+from recordio.tasks.declarations.detection import BOX_KEYS
+
+ABSENT_LABEL = -1
+FEATURES: dict[str, Any] = {
+    keys.KEY_ENCODED_IMAGE: FixedLenFeature((), bytes, b""),
+    keys.KEY_CLASS_LABEL: FixedLenFeature((1,), "int64", ABSENT_LABEL),
+    **dict.fromkeys(BOX_KEYS, VarLenFeature("float32")),
+}
+JPEG_OPTIONS: dict[str, Any] = {"channels": 3, "fancy_upscaling": False, "dct_method": "INTEGER_FAST"}
+CENTRAL_FRACTION = 0.875
+SHORT_SIDE = 256  # What the "crop" method resizes to before it crops.
+BLOCK_LENGTH = 5  # Records that `minibatch` takes from one file before it turns to the next.
+
+
+class HasRecordPattern(Protocol):
+    """Intel's dataset objects."""
+
+    def tf_record_pattern(self, subset: str) -> str: ...
+
+
+def check_eval_options(height: int | None, width: int | None, resize_method: str) -> None:
+    """Checks the arguments of `eval_image`. Only "bilinear" can do without a size."""
+    if one_of("resize_method", resize_method, ("bilinear", "crop")) == "crop" or (height and width):
+        positive("height", height)
+        positive("width", width)
+
+
+class PreprocessorDeclaration:
+    """Holds the options of `RecordInputImagePreprocessor`."""
+
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        batch_size: int,
+        num_cores: int,
+        resize_method: str = "bilinear",
+        *,
+        label_offset: int = 0,
+    ) -> None:
+        check_eval_options(height, width, resize_method)
+        self.height = positive("height", height)
+        self.width = positive("width", width)
+        self.batch_size = positive("batch_size", batch_size)
+        self.num_cores = positive("num_cores", num_cores)
+        self.resize_method = resize_method
+        self.label_offset = operator.index(label_offset)

@@ -1,0 +1,73 @@
+"""3D segmentation: the options of the decoder and the parser."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from recordio.features.specs import FixedLenFeature
+from recordio.tasks import keys
+from recordio.tasks.base import Decoder, Parser
+from recordio.tasks.declarations.checks import one_of, positive
+
+OUTPUT_DTYPES = ("float32", "float16", "bfloat16")
+
+# The types that a label may be stored as, and their sizes in bytes.
+LABEL_DTYPES = {
+    **dict.fromkeys(("uint8", "int8", "bool"), 1),
+    **dict.fromkeys(("uint16", "int16", "float16", "bfloat16"), 2),
+    **dict.fromkeys(("int32", "float32"), 4),
+    **dict.fromkeys(("int64", "float64"), 8),
+}
+
+
+class DecoderDeclaration(Decoder):
+    """Holds `features`; the decoder's output is just those, parsed."""
+
+    def __init__(
+        self, image_field_key: str = keys.KEY_ENCODED_IMAGE, label_field_key: str = keys.KEY_CLASS_LABEL
+    ) -> None:
+        self.features: dict[str, Any] = dict.fromkeys(
+            (image_field_key, label_field_key), FixedLenFeature((), bytes, b"")
+        )
+
+
+class ParserDeclaration(Parser, ABC):
+    """Holds the options, with dtypes as names. A backend supplies `_volume`."""
+
+    def __init__(
+        self,
+        input_size: Sequence[int],
+        num_classes: int,
+        num_channels: int = 3,
+        image_field_key: str = keys.KEY_ENCODED_IMAGE,
+        label_field_key: str = keys.KEY_CLASS_LABEL,
+        dtype: Any = "float32",
+        label_dtype: Any = "float32",
+    ) -> None:
+        size = [positive("input_size", side) for side in input_size]
+        self.image_shape = (*size, positive("num_channels", num_channels))
+        self.label_shape = (*size, positive("num_classes", num_classes))
+        self.image_field_key = image_field_key
+        self.label_field_key = label_field_key
+        self.dtype = one_of("dtype", _name(dtype), OUTPUT_DTYPES)
+        self.label_dtype = one_of("label_dtype", _name(label_dtype), tuple(LABEL_DTYPES))
+
+    @abstractmethod
+    def _volume(self, data: Any, key: str, stored: str, shape: tuple[int, ...]) -> Any:
+        """The raw bytes of feature `key`, read as type `stored`, shaped, and cast to `self.dtype`."""
+
+    def _parse_eval_data(self, decoded_tensors: Mapping[str, Any]) -> tuple[Any, Any]:
+        image, label = self.image_field_key, self.label_field_key
+        return (
+            self._volume(decoded_tensors[image], image, "float32", self.image_shape),
+            self._volume(decoded_tensors[label], label, self.label_dtype, self.label_shape),
+        )
+
+    _parse_train_data = _parse_eval_data
+
+
+def _name(dtype: Any) -> str:
+    """The name of a NumPy or TensorFlow dtype, or of a scalar type."""
+    return str(dtype.__name__ if isinstance(dtype, type) else getattr(dtype, "name", dtype))
