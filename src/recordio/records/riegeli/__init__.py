@@ -1,0 +1,6 @@
+"""Riegeli/records files with simple chunks. For small datasets: every byte is hashed in pure Python."""
+
+from recordio.records.riegeli.reader import read_chunks
+from recordio.records.riegeli.writer import write_records
+
+__all__ = ["read_chunks", "write_records"]

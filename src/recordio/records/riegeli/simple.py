@@ -1,0 +1,97 @@
+"""The data of a simple chunk.
+
+    codec (1 byte), length of the next part (varint), the records' sizes (varints), the records
+
+Unless the codec is 0, the sizes and the records are each compressed, after a varint of their decoded length.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Sequence
+
+from recordio.errors import CorruptRecordError
+from recordio.extras import require
+
+_LONGEST_VARINT = 10
+_STEP = 1 << 20  # Output is taken in steps, so that a stream that outgrows its declared size stops early.
+
+
+def pack(records: Sequence[bytes]) -> bytes:
+    """The uncompressed data of a chunk of `records`."""
+    sizes = b"".join(varint(len(record)) for record in records)
+    return b"".join([b"\0", varint(len(sizes)), sizes, *records])
+
+
+def unpack(data: bytes, num_records: int, decoded_size: int) -> list[bytes]:
+    """The records in `data`, which must agree with the two figures from the chunk's header."""
+    stream = io.BytesIO(data)
+    codec = stream.read(1)
+    length = min(_read_varint(stream), len(data))
+    table = io.BytesIO(_expand(codec, stream.read(length), _LONGEST_VARINT * num_records))
+    sizes = [_read_varint(table) for _ in range(num_records)]
+    values = _expand(codec, stream.read(), decoded_size)
+    if table.read(1) or not sum(sizes) == len(values) == decoded_size:
+        raise CorruptRecordError(
+            f"a Riegeli chunk declares {num_records:,} records of {decoded_size:,} bytes in all, "
+            "which its contents do not match"
+        )
+    return list(map(io.BytesIO(values).read, sizes))
+
+
+def varint(value: int) -> bytes:
+    """`value` in protobuf's base-128 form."""
+    encoded = bytearray()
+    while value >= 0x80:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)
+
+
+def _read_varint(stream: io.BytesIO) -> int:
+    value = shift = 0
+    while shift < 7 * _LONGEST_VARINT and (byte := stream.read(1)):
+        value |= (byte[0] & 0x7F) << shift
+        if byte[0] < 0x80:
+            return value
+        shift += 7
+    raise CorruptRecordError("a size in a Riegeli chunk is cut short or too long")
+
+
+def _expand(codec: bytes, data: bytes, at_most: int) -> bytes:
+    if codec == b"\0":
+        return data
+    if codec not in (b"b", b"z"):
+        name = "Snappy" if codec == b"s" else f"the unknown codec {codec!r}"
+        raise CorruptRecordError(f"a Riegeli chunk uses {name}; only Brotli, Zstandard and none can be read")
+    stream = io.BytesIO(data)
+    size = _read_varint(stream)
+    if size > at_most:
+        raise CorruptRecordError(f"part of a Riegeli chunk declares {size:,} bytes; at most {at_most:,} fit")
+    expanded = io.BytesIO()
+    for piece in (_brotli if codec == b"b" else _zstandard)(stream):
+        expanded.write(piece)
+        if expanded.tell() > size:
+            break
+    if expanded.tell() != size:
+        raise CorruptRecordError(f"part of a Riegeli chunk does not expand to the {size:,} bytes declared")
+    return expanded.getvalue()
+
+
+def _brotli(stream: io.BytesIO) -> Iterator[bytes]:
+    brotli = require("brotli", "Reading a Brotli-compressed Riegeli file")
+    decompressor = brotli.Decompressor()
+    try:
+        while piece := decompressor.process(stream.read(), output_buffer_limit=_STEP):
+            yield piece
+    except brotli.error as error:
+        raise CorruptRecordError(f"a Riegeli chunk holds bad Brotli data: {error}") from None
+
+
+def _zstandard(stream: io.BytesIO) -> Iterator[bytes]:
+    zstandard = require("zstandard", "Reading a Zstandard-compressed Riegeli file")
+    try:
+        yield from zstandard.ZstdDecompressor().read_to_iter(stream, write_size=_STEP)
+    except zstandard.ZstdError as error:
+        raise CorruptRecordError(f"a Riegeli chunk holds bad Zstandard data: {error}") from None
