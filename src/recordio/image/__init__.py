@@ -1,0 +1,21 @@
+"""Decode, resize and crop images as `tf.image` does, bit for bit, on NumPy arrays."""
+
+from recordio.image.decode import decode_image, decode_jpeg, decode_label, decode_png, image_info
+from recordio.image.dtypes import convert_image_dtype
+from recordio.image.encode import encode_image
+from recordio.image.header import ImageInfo
+from recordio.image.ops import central_crop, crop_to_bounding_box, resize
+
+__all__ = [
+    "ImageInfo",
+    "central_crop",
+    "convert_image_dtype",
+    "crop_to_bounding_box",
+    "decode_image",
+    "decode_jpeg",
+    "decode_label",
+    "decode_png",
+    "encode_image",
+    "image_info",
+    "resize",
+]

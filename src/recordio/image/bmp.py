@@ -1,0 +1,67 @@
+"""Uncompressed BMP to pixels, as TensorFlow reads it: 8-bit files give their indices, not their colours."""
+
+from __future__ import annotations
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.errors import DecodeError
+from recordio.image.header import ImageInfo, check_limit
+
+_HEADER = struct.Struct("<10xIIii2xHI")
+_UNCOMPRESSED = (0, 3, 6)  # plain, and with bit fields
+
+
+class _Header(NamedTuple):
+    pixel_offset: int
+    size: int
+    width: int
+    height: int  # negative if the top row comes first
+    bits: int
+    compression: int
+
+
+def info(data: bytes) -> ImageInfo:
+    header = _read_header(data)
+    channels, depth = {16: (3, 5), 24: (3, 8), 32: (4, 8)}.get(header.bits, (1, header.bits))
+    return ImageInfo(abs(header.height), header.width, channels, "BMP", depth, 1)
+
+
+def decode(data: bytes, channels: int, itemsize: int) -> NDArray[np.uint8]:
+    """Pixels as (H, W, C). `itemsize` is that of the dtype they are bound for."""
+    header = _read_header(data)
+    if channels == 1:
+        raise DecodeError("channels=1 cannot be had from a BMP, only 3, 4 or its own")
+    if header.bits not in (8, 24, 32) or header.compression not in _UNCOMPRESSED:
+        raise DecodeError(
+            f"the BMP has {header.bits} bits per pixel and compression {header.compression}; "
+            "only uncompressed files of 8, 24 or 32 bits are supported"
+        )
+    height, width, stored = abs(header.height), header.width, header.bits // 8
+    channels = channels or stored
+    check_limit("BMP", height, width, channels * itemsize)
+    row_bytes = (width * stored + 3) // 4 * 4
+    if len(data) < (needed := header.pixel_offset + height * row_bytes):
+        raise DecodeError(f"the BMP is cut short: expected {needed:,} bytes, found {len(data):,}")
+
+    rows = np.frombuffer(data, np.uint8, height * row_bytes, header.pixel_offset).reshape(height, row_bytes)
+    pixels = rows[:: 1 if header.height < 0 else -1, : width * stored].reshape(height, width, stored)
+    result = np.full((height, width, channels), 255, np.uint8)
+    sources = (0, 0, 0) if stored == 1 else (2, 1, 0, 3)[:stored]
+    for channel, source in enumerate(sources[:channels]):
+        result[..., channel] = pixels[..., source]
+    return result
+
+
+def _read_header(data: bytes) -> _Header:
+    if len(data) < _HEADER.size:
+        raise DecodeError(f"the BMP is cut short: its {len(data)} bytes end within the header")
+    header = _Header(*_HEADER.unpack_from(data))
+    if not 40 <= header.size <= 124:
+        raise DecodeError(f"the BMP's header declares {header.size:,} bytes; expected 40 to 124")
+    if header.width <= 0 or header.height == 0:
+        raise DecodeError(f"the BMP declares {header.width}x{abs(header.height)} pixels")
+    return header

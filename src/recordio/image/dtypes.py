@@ -1,0 +1,58 @@
+"""Conversion between pixel types, with TensorFlow's scaling and rounding."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from recordio.image.options import check_dtype
+
+
+def convert_image_dtype(image: ArrayLike, dtype: DTypeLike, saturate: bool = False) -> NDArray[Any]:
+    """Convert to `dtype`, as `tf.image.convert_image_dtype` does: integers span their range, floats 0 to 1.
+
+    `saturate` clamps negative integers bound for an unsigned type. Floats out of range are always clamped. An
+    image that already has the type is returned as it is.
+
+    >>> convert_image_dtype(np.array([0, 51, 255], np.uint8), np.float32)
+    array([0.        , 0.20000002, 1.        ], dtype=float32)
+    """
+    pixels, target = np.asarray(image), check_dtype(dtype)
+    if pixels.dtype == target:
+        return pixels
+    source = check_dtype(pixels.dtype)
+    with np.errstate(over="ignore", invalid="ignore"):  # float16 overflows, in TensorFlow too
+        if source.kind in "ui":
+            if target.kind in "ui":
+                return _rescale(pixels, target, saturate)
+            result = _cast(pixels, target)
+            result *= target.type(1 / np.iinfo(source).max)
+            return result
+        return _quantize(pixels, target) if target.kind in "ui" else _cast(pixels, target)
+
+
+def _cast(pixels: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any]:
+    if target.itemsize == 2:  # TensorFlow rounds twice on the way to float16 and bfloat16
+        pixels = pixels.astype(np.float32)
+    return pixels.astype(target)
+
+
+def _rescale(pixels: NDArray[Any], target: np.dtype[Any], saturate: bool) -> NDArray[Any]:
+    shift = np.iinfo(target).max.bit_length() - np.iinfo(pixels.dtype).max.bit_length()
+    if saturate and target.kind == "u":
+        pixels = np.maximum(pixels, pixels.dtype.type(0))
+    if shift < 0:
+        return np.asarray(pixels >> pixels.dtype.type(-shift)).astype(target)
+    return np.asarray(pixels.astype(target) << target.type(shift))
+
+
+def _quantize(pixels: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any]:
+    bounds = np.iinfo(target)
+    scaled = pixels * pixels.dtype.type(bounds.max + 0.5)
+    scaled = scaled.astype(np.promote_types(scaled.dtype, np.float32), copy=False)
+    highest = scaled.dtype.type(bounds.max)
+    if int(highest) > bounds.max:  # rounded up, out of the integer's range
+        highest = np.nextafter(highest, scaled.dtype.type(0))
+    return np.asarray(np.clip(scaled, scaled.dtype.type(bounds.min), highest)).astype(target)

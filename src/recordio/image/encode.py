@@ -1,0 +1,69 @@
+"""Arrays to image files, with Pillow's default settings. No value is changed to make it fit."""
+
+from __future__ import annotations
+
+import io
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_CHANNELS = {"JPEG": (1, 3), "PNG": (1, 2, 3, 4), "GIF": (1, 3), "BMP": (1, 3, 4), "WEBP": (1, 3, 4)}
+
+
+def encode_image(image: ArrayLike, format: str, *, quality: int | None = None) -> bytes:
+    """Encode (height, width) or (height, width, channels) as "JPEG", "PNG", "GIF", "BMP", "WEBP" or "RAW".
+
+    The format may be in any letter case, or "jpg". "RAW" gives the array's own bytes. Otherwise values must
+    be whole numbers from 0 to 255, in any dtype, except that one channel of uint16 makes a 16-bit PNG.
+    `quality`, 0 to 100, is for JPEG (default 75) and WebP (default 80).
+
+    >>> encode_image(np.zeros((8, 8, 3), np.uint8), "png")[:4]
+    b'\\x89PNG'
+    """
+    pixels = np.asarray(image)
+    name = "JPEG" if format.upper() == "JPG" else format.upper()
+    if name != "RAW" and name not in _CHANNELS:
+        raise ValueError(f"format must be one of {', '.join(_CHANNELS)} or RAW, not {format!r}")
+    if quality is not None and name not in ("JPEG", "WEBP"):
+        raise ValueError(f"quality is for JPEG and WEBP, not for {name}")
+    if quality is not None and quality not in range(101):
+        raise ValueError(f"quality must be a whole number from 0 to 100, not {quality!r}")
+    if pixels.dtype.kind in "OSU":
+        raise TypeError(f"an image must be an array of numbers, not of {pixels.dtype}")
+    if name == "RAW":
+        return pixels.tobytes()
+
+    from PIL import Image  # slow to import, and decoding does without it
+
+    file = io.BytesIO()
+    settings: dict[str, Any] = {} if quality is None else {"quality": int(quality)}
+    try:
+        Image.fromarray(_samples(pixels, name)).save(file, name, **settings)
+    except OSError as error:  # such as a side too long for the format
+        raise ValueError(f"an image of shape {pixels.shape} cannot be encoded as {name}: {error}") from None
+    return file.getvalue()
+
+
+def _samples(pixels: NDArray[Any], format: str) -> NDArray[Any]:
+    channels = pixels.shape[2] if pixels.ndim == 3 else 1
+    if pixels.ndim not in (2, 3) or not pixels.size or channels not in _CHANNELS[format]:
+        raise ValueError(
+            f"a {format} needs shape (height, width) or (height, width, channels) with channels in "
+            f"{_CHANNELS[format]}, not {pixels.shape}"
+        )
+    if channels == 1:
+        pixels = pixels.reshape(pixels.shape[:2])
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype.type is np.uint16 and format == "PNG" and channels == 1:
+        return pixels.astype("<u2", copy=False)
+    with np.errstate(invalid="ignore"):
+        narrowed = pixels.astype(np.uint8)
+    if not np.array_equal(narrowed, pixels):
+        raise ValueError(
+            f"a {format} holds whole numbers from 0 to 255, but this {pixels.dtype} image has values from "
+            f"{pixels.min()} to {pixels.max()}: use convert_image_dtype, "
+            "or one channel of uint16 for a 16-bit PNG"
+        )
+    return narrowed

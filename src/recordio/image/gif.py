@@ -1,0 +1,119 @@
+"""GIF to RGB frames, composed as TensorFlow does it.
+
+Each frame is painted over the one before, starting from black; disposal methods and the background colour are
+ignored. The canvas is as wide as the widest frame and as tall as the tallest, whatever the file declares.
+"""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.errors import DecodeError
+from recordio.image import pillow
+from recordio.image.header import ImageInfo, check_limit, check_plausible
+
+_EXTENSION, _IMAGE, _TRAILER, _GRAPHIC_CONTROL = 0x21, 0x2C, 0x3B, 0xF9
+_PIXELS_PER_BYTE = 2731  # a 12-bit code stands for at most 4,096 pixels
+
+
+class _Frame(NamedTuple):
+    top: int
+    left: int
+    height: int
+    width: int
+    interlaced: bool
+    palette: bytes
+    transparent: int | None
+    code_bits: int
+    blocks: bytes
+
+
+def info(data: bytes) -> ImageInfo:
+    (first,) = _read_frames(data, all_frames=False)
+    return ImageInfo(first.height, first.width, 1, "GIF", 8, 1)
+
+
+def decode(data: bytes, channels: int, itemsize: int, all_frames: bool) -> NDArray[np.uint8]:
+    """Frames as (N, H, W, 3). `itemsize` is that of the dtype they are bound for."""
+    if channels not in (0, 3):
+        raise DecodeError(f"channels={channels} cannot be had from a GIF, only 3")
+    frames = _read_frames(data, all_frames)
+    height, width = max(frame.height for frame in frames), max(frame.width for frame in frames)
+    check_limit("GIF", height, width, 3 * itemsize, len(frames))
+    check_plausible("GIF", height, width, len(data), _PIXELS_PER_BYTE)
+    for frame in frames:
+        if frame.height * frame.width > len(frame.blocks) * _PIXELS_PER_BYTE:
+            raise DecodeError(f"a GIF frame of {frame.width}x{frame.height} pixels is cut short")
+
+    result = np.zeros((len(frames), height, width, 3), np.uint8)
+    for number, frame in enumerate(frames):
+        if number:
+            result[number] = result[number - 1]
+        _paint(frame, result[number])
+    return result
+
+
+def _paint(frame: _Frame, canvas: NDArray[np.uint8]) -> None:
+    area = canvas[frame.top : frame.top + frame.height, frame.left : frame.left + frame.width]
+    indices = pillow.gif(frame.blocks, frame.height, frame.width, frame.code_bits, frame.interlaced)
+    indices = indices[: area.shape[0], : area.shape[1]]
+    opaque = np.not_equal(indices, -1 if frame.transparent is None else frame.transparent)
+    colours = np.frombuffer(frame.palette, np.uint8).reshape(-1, 3)
+    if (highest := indices.max(initial=0, where=opaque)) >= len(colours):
+        raise DecodeError(f"the GIF uses colour {highest} of a palette of {len(colours)}")
+    np.copyto(area, colours.take(indices[..., 0], axis=0, mode="clip"), where=opaque)
+
+
+def _read_frames(data: bytes, all_frames: bool) -> list[_Frame]:
+    try:
+        frames = list(itertools.islice(_frames(data), None if all_frames else 1))
+    except (IndexError, struct.error):
+        raise DecodeError(f"the GIF is cut short after {len(data):,} bytes") from None
+    if not frames:
+        raise DecodeError("the GIF has no frame")
+    return frames
+
+
+def _frames(data: bytes) -> Iterator[_Frame]:
+    shared_palette, position = _palette(data, 13, flags=data[10])
+    control = None
+    # Some writers leave the trailer out, and lose nothing by it.
+    while position != len(data) and data[position] != _TRAILER:
+        if data[position] == _EXTENSION:
+            if control is None and data[position + 1] == _GRAPHIC_CONTROL:
+                control = data[position + 2 : position + 7]
+            position = _skip_blocks(data, position + 2)
+        elif data[position] == _IMAGE:
+            left, top, width, height, flags = struct.unpack_from("<4HB", data, position + 1)
+            palette, start = _palette(data, position + 10, flags)
+            code_bits = data[start]
+            if not (width and height and code_bits <= 8 and (palette or shared_palette)):
+                raise DecodeError(
+                    f"the GIF's frame at byte {position:,} has no valid size, palette or code size"
+                )
+            position = _skip_blocks(data, start + 1)
+            transparent = control[4] if control and control[0] == 4 and control[1] & 1 else None
+            palette, blocks = palette or shared_palette, data[start + 1 : position]
+            yield _Frame(
+                top, left, height, width, bool(flags & 0x40), palette, transparent, code_bits, blocks
+            )
+            control = None
+        else:
+            position += 1  # stray bytes between blocks, which viewers pass over too
+
+
+def _palette(data: bytes, position: int, flags: int) -> tuple[bytes, int]:
+    end = position + (6 << (flags & 7) if flags & 0x80 else 0)
+    return data[position:end], end
+
+
+def _skip_blocks(data: bytes, position: int) -> int:
+    while data[position]:
+        position += data[position] + 1
+    return position + 1

@@ -1,0 +1,97 @@
+"""A JPEG's markers, up to its first scan.
+
+The walk takes the same steps as libjpeg's, junk between segments included, so both find the same frame
+header. That matters: buffers that libjpeg fills are sized from ours.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from typing import NamedTuple
+
+from recordio.errors import DecodeError
+from recordio.image.header import ImageInfo, exif_orientation
+
+_MARKER = re.compile(rb"\xff[^\x00\xff]")
+_START_OF_IMAGE, _END_OF_IMAGE, _START_OF_SCAN = 0xD8, 0xD9, 0xDA
+_JFIF, _EXIF, _ADOBE = 0xE0, 0xE1, 0xEE
+_WITHOUT_PAYLOAD = frozenset([0x01, *range(0xD0, 0xD8)])
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_DCT_FRAMES = frozenset([0xC0, 0xC1, 0xC2, 0xC9, 0xCA])
+
+
+class JpegHeader(NamedTuple):
+    height: int
+    width: int
+    precision: int
+    is_dct: bool  # neither lossless nor hierarchical
+    sampling: list[tuple[int, int]]  # (horizontal, vertical) factors of each component
+    colour_space: str  # "L", "YCbCr", "RGB", "CMYK", "YCCK", or "" for another number of components
+    has_adobe_marker: bool
+    exif: bytes
+    scan_offset: int
+
+
+def info(data: bytes) -> ImageInfo:
+    header = read_header(data)
+    orientation = exif_orientation(header.exif)
+    return ImageInfo(header.height, header.width, len(header.sampling), "JPEG", header.precision, orientation)
+
+
+def read_header(data: bytes) -> JpegHeader:
+    frame, frame_marker, exif, has_jfif, adobe_transform = b"", 0, b"", False, None
+    position = 2
+    while True:
+        found = _MARKER.search(data, position)
+        if found is None:
+            raise DecodeError(f"the JPEG is cut short: its {len(data):,} bytes end within the header")
+        position = found.end()
+        marker = data[position - 1]
+        if marker == _START_OF_SCAN:
+            break
+        if marker in _WITHOUT_PAYLOAD:
+            continue
+        if marker in (_START_OF_IMAGE, _END_OF_IMAGE) or (marker in _FRAMES and frame_marker):
+            raise DecodeError(
+                f"the JPEG's header has a misplaced marker FF{marker:02X} at byte {position - 2}"
+            )
+        end = position + max(int.from_bytes(data[position : position + 2]), 2)
+        payload = data[position + 2 : end]
+        position = end
+        if marker in _FRAMES:
+            frame, frame_marker = payload, marker
+        elif marker == _JFIF and len(payload) >= 14 and payload.startswith(b"JFIF\0"):
+            has_jfif = True
+        elif marker == _ADOBE and len(payload) >= 12 and payload.startswith(b"Adobe"):
+            adobe_transform = payload[11]
+        elif marker == _EXIF and not exif and payload.startswith(b"Exif\0\0"):
+            exif = payload
+
+    if len(frame) < 9 or len(frame) != 6 + 3 * frame[5]:
+        raise DecodeError("the JPEG's frame header is missing or damaged")
+    precision, height, width = struct.unpack_from(">BHH", frame)
+    sampling = [divmod(factors, 16) for factors in frame[7::3]]
+    if not (height and width and all(1 <= h <= 4 and 1 <= v <= 4 for h, v in sampling)):
+        raise DecodeError(f"the JPEG declares {width}x{height} pixels with sampling factors {sampling}")
+    return JpegHeader(
+        height,
+        width,
+        precision,
+        frame_marker in _DCT_FRAMES,
+        sampling,
+        _colour_space(frame[6::3], has_jfif, adobe_transform),
+        adobe_transform is not None,
+        exif,
+        position,
+    )
+
+
+def _colour_space(component_ids: bytes, has_jfif: bool, adobe_transform: int | None) -> str:
+    """libjpeg's guess: the format itself does not say."""
+    if len(component_ids) == 3:
+        is_rgb = component_ids == b"RGB" if adobe_transform is None else adobe_transform == 0
+        return "RGB" if is_rgb and not has_jfif else "YCbCr"
+    if len(component_ids) == 4:
+        return "YCCK" if adobe_transform else "CMYK"
+    return "L" if len(component_ids) == 1 else ""

@@ -1,0 +1,83 @@
+"""libjpeg's last two steps, fancy upsampling and colour conversion, in NumPy and with its rounding."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.image.jpeg_header import JpegHeader
+
+Factors: TypeAlias = tuple[int, int] | None
+Plane: TypeAlias = NDArray[Any]
+
+
+def smoothing_factors(header: JpegHeader, ratio: int) -> list[Factors]:
+    """For each component, the (horizontal, vertical) factors by which it is smoothly upsampled, if it is."""
+    widest, tallest = map(max, zip(*header.sampling, strict=True))
+    width = -(-header.width // ratio)
+    result: list[Factors] = []
+    for horizontal, vertical in header.sampling:
+        across, down, spare = widest / horizontal, tallest / vertical, ratio
+        # When scaling down, libjpeg enlarges a small plane in the DCT instead, as far as it can.
+        while spare > 1 and across % 2 == down % 2 == 0:
+            across, down, spare = across / 2, down / 2, spare // 2
+        smooth = (across, down) == (1, 2) or (across == 2 and down in (1, 2) and width > 4)
+        result.append((int(across), int(down)) if smooth and ratio < 8 else None)
+    return result
+
+
+def finish(pixels: NDArray[np.uint8], factors: list[Factors], stored: str, mode: str) -> NDArray[np.uint8]:
+    """Pixels in colour space `mode`, from unconverted ones whose small planes were merely replicated."""
+    planes = [_smooth(pixels[..., index], by) for index, by in enumerate(factors)]
+    if stored in ("YCbCr", "YCCK") and mode != "L":
+        planes[:3] = _to_rgb(*planes[:3])
+    if stored == "YCCK":
+        planes[:3] = [255 - plane for plane in planes[:3]]
+    if stored == "RGB" and mode == "L":
+        red, green, blue = (plane.astype(np.int32) for plane in planes)
+        planes = [(19595 * red + 38470 * green + 7471 * blue + 32768) >> 16]
+    result = np.empty((*pixels.shape[:2], len(planes)), np.uint8)
+    for index, plane in enumerate(planes):
+        result[..., index] = plane
+    return result
+
+
+def _smooth(replicated: Plane, factors: Factors) -> Plane:
+    if factors is None:
+        return replicated.astype(np.int16)
+    across, down = factors
+    plane = replicated[::down, ::across].astype(np.int16)
+    if factors == (2, 2):
+        plane = _double_columns(_double_rows(plane, 0, 0), 8, 7)
+    else:
+        plane = _double_columns(plane, 1, 2) if across == 2 else _double_rows(plane, 1, 2)
+    plane >>= across * down
+    return plane[: replicated.shape[0], : replicated.shape[1]]
+
+
+def _double_rows(plane: Plane, upper_bias: int, lower_bias: int) -> Plane:
+    """Each row twice: three parts itself, one part its neighbour on that side, and a rounding bias."""
+    padded = np.concatenate([plane[:1], plane, plane[-1:]])
+    result = np.empty((len(plane), 2, plane.shape[1]), np.int16)
+    tripled = 3 * plane
+    np.add(tripled + upper_bias, padded[:-2], out=result[:, 0])
+    np.add(tripled + lower_bias, padded[2:], out=result[:, 1])
+    return result.reshape(-1, plane.shape[1])
+
+
+def _double_columns(plane: Plane, left_bias: int, right_bias: int) -> Plane:
+    """`_double_rows` for columns. Transposing for it would cost more than the arithmetic."""
+    padded = np.concatenate([plane[:, :1], plane, plane[:, -1:]], axis=1)
+    result = np.empty((*plane.shape, 2), np.int16)
+    tripled = 3 * plane
+    result[..., 0] = tripled + left_bias + padded[:, :-2]
+    result[..., 1] = tripled + right_bias + padded[:, 2:]
+    return result.reshape(len(plane), -1)
+
+
+def _to_rgb(luma: Plane, cb: Plane, cr: Plane) -> list[Plane]:
+    cb, cr = np.subtract(cb, 128, dtype=np.int32), np.subtract(cr, 128, dtype=np.int32)
+    offsets = (91881 * cr, -22554 * cb - 46802 * cr, 116130 * cb)
+    return [np.clip(luma + ((offset + 32768) >> 16), 0, 255) for offset in offsets]

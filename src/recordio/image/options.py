@@ -1,0 +1,93 @@
+"""Checks of the image functions' arguments, shared by both backends. No pixel is touched here."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+LABEL_NEEDS_UINT16 = "the label is a 16-bit PNG, whose values 8 bits cannot hold: pass dtype=uint16"
+
+
+class JpegOptions(NamedTuple):
+    """How to decode a JPEG. The defaults are TensorFlow's."""
+
+    ratio: int = 1
+    fancy_upscaling: bool = True
+    fast_dct: bool = True
+    try_recover_truncated: bool = False
+
+
+def check_channels(channels: int | None) -> int:
+    """The number of channels asked for; 0 stands for the image's own."""
+    if channels not in (None, 0, 1, 3, 4):
+        raise ValueError(f"channels must be 0, 1, 3 or 4, not {channels!r}")
+    return int(channels or 0)
+
+
+def check_dtype(dtype: Any) -> np.dtype[Any]:
+    """The integer or float type that a NumPy dtype, a TensorFlow dtype or a name stands for."""
+    result: np.dtype[Any] = np.dtype(getattr(dtype, "as_numpy_dtype", dtype))
+    if dtype is None or not (result.kind in "uif" or result.name == "bfloat16"):
+        raise TypeError(f"an image's dtype must be an integer or float type, not {dtype!r}")
+    return result
+
+
+def check_sample_dtype(dtype: Any) -> np.dtype[Any]:
+    """The dtype of `decode_png` or `decode_label`."""
+    result = check_dtype(dtype)
+    if result not in (np.uint8, np.uint16):
+        raise ValueError(f"dtype must be uint8 or uint16, not {result}")
+    return result
+
+
+def check_jpeg_options(
+    ratio: int, fancy_upscaling: bool, try_recover_truncated: bool, dct_method: str
+) -> JpegOptions:
+    if ratio not in (1, 2, 4, 8):
+        raise ValueError(f"ratio must be 1, 2, 4 or 8, not {ratio!r}")
+    if dct_method not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
+        raise ValueError(f'dct_method must be "", "INTEGER_FAST" or "INTEGER_ACCURATE", not {dct_method!r}')
+    fast_dct = dct_method != "INTEGER_ACCURATE"
+    return JpegOptions(int(ratio), bool(fancy_upscaling), fast_dct, bool(try_recover_truncated))
+
+
+def check_palette(palette: str) -> None:
+    if palette not in ("indices", "luminance"):
+        raise ValueError(f'palette must be "indices" or "luminance", not {palette!r}')
+
+
+def check_resize_method(method: str, antialias: bool) -> None:
+    if method not in ("bilinear", "nearest"):
+        raise ValueError(
+            f'method must be "bilinear" or "nearest", not {method!r}: no other matches TensorFlow exactly'
+        )
+    if antialias and method == "bilinear":  # TensorFlow ignores it for "nearest"
+        raise ValueError("antialias=True cannot be matched with TensorFlow exactly")
+
+
+def check_size(size: Any) -> tuple[int, int]:
+    """The (height, width) to resize to."""
+    try:
+        height, width = map(operator.index, size)
+    except (TypeError, ValueError):
+        raise ValueError(f"size must be two integers, (height, width), not {size!r}") from None
+    if height <= 0 or width <= 0:
+        raise ValueError(f"size must be positive, not {(height, width)}")
+    return height, width
+
+
+def check_central_fraction(central_fraction: float) -> None:
+    if not 0 < central_fraction <= 1:
+        raise ValueError(f"central_fraction must be above 0 and at most 1, not {central_fraction!r}")
+
+
+def check_window(window: tuple[int, int, int, int], size: tuple[int, int]) -> None:
+    """That (top, left, height, width) is not empty and lies within an image of `size`."""
+    top, left, height, width = window
+    if not (0 <= top < top + height <= size[0] and 0 <= left < left + width <= size[1]):
+        raise ValueError(
+            f"a box of height {height} and width {width} at row {top}, column {left} "
+            f"is not within an image of height {size[0]} and width {size[1]}"
+        )
