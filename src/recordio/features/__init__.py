@@ -1,0 +1,1 @@
+"""Bytes to arrays and back: Examples, SequenceExamples and tensors. No I/O, except in `infer`."""

@@ -1,0 +1,130 @@
+"""Building records from Python and NumPy values.
+
+Keys are written in sorted order, so equal values give equal bytes in every process and protobuf version.
+`recordio.features.values` says which kind each value becomes.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from recordio.features.messages import Example, Feature, Serialized, as_bytes, read_message
+from recordio.features.rows import encode_rows, heads_of, rows_in
+from recordio.features.values import payload_of
+from recordio.features.wire import entry_head, feature_entry_head, feature_head, field_head
+
+
+def to_feature(value: Any, key: str) -> Feature:
+    """`value` as a Feature message. `key` names it in errors."""
+    return Feature.FromString(_feature(*payload_of(value, key)))
+
+
+def serialize_example(values: Mapping[str, Any]) -> bytes:
+    """A serialized Example. A value is a number, a string, a list or array of them, a Feature, or None.
+
+    >>> rio.parse_single_example(rio.serialize_example({"label": 7, "box": [[0.5, 1], [0, 2]]}))
+    {'box': array([0.5, 1. , 0. , 2. ], dtype=float32), 'label': array([7])}
+    """
+    parts = []
+    for key in _sorted_keys(values):
+        kind, payload = payload_of(values[key], key)
+        parts += feature_entry_head(key, kind, len(payload)), payload
+    return _field(1, parts)
+
+
+def serialize_examples(columns: Mapping[str, Any]) -> list[bytes]:
+    """A serialized Example for each row: the inverse of `parse_example`, and the quickest way to build records.
+
+    A column is an array, a `Ragged`, or a list of what `serialize_example` takes. It has one kind throughout.
+
+    >>> records = rio.serialize_examples({"label": np.array([7, 8]), "tags": [["a", "b"], []]})
+    >>> rio.parse_single_example(records[0])
+    {'label': array([7]), 'tags': array([b'a', b'b'], dtype=object)}
+    """
+    rows = {key: rows_in(columns[key], key) for key in _sorted_keys(columns)}
+    if not rows:
+        raise ValueError("columns must hold at least one column")
+    first = next(iter(rows))
+    pieces, sizes = [], np.zeros(len(rows[first]), np.int64)
+    for key, column in rows.items():
+        if len(column) != len(sizes):
+            raise ValueError(f'"{key}" has {len(column)} rows, but "{first}" has {len(sizes)}')
+        encoded = encode_rows(column, key)
+        heads, entry_sizes = encoded.heads(functools.partial(feature_entry_head, key))
+        pieces += heads, encoded.payloads
+        sizes += entry_sizes
+    heads, _ = heads_of(sizes, functools.partial(field_head, 1))
+    return list(map(b"".join, zip(heads, *pieces, strict=True)))
+
+
+def serialize_sequence_example(context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any]) -> bytes:
+    """A serialized SequenceExample. Each feature list is an array, a `Ragged` or a list, with a row a step.
+
+    >>> record = rio.serialize_sequence_example({"id": 3}, {"words": [[1, 2], [], [3]]})
+    >>> rio.parse_single_sequence_example(record, sequence_features={"words": rio.VarLenFeature("int64")})
+    ({}, {'words': <Ragged [[1, 2], [], [3]]>})
+    """
+    parts = []
+    for key in _sorted_keys(feature_lists):
+        steps = encode_rows(rows_in(feature_lists[key], key), key)
+        heads, _ = steps.heads(_step_head)
+        body = b"".join(itertools.chain.from_iterable(zip(heads, steps.payloads, strict=True)))
+        parts += entry_head(key, len(body)), body
+    return serialize_example({} if context is None else context) + _field(2, parts)
+
+
+def update_example(
+    serialized: Serialized, values: Mapping[str, Any] | None = None, *, remove: Iterable[str] = ()
+) -> bytes:
+    """A record without the keys in `remove` (if it has them) and with `values` set. All else is kept.
+
+    For a SequenceExample this edits the context, and keeps the feature lists.
+
+    >>> record = rio.serialize_example({"label": 7, "debug": "x"})
+    >>> rio.parse_single_example(rio.update_example(record, {"weight": 0.5}, remove=["debug"]))
+    {'label': array([7]), 'weight': array([0.5], dtype=float32)}
+    """
+    example = read_message(Example, as_bytes(serialized))
+    dropped = {remove} if isinstance(remove, str) else set(remove)
+    features = {
+        key: old.SerializeToString() for key, old in example.features.feature.items() if key not in dropped
+    }
+    if values is not None:
+        features |= {key: _feature(*payload_of(values[key], key)) for key in _sorted_keys(values)}
+    parts = [part for key, new in sorted(features.items()) for part in (entry_head(key, len(new)), new)]
+    # What remains after clearing is the fields that an Example does not know, verbatim.
+    example.features.ClearField("feature")
+    parts.append(example.features.SerializeToString())
+    example.ClearField("features")
+    return _field(1, parts) + example.SerializeToString()
+
+
+def _sorted_keys(values: Mapping[str, Any]) -> list[str]:
+    if not hasattr(values, "keys"):
+        raise TypeError(f"expected a dict of features, not {type(values).__name__}")
+    keys = list(values.keys())
+    try:
+        "".join(keys)  # the quickest check that all are str
+    except TypeError:
+        wrong = next(key for key in keys if not isinstance(key, str))
+        raise TypeError(f"a key must be a str, not {wrong!r}") from None
+    keys.sort()
+    return keys
+
+
+def _feature(kind: int, payload: bytes) -> bytes:
+    return feature_head(kind, len(payload)) + payload
+
+
+def _step_head(kind: int, size: int) -> bytes:
+    head = feature_head(kind, size)
+    return field_head(1, len(head) + size) + head
+
+
+def _field(number: int, parts: list[bytes]) -> bytes:
+    return b"".join([field_head(number, sum(map(len, parts))), *parts])

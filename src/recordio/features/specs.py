@@ -1,0 +1,330 @@
+"""Feature specs: what to read from a record, with the names and arguments of `tf.io`'s.
+
+Declarations only, shared by both backends. As in TensorFlow, a spec is checked when it is first used:
+`normalize` does that, and can then name the key at fault. A spec's repr is Python that rebuilds it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, TypeAlias, dataclass_transform
+
+import numpy as np
+
+_DTYPES: dict[str, type] = {
+    "int64": np.int64,
+    "float32": np.float32,
+    "bytes": bytes,
+    "string": bytes,
+    "int32": np.int32,  # for row splits only
+}
+
+
+def dtype_name(dtype: Any) -> str:
+    """The name of a dtype given as a name, a type, a NumPy dtype or a TensorFlow dtype."""
+    name = dtype.__name__ if isinstance(dtype, type) else getattr(dtype, "name", dtype)
+    return "bytes" if name in ("string", "object", "object_") else str(name)
+
+
+@dataclass_transform(frozen_default=True)
+class _Declaration:
+    """A frozen dataclass that spells its fields one way, so that equal specs have equal reprs."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, repr=False, eq=False)(cls)
+
+    def __post_init__(self) -> None:
+        fields = vars(self)
+        for name, value in fields.items():
+            if name.endswith("dtype"):
+                fields[name] = _DTYPES.get(dtype_name(value), value)
+            elif isinstance(value, list) and name != "default_value":
+                fields[name] = tuple(value)
+
+    def __repr__(self) -> str:
+        arguments = []
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.default is dataclasses.MISSING:
+                arguments.append(_source(value))
+            elif _source(value) != _source(field.default):
+                arguments.append(f"{field.name}={_source(value)}")
+        owner = "RaggedFeature." if isinstance(self, Partition) else ""
+        return f"{owner}{type(self).__name__}({', '.join(arguments)})"
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and repr(other) == repr(self)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+
+def _source(value: Any) -> str:
+    if isinstance(value, type):
+        return repr(dtype_name(value))
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_source, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    return repr(value)
+
+
+class FixedLenFeature(_Declaration):
+    """Exactly as many values as `shape` holds. Required, unless it has a default of that many values.
+
+    >>> rio.FixedLenFeature([2], np.float32, default_value=[0, 1])
+    FixedLenFeature([2], 'float32', default_value=[0, 1])
+    """
+
+    shape: Sequence[int]
+    dtype: Any
+    default_value: Any = None
+
+
+class VarLenFeature(_Declaration):
+    """Any number of values: a vector for one record, a `Ragged` for a batch.
+
+    >>> rio.parse_single_example(rio.serialize_example({"a": [1, 2]}), {"a": rio.VarLenFeature("int64")})
+    {'a': array([1, 2])}
+    """
+
+    dtype: Any
+
+
+class FixedLenSequenceFeature(_Declaration):
+    """Any number of steps of one `shape`. A batch is padded with `default_value`, or else 0 or b"".
+
+    >>> spec = {"a": rio.FixedLenSequenceFeature([], "int64", allow_missing=True, default_value=-1)}
+    >>> rio.parse_example(rio.serialize_examples({"a": [[1, 2], [3]]}), spec)["a"].tolist()
+    [[1, 2], [3, -1]]
+    """
+
+    shape: Sequence[int]
+    dtype: Any
+    allow_missing: bool = False
+    default_value: Any = None
+
+
+class RowSplits(_Declaration):
+    """Rows given by the int64 feature `key`: where each starts, then where the last ends."""
+
+    key: str
+
+
+class RowLengths(_Declaration):
+    """Rows given by the int64 feature `key`: the length of each."""
+
+    key: str
+
+
+class RowStarts(_Declaration):
+    """Rows given by the int64 feature `key`: where each starts."""
+
+    key: str
+
+
+class RowLimits(_Declaration):
+    """Rows given by the int64 feature `key`: where each ends."""
+
+    key: str
+
+
+class ValueRowIds(_Declaration):
+    """Rows given by the int64 feature `key`: the row of each value."""
+
+    key: str
+
+
+class UniformRowLength(_Declaration):
+    """Rows that all have one length."""
+
+    length: int
+
+
+Partition: TypeAlias = RowSplits | RowLengths | RowStarts | RowLimits | ValueRowIds | UniformRowLength
+
+
+class RaggedFeature(_Declaration):
+    """The values of `value_key`, cut into nested rows by `partitions`, outermost first.
+
+    Partitions are always checked against the values, whatever `validate` says.
+
+    >>> spec = rio.RaggedFeature("int64", "ids", [rio.RaggedFeature.RowLengths("n")])
+    >>> rio.parse_single_example(rio.serialize_example({"ids": [7, 8, 9], "n": [2, 1]}), {"words": spec})
+    {'words': <Ragged [[7, 8], [9]]>}
+    """
+
+    dtype: Any
+    value_key: str | None = None
+    partitions: Sequence[Partition] = ()
+    row_splits_dtype: Any = np.int32
+    validate: bool = False
+
+    RowSplits = RowSplits
+    RowLengths = RowLengths
+    RowStarts = RowStarts
+    RowLimits = RowLimits
+    ValueRowIds = ValueRowIds
+    UniformRowLength = UniformRowLength
+
+
+class SparseFeature(_Declaration):
+    """A `Sparse` of shape `size`, from a feature of values and one of indices for each dimension.
+
+    >>> spec = {"x": rio.SparseFeature("i", "v", "float32", 4)}
+    >>> rio.parse_single_example(rio.serialize_example({"i": [3, 0], "v": [0.5, 2]}), spec)["x"].to_dense()
+    array([2. , 0. , 0. , 0.5], dtype=float32)
+    """
+
+    index_key: Any
+    value_key: str
+    dtype: Any
+    size: Any
+    already_sorted: bool = False
+
+
+Spec: TypeAlias = FixedLenFeature | VarLenFeature | FixedLenSequenceFeature | RaggedFeature | SparseFeature
+Part: TypeAlias = Literal["features", "context_features", "sequence_features"]
+
+_ALLOWED: dict[Part, tuple[type, ...]] = {
+    "features": (FixedLenFeature, VarLenFeature, FixedLenSequenceFeature, RaggedFeature, SparseFeature),
+    "context_features": (FixedLenFeature, VarLenFeature, RaggedFeature),
+    "sequence_features": (FixedLenSequenceFeature, VarLenFeature, RaggedFeature),
+}
+_PARTITIONS = (RowSplits, RowLengths, RowStarts, RowLimits, ValueRowIds, UniformRowLength)
+
+
+def normalize(features: Mapping[str, Any] | None, part: Part = "features") -> dict[str, Spec]:
+    """Checked copies of our specs or `tf.io`'s, for an Example or for one part of a SequenceExample.
+
+    In the result a dtype is `np.int64`, `np.float32` or `bytes`; shapes, sizes and index keys are tuples; a
+    default is None or an array of the final shape (0-D for padding); and `value_key` is filled in.
+    """
+    if features is not None and not isinstance(features, Mapping):
+        raise TypeError(f"{part} must be a dict of feature specs, not {type(features).__name__}")
+    if not features and part == "features":
+        raise ValueError("features must name at least one feature")
+    specs = {}
+    for key, spec in (features or {}).items():
+        try:
+            specs[_key(key)] = _checked(key, _adopt(spec, _ALLOWED[part]), part)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{part}[{key!r}]: {error}") from None
+    stored_dtypes(specs)
+    return specs
+
+
+def normalize_sequence(
+    context_features: Mapping[str, Any] | None, sequence_features: Mapping[str, Any] | None
+) -> tuple[dict[str, Spec], dict[str, Spec]]:
+    """`normalize` for both parts of a SequenceExample, of which one may be empty."""
+    if not context_features and not sequence_features:
+        raise ValueError("context_features and sequence_features must name at least one feature between them")
+    return normalize(context_features, "context_features"), normalize(sequence_features, "sequence_features")
+
+
+def stored_dtypes(specs: Mapping[str, Spec]) -> dict[str, type]:
+    """The dtype of each key that normalized `specs` read from a record."""
+    dtypes: dict[str, type] = {}
+    for name, spec in specs.items():
+        reads = [(getattr(spec, "value_key", name), spec.dtype)]
+        if isinstance(spec, SparseFeature):
+            reads += [(key, np.int64) for key in spec.index_key]
+        elif isinstance(spec, RaggedFeature):
+            reads += [(p.key, np.int64) for p in spec.partitions if not isinstance(p, UniformRowLength)]
+        for key, dtype in reads:
+            if dtypes.setdefault(key, dtype) is not dtype:
+                raise ValueError(f"{key!r} is read as both {dtype_name(dtypes[key])} and {dtype_name(dtype)}")
+    return dtypes
+
+
+def _adopt(spec: Any, allowed: Iterable[type]) -> Any:
+    """`spec` as one of our classes. TensorFlow's have the same names and fields."""
+    for cls in allowed:
+        if isinstance(spec, cls):
+            return spec
+        if any(base.__name__ == cls.__name__ for base in type(spec).__mro__):
+            return cls(*(getattr(spec, field.name) for field in dataclasses.fields(cls)))
+    raise ValueError(f"expected one of {', '.join(cls.__name__ for cls in allowed)}, not {spec!r}")
+
+
+def _checked(key: str, spec: Spec, part: Part) -> Spec:
+    dtype = spec.dtype
+    if not any(dtype is stored for stored in (np.int64, np.float32, bytes)):
+        raise ValueError(f"records hold only int64, float32 and bytes, not {dtype_name(dtype)}")
+    match spec:
+        case FixedLenFeature():
+            shape = _shape(spec.shape)
+            return FixedLenFeature(shape, dtype, _default(spec.default_value, dtype, shape))
+        case FixedLenSequenceFeature():
+            if part == "features" and not spec.allow_missing:
+                raise ValueError("outside a feature list, FixedLenSequenceFeature needs allow_missing=True")
+            if part == "sequence_features" and spec.default_value is not None:
+                raise ValueError("a feature list takes no default_value")
+            padding = _default(spec.default_value, dtype, ())
+            return FixedLenSequenceFeature(_shape(spec.shape), dtype, bool(spec.allow_missing), padding)
+        case RaggedFeature():
+            if spec.row_splits_dtype not in (np.int32, np.int64):
+                raise ValueError(f"row_splits_dtype must be int32 or int64, not {spec.row_splits_dtype!r}")
+            partitions = tuple(_adopt(partition, _PARTITIONS) for partition in spec.partitions)
+            for partition in partitions:
+                if not isinstance(partition, UniformRowLength):
+                    _key(partition.key)
+                elif operator.index(partition.length) < 1:
+                    raise ValueError(f"a uniform row length must be positive, not {partition.length}")
+            value_key = key if spec.value_key is None else _key(spec.value_key)
+            return dataclasses.replace(spec, value_key=value_key, partitions=partitions)
+        case SparseFeature():
+            keys = (spec.index_key,) if isinstance(spec.index_key, str) else tuple(map(_key, spec.index_key))
+            size = tuple(map(operator.index, np.ravel(spec.size)))
+            if not keys or len(keys) != len(size):
+                raise ValueError(f"expected one index key for each size, not {list(keys)} for {list(size)}")
+            return SparseFeature(keys, _key(spec.value_key), dtype, size, bool(spec.already_sorted))
+    return spec
+
+
+def _key(key: Any) -> str:
+    if not isinstance(key, str):
+        raise TypeError(f"a key must be a str, not {key!r}")
+    return key
+
+
+def _shape(shape: Any) -> tuple[int, ...]:
+    if shape is None:
+        raise ValueError("the shape is missing; a single value has shape []")
+    sizes = tuple(shape) if isinstance(shape, Iterable) else (shape,)
+    if any(size is None or operator.index(size) < 1 for size in sizes):
+        raise ValueError(
+            f"every size in shape {list(sizes)} must be known and positive; "
+            "for a length that varies use VarLenFeature or FixedLenSequenceFeature"
+        )
+    return tuple(map(operator.index, sizes))
+
+
+def _default(value: Any, dtype: type, shape: tuple[int, ...]) -> Any:
+    if value is None:
+        return None
+    array = np.array(value.numpy() if hasattr(value, "numpy") else value, dtype=object)
+    items = array.ravel().tolist()
+    if len(items) != math.prod(shape):
+        raise ValueError(f"default_value has {len(items)} values, but needs {math.prod(shape)}")
+    suitable: Any = str | bytes if dtype is bytes else int | np.integer
+    if dtype is np.float32:
+        suitable |= float | np.floating
+    if not all(isinstance(item, suitable) for item in items):
+        raise TypeError(f"default_value {value!r} is not {dtype_name(dtype)}")
+    if dtype is bytes:
+        return np.array([v.encode() if isinstance(v, str) else bytes(v) for v in items], object).reshape(
+            shape
+        )
+    if dtype is np.int64 and not all(-(2**63) <= int(item) < 2**63 for item in items):
+        raise ValueError(f"default_value {value!r} does not fit int64")
+    return array.astype(dtype).reshape(shape)

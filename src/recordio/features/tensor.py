@@ -1,0 +1,193 @@
+"""Arrays of any dtype as bytes: serialized tensors, which carry their dtype and shape, and raw values."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from google.protobuf import message
+
+from recordio.errors import DecodeError
+from recordio.extras import require
+from recordio.features.messages import Serialized, as_bytes
+from recordio.features.ragged import Array, as_array, filled
+from recordio.features.specs import dtype_name
+from recordio.features.tensor_pb2 import Tensor
+from recordio.features.wire import field_head
+from recordio.limit import refusal
+
+# TensorFlow's code for each dtype, and the field that holds its values when tensor_content does not.
+_TYPES = {
+    "float32": (1, "float_val"),
+    "float64": (2, "double_val"),
+    "int32": (3, "int_val"),
+    "uint8": (4, "int_val"),
+    "int16": (5, "int_val"),
+    "int8": (6, "int_val"),
+    "bytes": (7, "string_val"),
+    "complex64": (8, "scomplex_val"),
+    "int64": (9, "int64_val"),
+    "bool": (10, "bool_val"),
+    "bfloat16": (14, "half_val"),
+    "uint16": (17, "int_val"),
+    "complex128": (18, "dcomplex_val"),
+    "float16": (19, "half_val"),
+    "uint32": (22, "uint32_val"),
+    "uint64": (23, "uint64_val"),
+}
+_NAMES = {code: name for name, (code, _) in _TYPES.items()}
+_MAX_RANK = 32  # NumPy 1's
+
+
+def serialize_tensor(array: Any) -> bytes:
+    """What `tf.io.serialize_tensor` writes for `np.asarray(array)`. Text is stored as UTF-8.
+
+    >>> rio.serialize_tensor(np.float32(1)).hex()
+    '0801120022040000803f'
+    """
+    array = as_array(array)
+    name = dtype_name(array.dtype)
+    if name not in _TYPES:
+        raise TypeError(f"a tensor cannot hold {array.dtype} values")
+    tensor = Tensor(dtype=_TYPES[name][0], tensor_shape={"dim": [{"size": size} for size in array.shape]})
+    if name == "bytes":
+        for item in array.flat:
+            if not isinstance(item, bytes | str):
+                raise TypeError(
+                    f"a tensor holds numbers of one dtype or strings, not the object {item!r:.40}"
+                )
+            tensor.string_val.append(item.encode() if isinstance(item, str) else bytes(item))
+    if name == "bytes" or not array.size:
+        return tensor.SerializeToString()
+    content = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+    return b"".join([tensor.SerializeToString(), field_head(4, len(content)), content.data])
+
+
+def parse_tensor(data: Serialized, out_type: Any = None) -> Array:
+    """The array in a serialized tensor. If `out_type` is given, another dtype is a DecodeError.
+
+    >>> rio.parse_tensor(rio.serialize_tensor(np.eye(2, dtype=np.uint8)))
+    array([[1, 0],
+           [0, 1]], dtype=uint8)
+    """
+    expected = None if out_type is None else _name(out_type)
+    data = as_bytes(data)
+    try:
+        tensor = Tensor.FromString(data)
+    except message.DecodeError:
+        raise DecodeError(f"not a serialized tensor: {len(data):,} bytes starting {data[:12]!r}") from None
+    name = _NAMES.get(tensor.dtype)
+    if name is None:
+        raise DecodeError(f"not a serialized tensor of a supported dtype: its dtype code is {tensor.dtype}")
+    if expected not in (None, name):
+        raise DecodeError(f"the tensor holds {name}, expected {expected}")
+    shape = [dim.size for dim in tensor.tensor_shape.dim]
+    if len(shape) > _MAX_RANK:
+        raise DecodeError(f"the tensor has {len(shape)} dimensions, over NumPy's limit of {_MAX_RANK}")
+    if tensor.tensor_shape.unknown_rank or min(shape, default=0) < 0:
+        raise DecodeError(f"the tensor's shape is not fully known: {shape or 'it has no rank'}")
+    size, dtype = math.prod(shape), _dtype(name)
+    if reason := refusal("max_tensor_elements", size, f"a tensor of shape {shape}"):
+        raise DecodeError(reason)
+    if math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 63:
+        raise DecodeError(f"the tensor's shape {shape} is too large for NumPy")
+    content = tensor.tensor_content
+    if not content:
+        return _listed(getattr(tensor, _TYPES[name][1]), dtype, size).reshape(shape)
+    if name == "bytes":
+        return _strings(content, size).reshape(shape)
+    if len(content) != size * dtype.itemsize:
+        needed = f"{name} of shape {shape} needs {size * dtype.itemsize:,}"
+        raise DecodeError(f"the tensor has {len(content):,} bytes, but {needed}")
+    if name == "bool" and np.frombuffer(content, np.uint8).max() > 1:
+        raise DecodeError("the bool tensor holds a byte other than 0 and 1")
+    return np.frombuffer(content, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
+
+
+def decode_raw(
+    data: Any, out_type: Any, little_endian: bool = True, fixed_length: int | None = None
+) -> Array:
+    """The numbers in a string of bytes, or in an array of strings, along a new last axis.
+
+    The strings must be of one length, unless `fixed_length` cuts them, or pads them with zeros, to so many bytes.
+
+    >>> rio.decode_raw([b"\\x01\\x00\\x02\\x00", b"\\x03\\x00"], np.int16, fixed_length=4).tolist()
+    [[1, 2], [3, 0]]
+    """
+    name = _name(out_type)
+    if name == "bytes":
+        raise ValueError("out_type must be a numeric dtype")
+    dtype = _dtype(name)
+    if isinstance(data, bytes | bytearray | memoryview):
+        shape, strings = (), [as_bytes(data)]
+    else:
+        array = np.asarray(data, object)
+        shape, strings = array.shape, [as_bytes(item) for item in array.flat]
+        if isinstance(data, np.ndarray) and data.dtype.kind == "S":  # its items lose their trailing zeros
+            strings = [string.ljust(data.itemsize, b"\0") for string in strings]
+    if fixed_length is not None:
+        if fixed_length < 1 or fixed_length % dtype.itemsize:
+            raise ValueError(
+                f"fixed_length must be a positive multiple of {dtype.itemsize}, not {fixed_length}"
+            )
+        strings = [string[:fixed_length].ljust(fixed_length, b"\0") for string in strings]
+    lengths = sorted(set(map(len, strings))) or [fixed_length or 0]
+    if len(lengths) > 1:
+        raise DecodeError(f"the strings have {lengths[0]:,} to {lengths[-1]:,} bytes, expected one length")
+    if lengths[0] % dtype.itemsize:
+        raise DecodeError(
+            f"{lengths[0]:,} bytes are not a whole number of {dtype.itemsize}-byte {name} values"
+        )
+    raw = np.frombuffer(bytearray().join(strings), np.uint8)
+    values = raw != 0 if name == "bool" else raw.view(dtype)
+    if little_endian != np.little_endian:
+        values.byteswap(inplace=True)
+    return values.reshape(*shape, lengths[0] // dtype.itemsize)
+
+
+def _name(out_type: Any) -> str:
+    name = dtype_name(out_type)
+    try:
+        name = name if name in _TYPES else dtype_name(np.dtype(out_type))
+    except TypeError:
+        name = repr(out_type)
+    if name not in _TYPES:
+        raise ValueError(f"out_type must be one of {', '.join(_TYPES)}, not {name}")
+    return name
+
+
+def _dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        dtype: np.dtype[Any] = np.dtype(require("ml_dtypes", "bfloat16").bfloat16)
+        return dtype
+    return np.dtype(object if name == "bytes" else name)
+
+
+def _listed(field: Any, dtype: np.dtype[Any], size: int) -> Array:
+    """`size` values from a typed field. A short list repeats its last value, and an empty one means zeros."""
+    items = field[: size * (2 if dtype.kind == "c" else 1)]
+    if dtype.kind == "c":
+        values = np.array(items[: len(items) // 2 * 2], f"f{dtype.itemsize // 2}").view(dtype)
+    elif dtype.itemsize <= 2 and dtype.kind != "b":  # held in int32s; half floats as bit patterns
+        values = np.array(items, np.int32).astype(f"u{dtype.itemsize}").view(dtype)
+    else:
+        values = np.array(items, dtype)
+    padded = filled([size], dtype, values[-1] if 0 < len(values) < size else None)
+    padded[: len(values)] = values
+    return padded
+
+
+def _strings(content: bytes, size: int) -> Array:
+    """Strings stored as all their lengths, in varints, and then all their bytes."""
+    lengths: list[int] = []
+    length = shift = at = 0
+    while len(lengths) < size and at < len(content) and shift < 35:
+        length, shift = length | (content[at] & 0x7F) << shift, shift + 7
+        if content[at] < 0x80:
+            lengths.append(length)
+            length = shift = 0
+        at += 1
+    if len(lengths) < size or at + sum(lengths) != len(content):
+        raise DecodeError(f"the tensor's {len(content):,} bytes do not hold exactly {size:,} strings")
+    return np.array([content[at : (at := at + length)] for length in lengths], object)

@@ -1,0 +1,142 @@
+"""Which kind of feature a Python or NumPy value becomes, and its payload on the wire.
+
+Integers and bools become int64, other real numbers float32, and strings bytes (text as UTF-8). Arrays and
+nested lists are flattened in row-major order. None, and a list too empty to have a type, set no kind.
+"""
+
+from __future__ import annotations
+
+import functools
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from recordio.features.messages import BYTES, FLOAT, INT64, NO_KIND, Feature, read_feature
+from recordio.features.ragged import Array, Ragged
+from recordio.features.sparse import Sparse
+from recordio.features.wire import field_head, varint, varints
+
+_FEW = 96  # below this many integers, Python encodes them sooner than NumPy
+_INTEGER = (int, np.integer, np.bool_)
+_REAL = (*_INTEGER, float, np.floating)
+_STRING = (bytes, str, bytearray, memoryview)
+_pack_float = struct.Struct("<f").pack
+
+
+@functools.lru_cache(1 << 14)
+def _int64(number: int) -> bytes:
+    if not -(1 << 63) <= number < 1 << 63:
+        raise OverflowError(number)
+    return varint(number)
+
+
+def payload_of(value: Any, key: str) -> tuple[int, bytes]:
+    """The kind of `value`, and the bytes that follow `wire.feature_head`."""
+    cls = type(value)
+    try:
+        # Plain Python values are the usual case, and skip NumPy.
+        if cls is int:
+            return INT64, _int64(value)
+        if cls is float:
+            return FLOAT, _pack_float(value)
+        if cls is bytes or cls is str:
+            string = value if cls is bytes else value.encode()
+            return BYTES, field_head(1, len(string)) + string
+        if cls is list:
+            classes = set(map(type, value))
+            if classes == {float}:
+                return FLOAT, struct.pack(f"<{len(value)}f", *value)
+            if classes == {int} and len(value) < _FEW:
+                return INT64, b"".join(map(_int64, value))
+    except (OverflowError, UnicodeEncodeError):
+        pass  # the general route below rounds a huge float to infinity, and words the refusals
+    kind, flat = flatten(value, key)
+    if kind == FLOAT:
+        return FLOAT, flat.tobytes()
+    if kind == INT64:
+        return INT64, b"".join(map(_int64, flat.tolist())) if len(flat) < _FEW else varints(flat)[0]
+    return kind, b"".join([part for string in flat for part in (field_head(1, len(string)), string)])
+
+
+def flatten(value: Any, key: str) -> tuple[int, Any]:
+    """The kind of `value`, and its values: an int64 or little-endian float32 vector, or a list of bytes."""
+    if isinstance(value, np.ndarray | np.number | np.bool_):
+        return _flatten_array(value, key)
+    if isinstance(value, list | tuple | range):
+        return _flatten_items(value, key)
+    if isinstance(value, (*_REAL, *_STRING)):
+        return _flatten_items([value], key)
+    if value is None:
+        return NO_KIND, []
+    if getattr(getattr(value, "DESCRIPTOR", None), "name", None) == "Feature":  # ours or TensorFlow's
+        kind, array = read_feature(Feature.FromString(value.SerializeToString()))
+        return (kind, []) if array is None else _flatten_array(array, key)
+    if isinstance(value, Ragged | Sparse):
+        parts = "values and row lengths" if isinstance(value, Ragged) else "indices and values"
+        raise TypeError(
+            f'"{key}": a feature is flat, so store the {parts} of this {value!r} under separate keys'
+        )
+    if hasattr(value, "__array__"):
+        return _flatten_array(np.asarray(value), key)
+    if isinstance(value, Sequence):
+        return _flatten_items(list(value), key)
+    raise TypeError(f'"{key}": cannot store a {type(value).__name__}; use numbers, strings or lists of them')
+
+
+def _flatten_array(array: Any, key: str) -> tuple[int, Any]:
+    if type(array) is not np.ndarray:
+        if np.ndim(array) and np.any(getattr(array, "mask", False)):
+            raise ValueError(f'"{key}": a feature cannot hold masked values; fill or drop them first')
+        array = np.asarray(array)
+    flat, code = array.ravel(), array.dtype.kind
+    if code in "iub":
+        if code == "u" and flat.itemsize == 8 and flat.max(initial=0) >= np.uint64(1 << 63):
+            raise ValueError(f'"{key}": {flat.max()} does not fit int64')
+        return INT64, flat.astype(np.int64, copy=False)
+    if code in "OSUT":
+        return _flatten_items(flat.tolist(), key) if len(flat) else (BYTES, [])
+    if flat.dtype == "<f4":
+        return FLOAT, flat
+    if code == "f" or flat.dtype.name == "bfloat16":
+        with np.errstate(over="ignore", invalid="ignore"):  # infinity, as protobuf rounds it
+            return FLOAT, flat.astype("<f4")
+    raise TypeError(f'"{key}": cannot store {flat.dtype} values; serialize_tensor keeps other numeric dtypes')
+
+
+def _flatten_items(items: Sequence[Any], key: str) -> tuple[int, Any]:
+    # Going by the items' types, since NumPy would make floats of huge integers, and strings of numbers.
+    classes = set(map(type, items))
+    if not classes:
+        return NO_KIND, []
+    if classes == {bytes}:
+        return BYTES, items
+    try:
+        if all(issubclass(cls, _STRING) for cls in classes):
+            return BYTES, [item.encode() if isinstance(item, str) else bytes(item) for item in items]
+        if all(issubclass(cls, _INTEGER) for cls in classes):
+            return INT64, np.array(items if classes == {int} else list(map(int, items)), np.int64)
+        if all(issubclass(cls, _REAL) for cls in classes):
+            return _flatten_array(np.array(items, np.float32 if classes == {np.float32} else np.float64), key)
+    except OverflowError:
+        huge = max((item for item in items if isinstance(item, _INTEGER)), key=lambda item: abs(int(item)))
+        raise ValueError(f'"{key}": {huge} does not fit int64') from None
+    except UnicodeEncodeError as error:
+        raise ValueError(f'"{key}": the text cannot be stored as UTF-8 ({error.reason})') from None
+    if type(None) in classes:
+        raise TypeError(f'"{key}": None stands for a whole missing feature, and cannot be among its values')
+    return join([flatten(item, key) for item in items], key)
+
+
+def join(parts: Sequence[tuple[int, Any]], key: str) -> tuple[int, Any]:
+    """Results of `flatten`, end to end. Integers among floats become floats."""
+    kinds = {kind for kind, flat in parts if len(flat)} or {max((kind for kind, _ in parts), default=NO_KIND)}
+    if kinds <= {BYTES, NO_KIND}:
+        return kinds.pop(), [string for _, flat in parts for string in flat]
+    if BYTES in kinds:
+        raise TypeError(f'"{key}" mixes strings and numbers')
+    kind = min(kinds)
+    dtype = "<f4" if kind == FLOAT else np.int64
+    arrays: list[Array] = [flat for _, flat in parts if len(flat)]
+    return kind, np.concatenate(arrays or [np.empty(0)], dtype=dtype, casting="unsafe")

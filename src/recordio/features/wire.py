@@ -1,0 +1,69 @@
+"""Writing the protobuf wire format by hand, which is several times quicker than building messages."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from recordio.features.messages import BYTES, NO_KIND
+from recordio.features.ragged import Array
+
+_VARINT_LIMITS = np.array([1 << bits for bits in range(7, 64, 7)], np.uint64)
+
+
+def varint(number: int) -> bytes:
+    """Seven bits a byte, lowest first; a set top bit says that more follow. Negatives wrap at 64 bits."""
+    number &= 0xFFFF_FFFF_FFFF_FFFF
+    encoded = bytearray()
+    while number > 0x7F:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    encoded.append(number)
+    return bytes(encoded)
+
+
+def varints(numbers: Array) -> tuple[bytes, Array]:
+    """The varints of an int64 vector, end to end, and the size of each."""
+    unsigned = numbers.view(np.uint64)
+    width = len(varint(int(unsigned.max(initial=0))))
+    if width <= 4:
+        unsigned = unsigned.astype(np.uint32)
+    digits = np.empty((len(numbers), width), np.uint8)
+    used = np.ones(digits.shape, bool)
+    sizes = np.ones(len(numbers), np.uint8)
+    for place in range(width - 1):
+        used[:, place + 1] = more = unsigned > 0x7F
+        digits[:, place] = unsigned.astype(np.uint8) | more.view(np.uint8) * np.uint8(0x80)
+        sizes += more
+        unsigned = unsigned >> 7
+    digits[:, -1] = unsigned
+    return digits.reshape(-1).compress(used.reshape(-1)).tobytes(), sizes
+
+
+@functools.lru_cache(1 << 12)
+def field_head(number: int, size: int) -> bytes:
+    """What precedes the `size` bytes of a length-delimited field."""
+    return varint(number << 3 | 2) + varint(size)
+
+
+def feature_head(kind: int, size: int) -> bytes:
+    """What precedes a Feature's payload: `size` bytes of packed numbers, or of strings with their heads."""
+    if kind == NO_KIND:
+        return b""
+    packed = field_head(1, size) if size and kind != BYTES else b""
+    return field_head(kind, len(packed) + size) + packed
+
+
+def entry_head(key: str, size: int) -> bytes:
+    """What precedes the `size` bytes of a map's value."""
+    name = key.encode()
+    inner = field_head(1, len(name)) + name + field_head(2, size)
+    return field_head(1, len(inner) + size) + inner
+
+
+@functools.lru_cache(1 << 14)
+def feature_entry_head(key: str, kind: int, size: int) -> bytes:
+    """All that precedes a payload in a Features map. Records repeat few of these, hence the cache."""
+    head = feature_head(kind, size)
+    return entry_head(key, len(head) + size) + head
