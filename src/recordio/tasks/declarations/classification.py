@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import glob
 import operator
 import os
+from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 from recordio.features.specs import FixedLenFeature, VarLenFeature
+from recordio.records.files import File, expand
+from recordio.records.stores import StorageOptions
 from recordio.tasks import keys
 from recordio.tasks.declarations.checks import one_of, positive
 from recordio.tasks.declarations.detection import BOX_KEYS
@@ -36,7 +40,22 @@ def check_eval_options(height: int | None, width: int | None, resize_method: str
         positive("width", width)
 
 
-class PreprocessorDeclaration:
+def find_files(
+    dataset: HasRecordPattern | str | os.PathLike[str], subset: str, storage_options: StorageOptions = None
+) -> list[File]:
+    """The shards that `minibatch` reads, sorted."""
+    if isinstance(dataset, str | os.PathLike):
+        folder = (os.fspath(dataset) or ".").removesuffix("/")
+        pattern = f"{glob.escape(folder)}/{subset}-*-of-*"
+    else:
+        pattern = dataset.tf_record_pattern(subset)
+    try:
+        return expand(pattern, storage_options)
+    except FileNotFoundError as error:
+        raise ValueError(str(error)) from None
+
+
+class PreprocessorDeclaration(ABC):
     """Holds the options of `RecordInputImagePreprocessor`."""
 
     def __init__(
@@ -56,3 +75,17 @@ class PreprocessorDeclaration:
         self.num_cores = positive("num_cores", num_cores)
         self.resize_method = resize_method
         self.label_offset = operator.index(label_offset)
+        if resize_method == "crop" and min(height, width) > SHORT_SIDE:
+            raise ValueError(
+                f'"crop" resizes the short side to {SHORT_SIDE}, so it cannot give {height} by {width}'
+            )
+
+    @abstractmethod
+    def parse_and_preprocess(self, value: Any) -> tuple[Any, Any]:
+        """The image and the label of one record."""
+
+    def decode(self, serialized_example: Any) -> tuple[Any, Any]:
+        """`parse_and_preprocess`, under the name that every decoder has."""
+        return self.parse_and_preprocess(serialized_example)
+
+    __call__ = decode

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from recordio.features.specs import FixedLenFeature
+from recordio.image.options import check_palette, check_sample_dtype
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
 
@@ -29,7 +30,8 @@ class SegmentationDeclaration(Decoder):
         self.is_panoptic_dataset = is_panoptic_dataset
         self.is_video_dataset = is_video_dataset
         self.decode_depth = is_depth_dataset and decode_groundtruth_label
-        self.dtype = dtype
+        self.dtype = check_sample_dtype(dtype)
+        check_palette(palette)
         self.palette = palette
 
         self.image_keys = {"image": keys.KEY_ENCODED_IMAGE}

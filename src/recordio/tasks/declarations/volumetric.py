@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recordio.features.specs import FixedLenFeature
+from recordio.features.specs import FixedLenFeature, dtype_name
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder, Parser
 from recordio.tasks.declarations.checks import one_of, positive
@@ -51,8 +51,8 @@ class ParserDeclaration(Parser, ABC):
         self.label_shape = (*size, positive("num_classes", num_classes))
         self.image_field_key = image_field_key
         self.label_field_key = label_field_key
-        self.dtype = one_of("dtype", _name(dtype), OUTPUT_DTYPES)
-        self.label_dtype = one_of("label_dtype", _name(label_dtype), tuple(LABEL_DTYPES))
+        self.dtype = one_of("dtype", dtype_name(dtype), OUTPUT_DTYPES)
+        self.label_dtype = one_of("label_dtype", dtype_name(label_dtype), tuple(LABEL_DTYPES))
 
     @abstractmethod
     def _volume(self, data: Any, key: str, stored: str, shape: tuple[int, ...]) -> Any:
@@ -66,8 +66,3 @@ class ParserDeclaration(Parser, ABC):
         )
 
     _parse_train_data = _parse_eval_data
-
-
-def _name(dtype: Any) -> str:
-    """The name of a NumPy or TensorFlow dtype, or of a scalar type."""
-    return str(dtype.__name__ if isinstance(dtype, type) else getattr(dtype, "name", dtype))

@@ -1,0 +1,97 @@
+"""FarmHash's Fingerprint64, the hash behind `tf.strings.to_hash_bucket_fast`.
+
+The `fast` extra has it in C. Here, a value is cut to 64 bits only where its high bits would reach the result:
+before a rotation or a right shift.
+"""
+
+from __future__ import annotations
+
+import struct
+
+from recordio.extras import optional
+
+_MASK = 2**64 - 1
+_K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+
+
+def fingerprint64(data: bytes) -> int:
+    """The unsigned fingerprint of `data`."""
+    # pyfarmhash installs a module of the same name as cityhash's, without this function.
+    if native := getattr(optional("farmhash"), "Fingerprint64", None):
+        return int(native(data))
+    if len(data) <= 16:
+        return _short(data)
+    return _medium(data) if len(data) <= 64 else _long(data)
+
+
+def _short(data: bytes) -> int:
+    size = len(data)
+    factor = _K2 + 2 * size
+    if size >= 8:
+        a, b = _word(data[:8]) + _K2, _word(data[-8:])
+        return _merge(_rotate(b, 37) * factor + a, (_rotate(a, 25) + b) * factor, factor)
+    if size >= 4:
+        return _merge(size + (_word(data[:4]) << 3), _word(data[-4:]), factor)
+    if size:
+        y, z = data[0] + (data[size // 2] << 8), size + (data[-1] << 2)
+        return _mix(y * _K2 ^ z * _K0) * _K2 & _MASK
+    return _K2
+
+
+def _medium(data: bytes) -> int:
+    factor = _K2 + 2 * len(data)
+    a, b, d, c = struct.unpack("<4Q", data[:16] + data[-16:])
+    a, c = a * (_K1 if len(data) <= 32 else _K2), c * factor
+    y = _rotate(a + b, 43) + _rotate(c, 30) + d * _K2
+    z = _merge(y, a + _rotate(b + _K2, 18) + c, factor)
+    if len(data) <= 32:
+        return z
+    e, f, g, h = struct.unpack("<4Q", data[16:32] + data[-32:-16])
+    e, g, h = e * factor, (y + g) * factor, (z + h) * factor
+    return _merge(_rotate(e + f, 43) + _rotate(g, 30) + h, e + _rotate(f + a, 18) + g, factor)
+
+
+def _long(data: bytes) -> int:
+    # Whole blocks of 64 bytes, then the last 64 bytes, which may overlap them and are mixed differently.
+    whole = (len(data) - 1) // 64
+    x, y = 81 * _K2 + _word(data[:8]), 81 * _K1 + 113
+    z = _mix(y * _K2 + 113) * _K2
+    v0 = v1 = w0 = w1 = 0
+    factor, weight = _K1, 1
+    for number, block in enumerate(struct.iter_unpack("<8Q", data[: whole * 64] + data[-64:])):
+        if number == whole:
+            factor, weight = _K1 + ((z & 0xFF) << 1), 9
+            w0 += (len(data) - 1) & 63
+            v0 += w0
+            w0 += v0
+        x = _rotate(x + y + v0 + block[1], 37) * factor ^ w1 * weight
+        y = _rotate(y + v1 + block[6], 42) * factor + v0 * weight + block[5]
+        z = _rotate(z + w0, 33) * factor
+        v0, v1 = _absorb(block[:4], v1 * factor & _MASK, x + w0)
+        w0, w1 = _absorb(block[4:], z + w1 & _MASK, y + block[2])
+        x, z = z, x
+    return _merge(_merge(v0, w0, factor) + _mix(y) * _K0 + z, _merge(v1, w1, factor) + x, factor)
+
+
+def _absorb(words: tuple[int, ...], a: int, b: int) -> tuple[int, int]:
+    first = a + words[0]
+    total = first + words[1] + words[2]
+    return total + words[3], _rotate(b + first + words[3], 21) + _rotate(total, 44) + first
+
+
+def _merge(u: int, v: int, factor: int) -> int:
+    return _mix((v ^ _mix((u ^ v) * factor)) * factor) * factor & _MASK
+
+
+def _mix(value: int) -> int:
+    value &= _MASK
+    return value ^ value >> 47
+
+
+def _rotate(value: int, bits: int) -> int:
+    value &= _MASK
+    return (value >> bits | value << 64 - bits) & _MASK
+
+
+def _word(data: bytes) -> int:
+    return int.from_bytes(data, "little")

@@ -1,0 +1,97 @@
+"""Static shapes for detection samples. Both backends follow this arithmetic exactly.
+
+For an image of h by w and a canvas of H by W:
+
+- The fitted size is (min(H, round(h W / w)), min(W, round(w H / h))), at least 1, rounding halves up, in
+  integers.
+- The image is `resize`d to it (bilinear) and each mask likewise (nearest), then zeros are added below and to
+  the right.
+- A box is multiplied by fitted size / canvas size, divided in float64 and then cast to float32. (A graph
+  optimiser may turn a division into a product, which would show in float32.)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.image import resize
+from recordio.tasks.declarations.detection import INSTANCE_PADDING, pad_options
+from recordio.tasks.fields import bad_field
+
+
+def pad(
+    sample: Mapping[str, Any],
+    image_size: int | Sequence[int],
+    max_instances: int,
+    *,
+    on_overflow: Literal["raise", "truncate"] = "raise",
+) -> dict[str, Any]:
+    """A decoded detection sample with the same shapes whatever the record, for accelerators.
+
+    The image becomes float32 in 0..255, fitted into the top left of `image_size`; boxes and masks follow it.
+    Fields with a row for each object get `max_instances` rows, of which `num_instances` are real. Strings
+    are dropped. `height`, `width` and `groundtruth_area` still describe the stored image, for evaluation.
+    Too many objects are a DecodeError, unless `on_overflow="truncate"` keeps the first.
+
+    >>> sample = {"image": np.zeros((5, 10, 3), np.uint8), "groundtruth_boxes": np.float32([[0, 0, 1, 1]])}
+    >>> padded = pad(sample, (20, 20), 2)
+    >>> padded["groundtruth_boxes"].tolist(), int(padded["num_instances"])
+    ([[0.0, 0.0, 0.5, 1.0], [0.0, 0.0, 0.0, 0.0]], 1)
+    """
+    height, width, max_instances = pad_options(image_size, max_instances, on_overflow)
+    if "num_instances" in sample:
+        raise ValueError("the sample is padded already")
+    count = len(sample["groundtruth_boxes"])
+    if count > max_instances and on_overflow == "raise":
+        reason = (
+            f'holds {count} objects, over max_instances={max_instances}; on_overflow="truncate" drops some'
+        )
+        raise bad_field("groundtruth_boxes", reason)
+
+    image = sample["image"]
+    rows = _fitted(image.shape[0], image.shape[1], height, width)
+    columns = _fitted(image.shape[1], image.shape[0], width, height)
+    padded = {key: value for key, value in sample.items() if not _is_string(value)}
+    padded["image"] = np.zeros((height, width, image.shape[2]), np.float32)
+    padded["image"][:rows, :columns] = resize(image, (rows, columns))
+
+    for key in padded.keys() & INSTANCE_PADDING.keys():
+        value = padded[key]
+        if key == "groundtruth_instance_masks":
+            masks = _checked(key, value, count)[:max_instances]
+            padded[key] = np.zeros((max_instances, height, width), masks.dtype)
+            for canvas, mask in zip(padded[key], masks, strict=False):
+                canvas[:rows, :columns] = resize(mask[..., None], (rows, columns), method="nearest")[..., 0]
+        elif isinstance(value, Mapping):
+            padded[key] = {name: _filled(key, part, count, max_instances) for name, part in value.items()}
+        else:
+            padded[key] = _filled(key, value, count, max_instances)
+    padded["groundtruth_boxes"] *= np.array([rows / height, columns / width] * 2, np.float32)
+    padded["num_instances"] = np.int64(min(count, max_instances))
+    return padded
+
+
+def _fitted(side: int, other: int, room: int, other_room: int) -> int:
+    return max(1, min(room, (2 * side * other_room + other) // (2 * other)))
+
+
+def _checked(key: str, values: NDArray[Any], count: int) -> NDArray[Any]:
+    """Padding would hide a list that does not line up with the boxes. An absent one is all padding."""
+    if len(values) not in (0, count):
+        raise bad_field(key, f"has {len(values)} rows; expected one for each of the {count} boxes")
+    return values
+
+
+def _filled(key: str, values: NDArray[Any], count: int, size: int) -> NDArray[Any]:
+    kept = _checked(key, values, count)[:size]
+    filled = np.full((size, *kept.shape[1:]), INSTANCE_PADDING[key], kept.dtype)
+    filled[: len(kept)] = kept
+    return filled
+
+
+def _is_string(value: object) -> bool:
+    return isinstance(value, bytes | str) or (isinstance(value, np.ndarray) and value.dtype.kind in "OSU")

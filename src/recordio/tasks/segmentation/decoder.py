@@ -1,0 +1,66 @@
+"""A segmentation record to arrays."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.features.parse import Parser, make_parser
+from recordio.image import decode_label, image_info
+from recordio.tasks import keys
+from recordio.tasks.declarations.segmentation import SegmentationDeclaration
+from recordio.tasks.fields import bad_field, decode_field, raw_field, rgb_field
+
+_INT32 = np.dtype(np.int32)
+
+
+class SegmentationDecoder(SegmentationDeclaration):
+    """Decodes a record to its image and label and, as asked, a neighbouring frame's, and depth.
+
+    Panoptic labels are raw int32. Others are images, read by `recordio.image.decode_label` with `dtype` and
+    `palette`.
+
+    >>> from recordio.tasks.segmentation import create_tfexample
+    >>> image = rio.image.encode_image(np.zeros((2, 2, 3), np.uint8), "png")
+    >>> example = create_tfexample(image, "png", "a", np.int32([0, 1, 2, 7000]).tobytes(), "raw")
+    >>> SegmentationDecoder()(example.SerializeToString())["label"][..., 0].tolist()
+    [[0, 1], [2, 7000]]
+    """
+
+    @functools.cached_property
+    def _parser(self) -> Parser:
+        return make_parser(self.features)
+
+    def decode(self, serialized_example: bytes) -> dict[str, Any]:
+        """The fields of one record."""
+        parsed = self._parser.one(serialized_example)
+        height, width = parsed[keys.KEY_IMAGE_HEIGHT], parsed[keys.KEY_IMAGE_WIDTH]
+        shape = (int(height), int(width), 1)
+        sample: dict[str, Any] = {name: rgb_field(parsed[key], key) for name, key in self.image_keys.items()}
+        sample["image_name"] = parsed[keys.KEY_IMAGE_FILENAME]
+        sample.update(height=height.astype(np.int32), width=width.astype(np.int32), label=None)
+        for name, key in self.label_keys.items():
+            sample[name] = self._label(parsed[key], key, shape)
+        if self.is_video_dataset:
+            sample["sequence"] = parsed[keys.KEY_SEQUENCE_ID]
+        if self.decode_depth:
+            sample["depth"] = _depth(parsed[keys.KEY_ENCODED_DEPTH], parsed[keys.KEY_DEPTH_FORMAT], shape)
+        return sample
+
+    def _label(self, data: bytes, key: str, shape: tuple[int, ...]) -> NDArray[Any]:
+        if self.is_panoptic_dataset:
+            return raw_field(data, key, _INT32, shape, if_png="pass is_panoptic_dataset=False").astype(_INT32)
+        return decode_field(decode_label, data, key, dtype=self.dtype, palette=self.palette)
+
+
+def _depth(data: bytes, stored: bytes, shape: tuple[int, ...]) -> NDArray[np.int32]:
+    key = keys.KEY_ENCODED_DEPTH
+    if stored.lower() == b"raw":
+        return raw_field(data, key, _INT32, shape).astype(np.int32)
+    if stored.lower() != b"png":
+        raise bad_field(keys.KEY_DEPTH_FORMAT, f"is {stored[:20]!r}; expected b'png' or b'raw'")
+    dtype = np.uint16 if decode_field(image_info, data, key).bit_depth == 16 else np.uint8
+    return decode_field(decode_label, data, key, dtype=dtype).astype(np.int32)

@@ -1,0 +1,213 @@
+"""Images and labels to segmentation records.
+
+Decoders ignore EXIF orientation, so whatever it would turn is stored upright, and every image as RGB. Bytes
+that need neither change are stored as they are. Data of the wrong size or format is a ValueError.
+"""
+
+from __future__ import annotations
+
+import operator
+import struct
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from recordio.features.messages import Example, Feature
+from recordio.features.serialize import to_feature
+from recordio.tasks import keys
+from recordio.tasks.declarations.checks import one_of
+from recordio.tasks.pictures import format_of, open_picture, save_picture
+
+_PILLOW_FORMATS = {"jpeg": "JPEG", "jpg": "JPEG", "png": "PNG"}
+_DECODABLE = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
+
+
+def read_image(image_data: bytes) -> Image.Image:
+    """A Pillow image, turned as its EXIF orientation says.
+
+    >>> read_image(rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")).size
+    (5, 2)
+    """
+    return _upright(open_picture(image_data))
+
+
+def get_image_dims(image_data: bytes, check_is_rgb: bool = False) -> tuple[int, int]:
+    """(height, width) of the upright image.
+
+    >>> get_image_dims(rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png"))
+    (2, 5)
+    """
+    picture = read_image(image_data)
+    if check_is_rgb and picture.mode != "RGB":
+        raise ValueError(f"expected an RGB image, found mode {picture.mode}")
+    return picture.height, picture.width
+
+
+def create_features(
+    image_data: bytes,
+    image_format: str,
+    filename: str | bytes,
+    label_data: bytes | None = None,
+    label_format: str | None = None,
+) -> dict[str, Feature]:
+    """The features of a "jpeg" or "png" image, and of its label: a "png" file, or "raw" int32 values.
+
+    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+    >>> create_features(image, "png", "a.png")["image/width"].int64_list.value[0]
+    5
+    """
+    return _Record(image_data, image_format, filename, label_data, label_format).features()
+
+
+def create_tfexample(
+    image_data: bytes,
+    image_format: str,
+    filename: str | bytes,
+    label_data: bytes | None = None,
+    label_format: str | None = None,
+) -> Example:
+    """`create_features` as an Example.
+
+    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+    >>> len(create_tfexample(image, "png", "a.png", bytes(40), "raw").features.feature)
+    8
+    """
+    return _Record(image_data, image_format, filename, label_data, label_format).example()
+
+
+def create_video_tfexample(
+    image_data: bytes,
+    image_format: str,
+    filename: str | bytes,
+    sequence_id: str | bytes | int,
+    image_id: str | bytes | int,
+    label_data: bytes | None = None,
+    label_format: str | None = None,
+    prev_image_data: bytes | None = None,
+    prev_label_data: bytes | None = None,
+) -> Example:
+    """An Example of one video frame and, if given, the one before it, in the same formats and size.
+
+    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+    >>> example = create_video_tfexample(image, "png", "a.png", "clip", 12, prev_image_data=image)
+    >>> example.features.feature["video/frame_id"].bytes_list.value[0]
+    b'12'
+    """
+    record = _Record(image_data, image_format, filename, label_data, label_format)
+    record.add_ids(sequence_id, image_id)
+    record.add_image(keys.KEY_ENCODED_PREV_IMAGE, prev_image_data)
+    record.add_plane(keys.KEY_ENCODED_PREV_LABEL, prev_label_data, keys.KEY_LABEL_FORMAT, label_format)
+    return record.example()
+
+
+def create_video_and_depth_tfexample(
+    image_data: bytes,
+    image_format: str,
+    filename: str | bytes,
+    sequence_id: str | bytes | int,
+    image_id: str | bytes | int,
+    label_data: bytes | None = None,
+    label_format: str | None = None,
+    next_image_data: bytes | None = None,
+    next_label_data: bytes | None = None,
+    depth_data: bytes | None = None,
+    depth_format: str | None = None,
+) -> Example:
+    """An Example of one video frame and, if given, the one after it, and its depth: "png" or "raw" int32.
+
+    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+    >>> example = create_video_and_depth_tfexample(
+    ...     image, "png", "a.png", "clip", 12, depth_data=bytes(40), depth_format="raw"
+    ... )
+    >>> "image/depth/encoded" in example.features.feature
+    True
+    """
+    record = _Record(image_data, image_format, filename, label_data, label_format)
+    record.add_ids(sequence_id, image_id)
+    record.add_image(keys.KEY_ENCODED_NEXT_IMAGE, next_image_data)
+    record.add_plane(keys.KEY_ENCODED_NEXT_LABEL, next_label_data, keys.KEY_LABEL_FORMAT, label_format)
+    record.add_plane(keys.KEY_ENCODED_DEPTH, depth_data, keys.KEY_DEPTH_FORMAT, depth_format)
+    return record.example()
+
+
+class _Record:
+    """The values of one record. Whatever is added must have the size of the first image."""
+
+    def __init__(
+        self,
+        image_data: bytes,
+        image_format: str,
+        filename: str | bytes,
+        label_data: bytes | None,
+        label_format: str | None,
+    ) -> None:
+        self._format = _PILLOW_FORMATS[one_of("image_format", image_format, tuple(_PILLOW_FORMATS))]
+        encoded, self._size = self._as_rgb(keys.KEY_ENCODED_IMAGE, image_data)
+        self._values: dict[str, Any] = {
+            keys.KEY_ENCODED_IMAGE: encoded,
+            keys.KEY_IMAGE_FILENAME: filename,
+            keys.KEY_IMAGE_FORMAT: image_format,
+            keys.KEY_IMAGE_HEIGHT: self._size[0],
+            keys.KEY_IMAGE_WIDTH: self._size[1],
+            keys.KEY_IMAGE_CHANNELS: 3,
+        }
+        self.add_plane(keys.KEY_ENCODED_LABEL, label_data, keys.KEY_LABEL_FORMAT, label_format)
+
+    def add_ids(self, sequence_id: str | bytes | int, image_id: str | bytes | int) -> None:
+        for key, value in ((keys.KEY_SEQUENCE_ID, sequence_id), (keys.KEY_FRAME_ID, image_id)):
+            self._values[key] = value if isinstance(value, str | bytes) else str(operator.index(value))
+
+    def add_image(self, key: str, data: bytes | None) -> None:
+        if data is not None:
+            self._values[key], size = self._as_rgb(key, data)
+            self._check_size(key, size)
+
+    def add_plane(self, key: str, data: bytes | None, format_key: str, plane_format: str | None) -> None:
+        """Adds a label or a depth map."""
+        if data is None:
+            return
+        if one_of(f'the format of "{key}"', plane_format, ("png", "raw")) == "raw":
+            if len(data) != (expected := 4 * self._size[0] * self._size[1]):
+                reason = f"holds {len(data):,} bytes; expected {expected:,} for int32 of shape {self._size}"
+                raise ValueError(f'"{key}" {reason}')
+        else:
+            stored = open_picture(data)
+            if format_of(stored) != "PNG":
+                raise ValueError(f'"{key}" must be a PNG file, found {format_of(stored)}')
+            picture = _upright(stored)
+            self._check_size(key, (picture.height, picture.width))
+            data = data if picture is stored else save_picture(picture, "PNG")
+        self._values.update({key: data, format_key: plane_format})
+
+    def features(self) -> dict[str, Feature]:
+        return {key: to_feature(value, key) for key, value in self._values.items()}
+
+    def example(self) -> Example:
+        return Example(features={"feature": self.features()})
+
+    def _as_rgb(self, key: str, data: bytes) -> tuple[bytes, tuple[int, int]]:
+        stored = open_picture(data)
+        picture = _upright(stored)
+        if picture.mode.startswith("I;16"):  # `convert` would clip all but the darkest pixels to white.
+            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        if picture.mode != "RGB":
+            data = save_picture(picture.convert("RGB"), self._format)
+        elif picture is not stored:
+            data = save_picture(picture, self._format, quality=95, subsampling=0)  # PNG ignores these.
+        elif format_of(stored) not in _DECODABLE:
+            raise ValueError(f'"{key}" must be a {self._format} file, found {format_of(stored)}')
+        return data, (picture.height, picture.width)
+
+    def _check_size(self, key: str, size: tuple[int, int]) -> None:
+        if size != self._size:
+            raise ValueError(f'"{key}" has the height and width {size}; expected the image\'s, {self._size}')
+
+
+def _upright(picture: Image.Image) -> Image.Image:
+    """`picture` itself if it needs no turning."""
+    try:
+        turned = picture.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
+    except (SyntaxError, ValueError, struct.error):  # Viewers show a photo with broken EXIF as it is stored.
+        turned = False
+    return ImageOps.exif_transpose(picture) if turned else picture

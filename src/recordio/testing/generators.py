@@ -1,0 +1,107 @@
+"""Fake arrays. Each is a pure function of its arguments, and changes none of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def generate_image_np(height: int, width: int, num_channels: int = 3) -> NDArray[np.uint8]:
+    """A uint8 (H, W, C) image that counts from 0 to 254 over and over.
+
+    >>> generate_image_np(1, 2).tolist()
+    [[[0, 1, 2], [3, 4, 5]]]
+    """
+    return np.resize(np.arange(255, dtype=np.uint8), (height, width, num_channels))
+
+
+def generate_normalized_boxes_np(num_boxes: int) -> NDArray[np.float64]:
+    """(N, 4) boxes of half the image's size, stepping down its diagonal: ymin, xmin, ymax, xmax.
+
+    >>> generate_normalized_boxes_np(2).tolist()
+    [[0.0, 0.0, 0.5, 0.5], [0.25, 0.25, 0.75, 0.75]]
+    """
+    return np.add.outer(np.arange(num_boxes) / (2 * num_boxes), [0, 0, 0.5, 0.5])
+
+
+def generate_boxes_np(height: int, width: int, num_boxes: int) -> NDArray[np.float64]:
+    """The same boxes in pixels, x first: xmin, ymin, xmax, ymax.
+
+    >>> generate_boxes_np(10, 100, 1).tolist()
+    [[0.0, 0.0, 50.0, 5.0]]
+    """
+    return generate_normalized_boxes_np(num_boxes) * np.array([width, height] * 2, np.float64)
+
+
+def generate_classes_np(num_classes: int, size: int | None = None) -> Any:
+    """`size` class ids that go round the classes; without a size, the last id.
+
+    >>> generate_classes_np(2, 3).tolist(), generate_classes_np(5)
+    ([0, 1, 0], 4)
+    """
+    return num_classes - 1 if size is None else np.arange(size) % num_classes
+
+
+def generate_confidences_np(size: int | None = None) -> Any:
+    """`size` scores that rise from 0; without a size, 0.5.
+
+    >>> generate_confidences_np(4).tolist()
+    [0.0, 0.25, 0.5, 0.75]
+    """
+    return 0.5 if size is None else np.arange(size) / size
+
+
+def generate_instance_masks_np(
+    height: int, width: int, boxes_np: ArrayLike, normalized: bool = True
+) -> NDArray[np.float64]:
+    """(N, H, W, 1) masks, each alternating 0 and 1 inside its box. Boxes are read x first.
+
+    >>> generate_instance_masks_np(2, 4, [[0, 0, 0.75, 1]])[0, ..., 0].tolist()
+    [[0.0, 1.0, 0.0, 0.0], [1.0, 0.0, 1.0, 0.0]]
+    """
+    boxes = np.reshape(boxes_np, (-1, 4))
+    if normalized:
+        boxes = boxes * np.array([width, height] * 2, boxes.dtype)
+    masks = np.zeros((len(boxes), height, width, 1))
+    for mask, (left, top, right, bottom) in zip(masks, boxes.astype(int).clip(0), strict=True):
+        inside = mask[top:bottom, left:right]
+        inside[:] = np.resize([0, 1], inside.shape)
+    return masks
+
+
+def generate_semantic_mask_np(height: int, width: int, num_classes: int) -> NDArray[np.uint8]:
+    """A uint8 (H, W, 1) mask that goes round the classes, or the first 255 of them.
+
+    >>> generate_semantic_mask_np(1, 4, 3).ravel().tolist()
+    [0, 1, 2, 0]
+    """
+    return generate_image_np(height, width, 1) % np.uint8(min(num_classes, 255))
+
+
+def generate_panoptic_masks_np(
+    semantic_mask: NDArray[Any],
+    instance_masks: NDArray[Any],
+    instance_classes: ArrayLike,
+    stuff_classes_offset: int,
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """(category, instance) masks, shaped and typed like `semantic_mask`.
+
+    An instance of class c > 0 gets category c + 1 and the next number of its class, from 1; later instances
+    cover earlier ones. All other pixels get their semantic class plus the offset, and number 0.
+
+    >>> category, instance = generate_panoptic_masks_np(np.array([[1, 1]]), np.array([[[0, 1]]]), [4], 10)
+    >>> category.tolist(), instance.tolist()
+    ([[11, 5]], [[0, 1]])
+    """
+    category = (semantic_mask + np.int64(stuff_classes_offset)).astype(semantic_mask.dtype)
+    instance = np.zeros_like(semantic_mask)
+    counts: Counter[int] = Counter()
+    for mask, class_id in zip(instance_masks, np.ravel(instance_classes), strict=True):
+        if class_id:
+            counts[class_id] += 1
+            inside = mask.reshape(semantic_mask.shape) == 1
+            category[inside], instance[inside] = class_id + 1, counts[class_id]
+    return category, instance
