@@ -6,7 +6,6 @@ ignored. The canvas is as wide as the widest frame and as tall as the tallest, w
 
 from __future__ import annotations
 
-import itertools
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -35,16 +34,15 @@ class _Frame(NamedTuple):
 
 
 def info(data: bytes) -> ImageInfo:
-    (first,) = _read_frames(data, all_frames=False)
-    return ImageInfo(first.height, first.width, 1, "GIF", 8, 1)
+    _, height, width = _read_frames(data, all_frames=False)
+    return ImageInfo(height, width, 1, "GIF", 8, 1)
 
 
 def decode(data: bytes, channels: int, itemsize: int, all_frames: bool) -> NDArray[np.uint8]:
     """Frames as (N, H, W, 3). `itemsize` is that of the dtype they are bound for."""
     if channels not in (0, 3):
         raise DecodeError(f"channels={channels} cannot be had from a GIF, only 3")
-    frames = _read_frames(data, all_frames)
-    height, width = max(frame.height for frame in frames), max(frame.width for frame in frames)
+    frames, height, width = _read_frames(data, all_frames)
     check_limit("GIF", height, width, 3 * itemsize, len(frames))
     check_plausible("GIF", height, width, len(data), _PIXELS_PER_BYTE)
     for frame in frames:
@@ -70,14 +68,19 @@ def _paint(frame: _Frame, canvas: NDArray[np.uint8]) -> None:
     np.copyto(area, colours.take(indices[..., 0], axis=0, mode="clip"), where=opaque)
 
 
-def _read_frames(data: bytes, all_frames: bool) -> list[_Frame]:
+def _read_frames(data: bytes, all_frames: bool) -> tuple[list[_Frame], int, int]:
+    """The frames wanted, and the height and width of the canvas, which depend on them all."""
+    frames = []
     try:
-        frames = list(itertools.islice(_frames(data), None if all_frames else 1))
+        for frame in _frames(data):
+            frames.append(frame)
     except (IndexError, struct.error):
-        raise DecodeError(f"the GIF is cut short after {len(data):,} bytes") from None
+        if all_frames or not frames:
+            raise DecodeError(f"the GIF is cut short after {len(frames)} whole frames") from None
     if not frames:
         raise DecodeError("the GIF has no frame")
-    return frames
+    height, width = max(frame.height for frame in frames), max(frame.width for frame in frames)
+    return frames if all_frames else frames[:1], height, width
 
 
 def _frames(data: bytes) -> Iterator[_Frame]:
