@@ -1,0 +1,1 @@
+"""Bytes on disk: finding files, framing, compression, reading, writing and indexes."""

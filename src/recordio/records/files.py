@@ -1,0 +1,190 @@
+"""From the `files` argument to a list of files.
+
+A list keeps its order and matches are sorted. A name that exists is taken literally, whatever it holds.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import IO, TypeAlias, TypeVar
+
+from recordio.errors import printable
+from recordio.records.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
+from recordio.records.streams import Descriptor, HandleStream, RemoteStream, Stream
+
+Files: TypeAlias = "StrPath | IO[bytes] | File | Iterable[StrPath | IO[bytes] | File]"
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SHARD_SET = re.compile(r"(?P<prefix>.*)@(?P<count>[0-9]{1,6})(?P<suffix>\.[^/\\]*)?", re.DOTALL)
+# What exporters, job runners and file managers leave beside record files.
+_SIDECAR = re.compile(
+    r"\..*|_(success|committed|started|metadata).*|(readme|license|licence)|thumbs\.db|desktop\.ini"
+    r"|.*(_\$folder\$|:zone\.identifier)"
+    r"|.*\.(idx|index|tfindex|pbtxt|json|ya?ml|txt|md|csv|tsv|log|crc|md5|sha256|png|jpe?g)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class File:
+    """One input. `name` is for messages; `size` is None for a pipe, which can be read only once."""
+
+    name: str
+    size: int | None
+    store: Store | None = None  # None for the caller's file object
+    path: str = ""
+    stamp: str = ""
+    handle: IO[bytes] | None = None
+    start: int | None = None
+
+    @property
+    def is_local(self) -> bool:
+        """Whether this is an ordinary file on this machine."""
+        return self.store is not None and not self.is_remote and self.size is not None
+
+    @property
+    def is_remote(self) -> bool:
+        return isinstance(self.store, RemoteStore)
+
+    def open(self) -> Stream:
+        if self.handle is not None:
+            return HandleStream(self.handle, self.start)
+        if isinstance(self.store, RemoteStore):
+            return RemoteStream(self.store, self.path, self.size)
+        return open(self.path, "rb", buffering=0)
+
+    def range_reader(self) -> Callable[[int, int], bytes]:
+        """A thread-safe `read_at(offset, size)`. A local file stays open while it is referred to."""
+        if self.size is None:
+            raise ValueError(f"{self.name} can only be read in sequence; save it to a file first")
+        if self.handle is not None:
+            return HandleStream(self.handle, self.start).read_at
+        if isinstance(self.store, RemoteStore):
+            return RemoteStream(self.store, self.path, self.size).read_at
+        return Descriptor(self.path).read_at
+
+
+def shard_name(prefix: str, index: int, count: int) -> str:
+    return f"{prefix}-{index:05d}-of-{count:05d}"
+
+
+def existing_shards(store: Store, prefix: str) -> list[str]:
+    """The paths of all shards under this prefix, whatever set they belong to."""
+    folder, name = os.path.split(prefix)
+    shard = re.compile(re.escape(name) + r"-[0-9]{5,}-of-[0-9]{5,}")
+    try:
+        names = [os.path.basename(entry.path) for entry in store.listing(folder)]
+    except FileNotFoundError:
+        return []
+    return sorted(prefix + found[len(name) :] for found in names if shard.fullmatch(found))
+
+
+def expand(files: Files, storage_options: StorageOptions = None) -> list[File]:
+    """Every file that `files` names, in reading order."""
+    single = isinstance(files, str | bytes | os.PathLike | File) or hasattr(files, "read")
+    if not single and not isinstance(files, Iterable):
+        raise TypeError(f"files must be a path, an open binary file or a list, not {type(files).__name__}")
+    items: list[object] = [files] if single else list(files)  # type: ignore[arg-type]
+    if not items:
+        raise FileNotFoundError("the list of files is empty")
+    remote = any(isinstance(item, str) and "://" in item for item in items)
+    groups = each(lambda item: _expand_one(item, storage_options), items, remote)
+    return [file for group in groups for file in group]
+
+
+def each(fn: Callable[[T], R], items: list[T], remote: bool) -> list[R]:
+    """`fn` of every item, overlapping the waits if it goes over a network."""
+    if not remote or len(items) < 2:
+        return [fn(item) for item in items]
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(fn, items))
+
+
+def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
+    if isinstance(item, File):
+        return [item]
+    if not isinstance(item, str | os.PathLike):
+        return [_from_handle(item)]
+    store, path = resolve(item, storage_options)
+    entries = _match(store, path)
+    if store is LOCAL:
+        # Absolute, so that a later chdir, or a worker elsewhere, finds the same file.
+        return [File(e.path, e.size, store, os.path.abspath(e.path), e.stamp) for e in entries]
+    # A web server's listing gives names alone.
+    entries = each(lambda e: e if e.size is not None else store.info(e.path) or e, entries, True)
+    return [File(store.name(e.path), e.size, store, e.path, e.stamp) for e in entries]
+
+
+def _match(store: Store, path: str) -> list[Entry]:
+    name = printable(store.name(path))
+    entry = store.info(path)
+    if entry and not entry.is_folder:
+        return [entry]
+    if entry:
+        return _record_files(store.listing(path), f"no record files in the folder {name}")
+    if shard_set := _SHARD_SET.fullmatch(path):
+        return _shards(store, shard_set["prefix"], int(shard_set["count"]), shard_set["suffix"] or "")
+    if re.search(r"[*?[]", path):
+        return _record_files(store.glob(path), f"no record files match {name}")
+    hint = f'. Did you mean "{name}-*"?' if store is LOCAL and _has_shards(store, path) else ""
+    raise FileNotFoundError(f"no such file or folder: {name}{hint}")
+
+
+def _has_shards(store: Store, prefix: str) -> bool:
+    return os.path.isdir(os.path.dirname(prefix) or ".") and bool(existing_shards(store, prefix))
+
+
+def _record_files(entries: list[Entry], complaint: str) -> list[Entry]:
+    names = {
+        entry: os.path.basename(entry.path.rstrip("/")) for entry in sorted(entries, key=lambda e: e.path)
+    }
+    found = [entry for entry, name in names.items() if not entry.is_folder and not _SIDECAR.fullmatch(name)]
+    if found:
+        return found
+    passed = [name + "/" * entry.is_folder for entry, name in names.items()]
+    hint = f" (passed over folders and sidecars: {_some(passed)})" if passed else ""
+    raise FileNotFoundError(complaint + hint)
+
+
+def _shards(store: Store, prefix: str, count: int, suffix: str) -> list[Entry]:
+    if not count:
+        raise ValueError(f"{prefix}@0 names no shards")
+    paths = [shard_name(prefix, index, count) + suffix for index in range(count)]
+    entries = each(store.info, paths, store is not LOCAL)
+    if missing := [store.name(path) for path, entry in zip(paths, entries, strict=True) if entry is None]:
+        raise FileNotFoundError(f"{len(missing)} of {count} shards are missing: {_some(missing)}")
+    return [entry for entry in entries if entry]
+
+
+def _some(names: list[str]) -> str:
+    return printable(", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else ""))
+
+
+def _from_handle(handle: object) -> File:
+    if isinstance(handle, bytes):
+        raise TypeError("files must be a path or an open binary file; wrap a file's contents in io.BytesIO")
+    if not hasattr(handle, "read"):
+        raise TypeError(f"files must hold paths or open binary files, not {type(handle).__name__}")
+    if isinstance(handle, io.TextIOBase):
+        raise TypeError('the file is open as text; open it with "rb"')
+    file: IO[bytes] = handle  # type: ignore[assignment]
+    name = getattr(file, "name", None)
+    name = name if isinstance(name, str) and name else f"<{type(file).__name__}>"
+    # A decompressing file object claims to seek, but would inflate everything to find its end.
+    if not hasattr(file, "seekable") or not file.seekable() or _decompresses(file):
+        return File(name, None, handle=file)
+    start = file.tell()
+    file.seek(0, os.SEEK_END)
+    size = file.tell() - start
+    file.seek(start)
+    return File(name, size, handle=file, start=start)
+
+
+def _decompresses(file: IO[bytes]) -> bool:
+    return type(file).__module__ in ("gzip", "bz2", "lzma")

@@ -1,0 +1,186 @@
+"""Reading files in sequence. Both CRCs of every record are always checked."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+
+import numpy as np
+
+from recordio.errors import CorruptRecordError, OnCorrupt, error_handler
+from recordio.records import formats
+from recordio.records.compression import inflate
+from recordio.records.files import File, Files, expand
+from recordio.records.formats import Format
+from recordio.records.scanner import Block, Scanner
+from recordio.records.stores import StorageOptions
+from recordio.records.streams import Stream, read_fully
+from recordio.records.threads import read_ahead
+
+Scan = Generator[Block | CorruptRecordError, None, None]
+
+_READ_AHEAD_FROM = 1 << 20  # A smaller file is inflated before a thread would pay.
+
+
+def read_records(
+    files: Files,
+    *,
+    compression: str | None = "auto",
+    on_corrupt: OnCorrupt = "raise",
+    storage_options: StorageOptions = None,
+) -> Iterator[bytes]:
+    """The records of `files`, in order.
+
+    `files` is a path, glob, folder, `name@N` shard set, URL or open binary file, or a list of those.
+    Compression is told from the contents. Damage raises `CorruptRecordError` after the records before it;
+    with `on_corrupt="skip"`, or a function that is given each error, reading goes on at the next sound
+    record.
+
+    >>> with rio.RecordWriter("words.tfrecord") as writer:
+    ...     writer.write_many([b"one", b"two"])
+    >>> list(rio.read_records("words.tfrecord"))
+    [b'one', b'two']
+    """
+    blocks = read_blocks(
+        files, compression=compression, on_corrupt=on_corrupt, storage_options=storage_options
+    )
+
+    def records() -> Iterator[bytes]:
+        with closing(blocks):
+            for block in blocks:
+                yield from block.records
+
+    return records()
+
+
+def count_records(
+    files: Files,
+    *,
+    compression: str | None = "auto",
+    on_corrupt: OnCorrupt = "raise",
+    storage_options: StorageOptions = None,
+) -> int:
+    """How many records `read_records` gives. It reads and checks them all.
+
+    >>> with rio.RecordWriter("words.tfrecord") as writer:
+    ...     writer.write_many([b"one", b"two"])
+    >>> rio.count_records("words.tfrecord")
+    2
+    """
+    blocks = read_blocks(
+        files, compression=compression, on_corrupt=on_corrupt, storage_options=storage_options
+    )
+    return sum(len(block.records) for block in blocks)
+
+
+def read_blocks(
+    files: Files,
+    *,
+    compression: str | None = "auto",
+    on_corrupt: OnCorrupt = "raise",
+    storage_options: StorageOptions = None,
+) -> Generator[Block, None, None]:
+    """`read_records` a block at a time, with where each record lies. Arguments are checked at the call."""
+    handle = error_handler(on_corrupt)
+    codec = formats.check_compression(compression)
+    found = expand(files, storage_options)
+
+    def blocks() -> Generator[Block, None, None]:
+        for file in found:
+            with closing(scan(file, compression=codec, recover=on_corrupt != "raise")) as items:
+                for item in items:
+                    if isinstance(item, Block):
+                        yield item
+                    else:
+                        handle(item)
+
+    return blocks()
+
+
+def detect_format(file: File) -> Format:
+    """Whether `file` is "plain", "gzip", "zlib" or "riegeli"."""
+    if file.size is not None:
+        return formats.detect(file.range_reader()(0, formats.HEAD_BYTES))
+    with closing(file.open()) as stream:
+        return formats.detect(read_fully(stream.read, formats.HEAD_BYTES))
+
+
+def scan(
+    file: File,
+    *,
+    recover: bool,
+    compression: str | None = "auto",
+    offset: int = 0,
+    number: int = 0,
+    threads: bool = True,
+) -> Scan:
+    """The blocks and errors of one file, from the record with this `offset` and `number` on."""
+    with closing(file.open()) as stream:
+        head = read_fully(stream.read, formats.HEAD_BYTES)
+        found = formats.detect(head)
+        if head and compression != "auto" and (compression or "plain") != found.replace("riegeli", "plain"):
+            what = "not compressed" if found in ("plain", "riegeli") else f"{found}-compressed"
+            reason = f'the file is {what}, but compression={compression!r}; "auto" reads either'
+            yield CorruptRecordError(reason, path=file.name, record=0, offset=0)
+        elif found == "plain" and offset and file.size is not None:
+            stream.seek(offset)
+            yield from Scanner(stream.read, file.name, b"", offset, number, file.size).scan(recover)
+        else:
+            with closing(_from_start(file, stream, head, found, recover, threads)) as items:
+                yield from _from_number(items, number) if number else items
+
+
+def _from_start(file: File, stream: Stream, head: bytes, found: Format, recover: bool, threads: bool) -> Scan:
+    if found == "plain":
+        yield from Scanner(stream.read, file.name, head, 0, 0, file.size).scan(recover)
+    elif found == "riegeli":
+        yield from _riegeli(file.name, stream, head, recover)
+    else:
+        pieces = inflate(stream, head, found, seekable=file.size is not None)
+        if threads and (file.size or 0) >= _READ_AHEAD_FROM:
+            pieces = read_ahead(pieces, 3)
+        with closing(pieces):
+            yield from Scanner(_piece_reader(pieces), file.name, b"", 0, 0, None).scan(recover)
+
+
+def _piece_reader(pieces: Iterator[bytes | CorruptRecordError]) -> Callable[[int], bytes]:
+    current = io.BytesIO()
+
+    def read(size: int) -> bytes:
+        nonlocal current
+        if data := current.read(size):
+            return data
+        piece = next(pieces, b"")
+        if isinstance(piece, CorruptRecordError):
+            raise piece
+        current = io.BytesIO(piece)
+        return current.read(size)
+
+    return read
+
+
+def _riegeli(path: str, stream: Stream, head: bytes, recover: bool) -> Scan:
+    from recordio.records import riegeli
+
+    first = io.BytesIO(head)
+    number = 0
+    for item in riegeli.read_chunks(lambda size: read_fully(lambda n: first.read(n) or stream.read(n), size)):
+        if isinstance(item, CorruptRecordError):
+            item.path, item.record = path, number
+            number += 1
+            yield item
+            if not recover:
+                return
+        elif records := item[1]:
+            yield Block(path, number, np.full(len(records), item[0], np.int64), records)
+            number += len(records)
+
+
+def _from_number(items: Scan, number: int) -> Iterator[Block | CorruptRecordError]:
+    for item in items:
+        if not isinstance(item, Block):
+            if (item.record or 0) >= number:
+                yield item
+        elif (skip := max(number - item.first, 0)) < len(item.records):
+            yield Block(item.path, item.first + skip, item.offsets[skip:], item.records[skip:])

@@ -1,0 +1,208 @@
+"""From a stream of bytes to blocks of verified records, and errors for what lies between them.
+
+Errors are yielded, not raised, in the file's order. A damaged range takes one record number.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.errors import CorruptRecordError
+from recordio.limit import limits, refusal
+from recordio.records import formats, framing
+from recordio.records.framing import FOOTER, HEADER, OVERHEAD
+
+_BLOCK_BYTES = 256 << 10  # A block and its records stay in the CPU's cache.
+_LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
+_MAX_READ = 64 << 20  # A length is only a claim: memory follows the bytes that arrive.
+_SEARCH_BYTES = 64 << 10
+
+BAD_HEADER = "the record's length fails its checksum"
+BAD_PAYLOAD = "the record's data fails its checksum"
+
+
+class Block(NamedTuple):
+    """Consecutive sound records of one file: numbered from `first`, each starting at its offset."""
+
+    path: str
+    first: int
+    offsets: NDArray[np.int64]
+    records: list[bytes]
+
+
+class Scanner:
+    """Reads frames through `read`, which raises CorruptRecordError where a compressed stream breaks.
+
+    `head` is what was already read from `offset` on, and `size` where the stream ends, if that is known.
+    """
+
+    def __init__(
+        self, read: Callable[[int], bytes], path: str, head: bytes, offset: int, number: int, size: int | None
+    ) -> None:
+        self._read = read
+        self._path = path
+        self._size = size
+        self._number = number
+        self._data = head  # Bytes in hand. The unread ones start at `_at`, which is `_offset` in the stream.
+        self._at = 0
+        self._offset = offset
+        self._fault: CorruptRecordError | None = None
+
+    def scan(self, recover: bool) -> Generator[Block | CorruptRecordError, None, None]:
+        """All blocks and errors; without `recover`, up to the first error."""
+        while self._fill(HEADER) or self._held() or self._fault:
+            length = framing.declared_length(self._peek(HEADER))
+            if length is not None and (block := self._sound_records(length)):
+                yield block
+                continue
+            error = self._error(length)
+            if not recover:
+                yield error
+                return
+            yield from self._pass_over(error, length)
+
+    def _may_read(self, length: int) -> bool:
+        in_file = self._size is None or self._offset + length + OVERHEAD <= self._size
+        return in_file and length <= limits.max_record_bytes
+
+    def _sound_records(self, length: int) -> Block | None:
+        if not self._may_read(length):
+            return None
+        return self._large(length) if length >= _LARGE_RECORD else self._small()
+
+    def _small(self) -> Block | None:
+        if self._held() < _LARGE_RECORD + OVERHEAD:
+            self._fill(_BLOCK_BYTES)
+        stop = self._at + min(_BLOCK_BYTES, limits.max_record_bytes + OVERHEAD)
+        records, bounds = framing.split(self._data, self._at, stop)
+        offsets = bounds[:-1] + (self._offset - self._at)
+        self._advance(int(bounds[-1]) - self._at)
+        return self._block(offsets, records)
+
+    def _large(self, length: int | None) -> Block | None:
+        offsets, records = [], []
+        stop = self._offset + _BLOCK_BYTES
+        while (
+            length is not None and length >= _LARGE_RECORD and self._offset < stop and self._may_read(length)
+        ):
+            if self._held() >= length + OVERHEAD:
+                body = self._at + HEADER
+                payload, rest, at = self._data[body : body + length], self._data, body + length
+            else:
+                # Usually only the header is in hand, so the payload is one read and is never copied.
+                held = self._data[self._at + HEADER :]
+                payload = self._extend(held[:length], length)
+                rest, at = self._extend(held[length:], OVERHEAD), 0
+            if rest[at : at + FOOTER] != framing.footer(payload):
+                if rest is not self._data:
+                    self._data, self._at = b"".join((self._peek(HEADER), payload, rest)), 0
+                break
+            offsets.append(self._offset)
+            records.append(payload)
+            self._data, self._at = rest, at + FOOTER
+            self._offset += length + OVERHEAD
+            length = framing.declared_length(self._peek(HEADER))
+        return self._block(np.array(offsets, np.int64), records)
+
+    def _block(self, offsets: NDArray[np.int64], records: list[bytes]) -> Block | None:
+        self._number += len(records)
+        return Block(self._path, self._number - len(records), offsets, records) if records else None
+
+    def _error(self, length: int | None) -> CorruptRecordError:
+        """Why no record can be read here."""
+        if length is None and not self._offset:
+            self._fill(formats.HEAD_BYTES)
+        present = self._held() if self._size is None else self._size - self._offset
+        reason = diagnose(self._peek(formats.HEAD_BYTES), self._offset, present)
+        if self._fault and self._held() < (HEADER if length is None else length + OVERHEAD):
+            reason = self._fault.reason
+        return self._numbered(reason)
+
+    def _numbered(self, reason: str) -> CorruptRecordError:
+        self._number += 1
+        return CorruptRecordError(reason, path=self._path, record=self._number - 1, offset=self._offset)
+
+    def _pass_over(self, error: CorruptRecordError, length: int | None) -> Iterator[CorruptRecordError]:
+        """Move to the next sound header, and report the range that is lost."""
+        start = self._offset
+        if length is not None and self._may_read(length) and self._ends_at_boundary(length + OVERHEAD):
+            self._advance(length + OVERHEAD)
+        else:
+            # Bytes may be missing, so the next record can start inside the span that this one declares.
+            self._advance(min(1, self._held()))
+            self._find_header()
+        fault = None if self._held() else self._fault
+        if fault:
+            self._fault = None
+        if fault and fault.reason == error.reason:
+            yield error  # With no length: nothing says how much the broken stream held.
+            return
+        error.length = self._offset - start
+        yield error
+        if fault:
+            yield self._numbered(fault.reason)
+
+    def _ends_at_boundary(self, size: int) -> bool:
+        if not self._fill(size + HEADER):
+            return self._held() == size
+        return framing.declared_length(self._data[self._at + size : self._at + size + HEADER]) is not None
+
+    def _find_header(self) -> None:
+        while self._fill(HEADER):
+            self._fill(_SEARCH_BYTES)
+            window = self._peek(_SEARCH_BYTES)
+            if (found := framing.find_header(window)) is not None:
+                self._advance(found)
+                return
+            self._advance(len(window) - HEADER + 1)
+        self._advance(self._held())
+
+    def _held(self) -> int:
+        return len(self._data) - self._at
+
+    def _peek(self, size: int) -> bytes:
+        return self._data[self._at : self._at + size]
+
+    def _advance(self, size: int) -> None:
+        self._at += size
+        self._offset += size
+
+    def _fill(self, size: int) -> bool:
+        """Hold `size` unread bytes, if the stream has them before its end or its next fault."""
+        if self._held() < size:
+            self._data, self._at = self._extend(self._data[self._at :], size), 0
+        return self._held() >= size
+
+    def _extend(self, data: bytes, size: int) -> bytes:
+        parts, missing = [data] if data else [], size - len(data)
+        # In a file of known size the length was checked against it, so one read is safe.
+        most = _MAX_READ if self._size is None else missing
+        try:
+            while missing > 0 and not self._fault and (part := self._read(min(missing, most))):
+                parts.append(part)
+                missing -= len(part)
+        except CorruptRecordError as fault:
+            self._fault = fault
+        return b"".join(parts)
+
+
+def diagnose(head: bytes, offset: int, present: int) -> str:
+    """Why the frame that starts with `head`, at `offset`, with `present` bytes after that, is not sound."""
+    length = framing.declared_length(head[:HEADER])
+    if length is None:
+        if not offset and (foreign := formats.identify(head[: formats.HEAD_BYTES])):
+            return foreign
+        if present < HEADER:
+            return f"the file ends {present} bytes into a record's header"
+        if not any(head[:HEADER]):
+            return "there are zeros where a record should start, as after an interrupted copy"
+        return BAD_HEADER if offset else f"not a TFRecord file, or {BAD_HEADER}"
+    if too_large := refusal("max_record_bytes", length, "the record"):
+        return too_large
+    if present < length + OVERHEAD:
+        return f"the record is cut short: {present:,} of its {length + OVERHEAD:,} bytes are there"
+    return BAD_PAYLOAD

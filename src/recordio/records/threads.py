@@ -1,0 +1,35 @@
+"""Threads that end with the generator that started them."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_NAME = "recordio"
+
+
+@contextlib.contextmanager
+def thread_pool(count: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose waiting work is dropped, and whose threads are joined, on leaving."""
+    own: set[int] = set()
+    pool = ThreadPoolExecutor(count, _NAME, initializer=lambda: own.add(threading.get_ident()))
+    try:
+        yield pool
+    finally:
+        # The garbage collector may close a generator in any thread, and a thread cannot join itself.
+        pool.shutdown(wait=threading.get_ident() not in own, cancel_futures=True)
+
+
+def read_ahead(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
+    """`items`, none of them None, made in another thread up to `depth` ahead of the caller."""
+    with contextlib.closing(items), thread_pool(1) as pool:
+        pending = deque(pool.submit(next, items, None) for _ in range(depth))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(pool.submit(next, items, None))
+            yield item
