@@ -1,5 +1,9 @@
 """Read, write, parse and decode TFRecord files without TensorFlow."""
 
+import importlib
+from typing import TYPE_CHECKING
+
+from recordio.backends import get_backend
 from recordio.errors import CorruptRecordError, DecodeError, ParseError, RecordError, RecordWarning
 from recordio.features.messages import (
     BytesList,
@@ -35,12 +39,20 @@ from recordio.features.specs import (
 )
 from recordio.features.tensor import decode_raw, parse_tensor, serialize_tensor
 from recordio.limit import limits
+from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset
+from recordio.pipeline.jobs import JobResult, map_records
+from recordio.pipeline.source import RecordSource
+from recordio.records.index import build_index
+from recordio.records.reader import count_records, read_records
+from recordio.records.writer import RecordWriter, ShardedWriter
 
 __version__ = "0.1.0"
 
 __all__ = [
     "BytesList",
     "CorruptRecordError",
+    "Dataset",
+    "DatasetIterator",
     "DecodeError",
     "Example",
     "Feature",
@@ -51,25 +63,46 @@ __all__ = [
     "FixedLenSequenceFeature",
     "FloatList",
     "Int64List",
+    "JobResult",
     "ParseError",
     "Ragged",
     "RaggedFeature",
     "RecordError",
+    "RecordSource",
     "RecordWarning",
+    "RecordWriter",
     "SequenceExample",
+    "ShardedWriter",
     "Sparse",
     "SparseFeature",
     "VarLenFeature",
+    "build_index",
+    "count_records",
+    "dataset",
     "decode_raw",
+    "get_backend",
     "limits",
+    "map_records",
     "parse_example",
     "parse_sequence_example",
     "parse_single_example",
     "parse_single_sequence_example",
     "parse_tensor",
+    "read_records",
     "serialize_example",
     "serialize_examples",
     "serialize_sequence_example",
     "serialize_tensor",
     "update_example",
 ]
+
+
+if TYPE_CHECKING:
+    from recordio import image as image
+else:
+
+    def __getattr__(name):
+        # These load on first use, so that reading records never waits for Pillow or PyTorch.
+        if name in ("image", "tasks", "testing", "torch"):
+            return importlib.import_module(f"recordio.{name}")
+        raise AttributeError(f"module 'recordio' has no attribute {name!r}")

@@ -96,8 +96,12 @@ def locate(error: BaseException, path: str, record: int, offset: int | None = No
     """Say which record was being handled when `error` was raised, keeping the exception's type."""
     if isinstance(error, RecordError) and error.path is None:
         error.path, error.record, error.offset = path, record, offset
-    else:
-        error.add_note(printable(f"while handling {path}, record {record}"))
+        return
+    place = printable(f"{path}, record {record}")
+    if type(error).__str__ is BaseException.__str__ and [type(arg) for arg in error.args] == [str]:
+        error.args = (f"{place}: {error.args[0]}",)
+    else:  # Its arguments are data, as a KeyError's are.
+        error.add_note(f"while handling {place}")
 
 
 def printable(text: str) -> str:

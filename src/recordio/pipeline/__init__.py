@@ -1,0 +1,1 @@
+"""Feeding training and jobs: random access, ordering, parallel workers and resuming."""

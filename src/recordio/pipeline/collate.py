@@ -1,0 +1,81 @@
+"""From a list of elements to a batch. The result's types follow what was declared, never the shapes found."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from recordio.errors import printable
+from recordio.features.ragged import Ragged
+from recordio.features.sparse import Sparse
+
+
+def collate(elements: Sequence[Any], ragged_keys: Collection[str] = ()) -> Any:
+    """Stack leaf by leaf through dicts and tuples. Whatever is under one of `ragged_keys` becomes Ragged."""
+    return _collate(elements, "element", ragged_keys, False)
+
+
+def children(values: Sequence[Any], name: str) -> list[tuple[Any, str, list[Any]]] | None:
+    """The key, name and values of each field of dicts or tuples; None for leaves."""
+    first = values[0]
+    if isinstance(first, Mapping):
+        keys: Sequence[Any] = list(first)
+        same = all(isinstance(value, Mapping) and value.keys() == first.keys() for value in values)
+    elif isinstance(first, tuple) and not isinstance(first, Sparse):
+        keys = range(len(first))
+        same = all(isinstance(value, tuple) and len(value) == len(first) for value in values)
+    else:
+        return None
+    if not same:
+        fields = [
+            set(v) if isinstance(v, Mapping) else set(range(len(v))) if isinstance(v, tuple) else set()
+            for v in values
+        ]
+        odd = sorted(map(repr, set.union(*fields) - set.intersection(*fields)))
+        raise ValueError(
+            printable(f"cannot batch {name}: only some have {', '.join(odd) or 'that structure'}")
+        )
+    return [(key, f"{name}[{key!r}]", [value[key] for value in values]) for key in keys]
+
+
+def rebuild(like: Any, fields: dict[Any, Any]) -> Any:
+    if isinstance(like, Mapping):
+        return fields
+    return type(like)(*fields.values()) if hasattr(like, "_fields") else tuple(fields.values())
+
+
+def _collate(values: Sequence[Any], name: str, ragged_keys: Collection[str], ragged: bool) -> Any:
+    first = values[0]
+    if (fields := children(values, name)) is not None:
+        return rebuild(
+            first,
+            {key: _collate(v, path, ragged_keys, ragged or key in ragged_keys) for key, path, v in fields},
+        )
+    if any(value is None for value in values):
+        if all(value is None for value in values):
+            return None
+        raise ValueError(printable(f"cannot batch {name}: it is None in only some"))
+    if isinstance(first, Sparse):
+        return Sparse.from_rows(values)
+    if isinstance(first, Ragged):
+        return Ragged.from_rows(values)
+    if isinstance(first, bytes | str):
+        return np.array(values, object)
+    arrays = [value if isinstance(value, np.ndarray) else _array(value) for value in values]
+    ragged = ragged and all(array.ndim for array in arrays)
+    if len(shapes := dict.fromkeys(array.shape[ragged:] for array in arrays)) > 1:
+        one, other, *_ = shapes
+        raise ValueError(
+            printable(
+                f"cannot batch {name}: {'rows' if ragged else 'shapes'} {one} and {other} differ. "
+                "Resize or pad it in the transform, or pass collate=list"
+            )
+        )
+    return Ragged.from_rows(arrays) if ragged else np.stack(arrays)
+
+
+def _array(value: Any) -> Any:
+    array = np.asarray(value)
+    return np.array(value, object) if array.dtype.kind in "SU" else array  # "S" drops trailing zeros.

@@ -1,0 +1,102 @@
+"""A job's progress on disk, in a hidden folder beside its output.
+
+    .<name>.job/manifest.json   the version, and digests of the inputs and of the function
+    .<name>.job/00003           a finished shard, until every shard is finished and all get their names
+    .<name>.job/00003.json      its counts, written after it: the proof that it is finished
+
+The folder is removed last, so shards with no folder beside them are a finished job.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from typing import Any
+
+from recordio.records.atomic import AtomicFile
+from recordio.records.files import existing_shards, shard_name
+from recordio.records.stores import StorageOptions, resolve
+
+_VERSION = 1
+
+
+class Journal:
+    def __init__(self, prefix: str, count: int, storage_options: StorageOptions) -> None:
+        self.store, self._prefix = resolve(prefix, storage_options)
+        self._storage_options = storage_options
+        self._name = prefix
+        self._count = count
+        name = os.path.basename(self._prefix)
+        self._folder = f"{self._prefix.removesuffix(name)}.{name}.job"
+        self._folder_url = f"{prefix.removesuffix(name)}.{name}.job"
+
+    def staged(self, shard: int) -> str:
+        """Where a worker, on any machine that shares the storage, writes a shard."""
+        url = f"{self._folder_url}/{shard:05d}"
+        return url if "://" in url else os.path.abspath(os.path.expanduser(url))
+
+    def existing(self) -> list[str]:
+        return existing_shards(self.store, self._prefix)
+
+    def open(self, inputs: str, function: str, overwrite: bool) -> dict[int, dict[str, int]]:
+        """Start or take up the job, and return the counts of the shards that are already finished."""
+        manifest = None if overwrite else self._read("manifest.json")
+        if manifest is None:
+            if not overwrite and (shards := self.existing()):
+                raise FileExistsError(
+                    f"{self.store.name(shards[0])} exists; pass overwrite=True to replace it"
+                )
+            self.store.remove(self._folder)
+            self._write("manifest.json", {"version": _VERSION, "inputs": inputs, "function": function})
+            return {}
+        if manifest.get("version") != _VERSION or manifest.get("inputs") != inputs:
+            raise FileExistsError(
+                f"{self._folder_url} is left from an unfinished job with different inputs or options; "
+                "pass overwrite=True to discard it"
+            )
+        names = {os.path.basename(entry.path) for entry in self.store.listing(self._folder)}
+        # Once shards are being named, an absent one has been moved. Before that, it has been lost.
+        finished = {
+            shard: counts
+            for shard in range(self._count)
+            if f"{shard:05d}.json" in names and (f"{shard:05d}" in names or "publishing" in names)
+            if (counts := self._read(f"{shard:05d}.json"))
+        }
+        if finished and manifest.get("function") != function:
+            message = (
+                f"the function has changed, and {len(finished)} of {self._count} shards of {self._name} were "
+                "made by the earlier one; pass overwrite=True to redo them"
+            )
+            if len(finished) == self._count:
+                raise FileExistsError(message)
+            warnings.warn(message, stacklevel=3)
+        return finished
+
+    def record(self, shard: int, counts: dict[str, int]) -> None:
+        self._write(f"{shard:05d}.json", counts)
+
+    def publish(self) -> list[str]:
+        """Give the shards their names, in place of any older set."""
+        self._write("publishing", {})
+        staged = {os.path.basename(entry.path) for entry in self.store.listing(self._folder)}
+        paths = [shard_name(self._prefix, shard, self._count) for shard in range(self._count)]
+        waiting = {path: f"{shard:05d}" for shard, path in enumerate(paths) if f"{shard:05d}" in staged}
+        # Old shards go first: a crash then leaves a gap, never a set that is half old and half new.
+        for path in set(self.existing()) - (set(paths) - set(waiting)):
+            self.store.remove(path)
+        for path, name in waiting.items():
+            self.store.rename(f"{self._folder}/{name}", path)
+        self.store.remove(f"{self._folder}/manifest.json")
+        self.store.remove(self._folder)
+        return [shard_name(self._name, shard, self._count) for shard in range(self._count)]
+
+    def _read(self, name: str) -> dict[str, Any] | None:
+        try:
+            return dict(json.loads(self.store.read(f"{self._folder}/{name}")))
+        except FileNotFoundError:
+            return None
+
+    def _write(self, name: str, content: dict[str, Any]) -> None:
+        with AtomicFile(f"{self._folder_url}/{name}", self._storage_options) as file:
+            file.write(json.dumps(content).encode())

@@ -1,0 +1,201 @@
+"""Worker processes that answer calls, for work that threads cannot spread.
+
+Workers are fresh interpreters, not forks, and never import `__main__`: functions travel by cloudpickle, so
+lambdas work and scripts need no guard. A worker exits as soon as its pipe closes, even if the parent was
+killed. Arrays come back through an unnamed file in shared memory, which no crash can leave behind.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import io
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from typing import IO, Any, Generic, TypeVar
+
+import cloudpickle
+import numpy as np
+
+from recordio.limit import limits
+
+C = TypeVar("C")
+R = TypeVar("R")
+
+_MAIN = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
+_SHARE_FROM = 32 << 10  # Smaller arrays go down the pipe.
+
+
+def pack(value: object) -> bytes:
+    """`value` for another process, with this one's limits."""
+    return bytes(cloudpickle.dumps((dataclasses.asdict(limits), cloudpickle.dumps(value))))
+
+
+def unpack(data: bytes) -> Any:
+    settings, value = pickle.loads(data)
+    for name, limit in settings.items():
+        setattr(limits, name, limit)
+    return pickle.loads(value)
+
+
+def portable(error: BaseException) -> BaseException:
+    """`error`, or a stand-in if it would not unpickle, with the traceback that pickling drops."""
+    trace = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+    try:
+        pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        error = RuntimeError("".join(traceback.format_exception_only(error)).strip())
+    if trace:
+        error.add_note(f"In the worker:\n{trace}")
+    return error
+
+
+class ProcessPool(Generic[C]):
+    """Gives each calling thread a process of its own that holds `context`."""
+
+    def __init__(self, context: C) -> None:
+        self._context = pack(context)
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._workers: list[_Worker] = []
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def call(self, fn: Callable[[C], R]) -> R:
+        """`fn(context)`, in a worker."""
+        try:
+            worker, setup = self._idle.get_nowait(), None
+        except queue.Empty:
+            with self._lock:
+                if self._closed:
+                    raise RuntimeError("the worker processes were stopped") from None
+                worker, setup = _Worker(), self._context
+                self._workers.append(worker)
+        result: R = worker.ask(setup, fn)
+        self._idle.put(worker)
+        return result
+
+    def stop(self) -> None:
+        """Kill the workers. Calls under way fail."""
+        with self._lock:
+            self._closed = True
+        for worker in self._workers:
+            worker.process.kill()
+
+    def close(self) -> None:
+        """Release the workers, once no call is under way."""
+        self.stop()
+        for worker in self._workers:
+            worker.close()
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._shared = _shared_file()
+        descriptors = [self._shared.fileno()] if self._shared else []
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _MAIN, str(descriptors[0] if descriptors else -1), *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            pass_fds=descriptors,
+            start_new_session=os.name == "posix",  # Ctrl-C is the parent's to act on.
+        )
+
+    def ask(self, setup: bytes | None, fn: Callable[[Any], Any]) -> Any:
+        requests, replies = self.process.stdin, self.process.stdout
+        assert requests is not None
+        assert replies is not None
+        request = cloudpickle.dumps(fn)
+        try:
+            pickle.dump((setup, request), requests)
+            requests.flush()
+            reply, sizes = pickle.load(replies)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise RuntimeError(f"a worker process died, with exit code {self.process.wait()}") from None
+        # Copied out, so that the arrays alias nothing that is reused.
+        buffers = [np.empty(size, np.uint8) for size in sizes]
+        if self._shared:
+            self._shared.seek(0)
+            for buffer in buffers:
+                view = buffer.data
+                while view:
+                    view = view[self._shared.readinto(view) :]
+        succeeded, value = pickle.loads(reply, buffers=buffers)
+        if not succeeded:
+            raise value
+        return value
+
+    def close(self) -> None:
+        self.process.wait()
+        for file in (self.process.stdin, self.process.stdout, self._shared):
+            if file is not None:
+                with contextlib.suppress(OSError):
+                    file.close()
+
+
+def _shared_file() -> io.FileIO | None:
+    if hasattr(os, "memfd_create"):  # Unlike /dev/shm, it is not capped in containers.
+        return io.FileIO(os.memfd_create("recordio"), "r+")
+    return tempfile.TemporaryFile(buffering=0) if os.name == "posix" else None
+
+
+def serve(descriptor: int) -> None:
+    """The life of a worker."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What the caller's function prints must not enter the pipe.
+    sys.stdout = sys.stderr
+    shared = io.FileIO(descriptor, "r+") if descriptor >= 0 else None
+    requests: queue.SimpleQueue[tuple[bytes | None, bytes]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), requests), daemon=True).start()
+    context = None
+    while True:
+        setup, request = requests.get()
+        try:
+            context = context if setup is None else unpack(setup)
+            reply = _dump((True, pickle.loads(request)(context)), shared)
+        except Exception as error:
+            reply = _dump((False, error), shared)
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
+    try:
+        while True:
+            requests.put(pickle.load(pipe))
+    finally:
+        os._exit(0)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, BaseException):
+            return pickle.loads, (cloudpickle.dumps(portable(value)),)
+        return super().reducer_override(value)
+
+
+def _dump(value: object, shared: io.FileIO | None) -> tuple[bytes, list[int]]:
+    sizes: list[int] = []
+
+    def in_band(buffer: pickle.PickleBuffer) -> bool:
+        view = buffer.raw()
+        if shared is None or len(view) < _SHARE_FROM:
+            return True
+        if not sizes:
+            shared.seek(0)
+        sizes.append(len(view))
+        while view:
+            view = view[shared.write(view) :]
+        return False
+
+    output = io.BytesIO()
+    _Pickler(output, protocol=5, buffer_callback=in_band).dump(value)
+    return output.getvalue(), sizes

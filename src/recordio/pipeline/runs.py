@@ -1,0 +1,73 @@
+"""Records on their way through `dataset`, with where each came from and how to get back to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.errors import RecordError
+
+# JSON-able: where to reopen an epoch's order at or before some record. None is the epoch's start.
+Mark: TypeAlias = Any
+
+FILE, NUMBER, OFFSET, POSITION = range(4)
+
+
+@dataclass(slots=True)
+class Run:
+    """Consecutive records of a shard. A row of `origins` is a record's FILE, NUMBER, OFFSET and POSITION.
+
+    The position counts records in the epoch's order, before it is dealt to shards by record.
+    """
+
+    records: list[bytes]
+    origins: NDArray[np.int64]
+    marks: list[Mark]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: slice) -> Run:
+        return Run(self.records[rows], self.origins[rows], self.marks[rows])
+
+    @staticmethod
+    def join(runs: Sequence[Run]) -> Run:
+        if len(runs) == 1:
+            return runs[0]
+        return Run(
+            list(chain.from_iterable(run.records for run in runs)),
+            np.concatenate([run.origins for run in runs]),
+            list(chain.from_iterable(run.marks for run in runs)),
+        )
+
+
+def recut(items: Iterable[Run | RecordError], size: Callable[[Run], int]) -> Iterator[Run | RecordError]:
+    """The same records in runs of `size(the next few records)`. An error, or the end, cuts a run short.
+
+    The size is asked again as records arrive, so that larger records than expected end a run sooner.
+    """
+    held: list[Run] = []
+    count = 0
+    for item in items:
+        if not isinstance(item, Run):
+            if held:
+                yield Run.join(held)
+            held, count = [], 0
+            yield item
+            continue
+        at = 0
+        while at < len(item):
+            wanted = size(item[at : at + 16])
+            held.append(item[at : at + wanted - count % wanted])
+            at += len(held[-1])
+            count += len(held[-1])
+            if count % wanted == 0:
+                yield Run.join(held)
+                held, count = [], 0
+    if held:
+        yield Run.join(held)

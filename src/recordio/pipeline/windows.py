@@ -1,0 +1,149 @@
+"""Streaming orders: files end to end, or shuffled a window at a time.
+
+Both yield pieces and errors. A piece's mark reopens the stream at that piece, so resuming reads only the
+files in progress. Nothing here depends on how reads happen to be cut into blocks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.errors import RecordError
+from recordio.pipeline.runs import FILE, NUMBER, OFFSET, Mark
+from recordio.pipeline.shuffle import permutation
+from recordio.records.files import File
+from recordio.records.reader import scan
+from recordio.records.scanner import Block
+from recordio.records.threads import read_ahead
+
+_RECORD_OVERHEAD = 128  # Roughly what holding a record costs beyond its bytes.
+
+# Which of a sequence's files, then the offset and number of a record in it.
+Cursor: TypeAlias = list[int]
+
+
+class Piece(NamedTuple):
+    """Records, and a row of FILE, NUMBER and OFFSET for each."""
+
+    records: list[bytes]
+    origins: NDArray[np.int64]
+    mark: Mark
+
+
+Pieces: TypeAlias = Generator[Piece | RecordError, None, None]
+
+
+def in_sequence(
+    files: Sequence[File], ids: Sequence[int], start: Cursor | None, *, recover: bool, threads: bool
+) -> Pieces:
+    """The records of the files numbered `ids`, one file after another."""
+    first, offset, number = start or (0, 0, 0)
+    for at in range(first, len(ids)):
+        items = scan(files[ids[at]], recover=recover, offset=offset, number=number, threads=threads)
+        with closing(items):
+            for item in items:
+                if not isinstance(item, Block):
+                    yield item
+                    continue
+                origins = np.empty((len(item.records), 3), np.int64)
+                origins[:, FILE] = ids[at]
+                origins[:, NUMBER] = np.arange(item.first, item.first + len(origins))
+                origins[:, OFFSET] = item.offsets
+                yield Piece(item.records, origins, [at, int(item.offsets[0]), item.first])
+        offset = number = 0
+
+
+class _Turn(NamedTuple):
+    """What one lane adds to a window, and where the lane then stands: None once it has ended."""
+
+    items: list[Piece | RecordError]
+    cursor: Cursor | None
+
+
+class _Lane:
+    """A sequence of files that gives about so many bytes at a time."""
+
+    def __init__(self, pieces: Pieces) -> None:
+        self._pieces = pieces
+        self._held: Piece | None = None
+
+    def turn(self, quota: int) -> _Turn:
+        items: list[Piece | RecordError] = []
+        while (item := self._held or next(self._pieces, None)) is not None:
+            self._held = None
+            if not isinstance(item, Piece):
+                items.append(item)
+                continue
+            spent = np.cumsum(np.fromiter(map(len, item.records), np.int64) + _RECORD_OVERHEAD)
+            count = int(spent.searchsorted(quota)) + 1 if quota > 0 else 0
+            if count:
+                items.append(Piece(item.records[:count], item.origins[:count], None))
+            if count < len(spent):
+                cursor = [item.mark[0], int(item.origins[count, OFFSET]), int(item.origins[count, NUMBER])]
+                self._held = Piece(item.records[count:], item.origins[count:], cursor)
+                return _Turn(items, cursor)
+            quota -= int(spent[-1])
+        return _Turn(items, None)
+
+
+def in_windows(
+    files: Sequence[File],
+    ids: Sequence[int],
+    start: Mark,
+    key: tuple[int | str, ...],
+    *,
+    window_bytes: int,
+    interleave: int,
+    recover: bool,
+    threads: bool,
+) -> Pieces:
+    """The files dealt to `interleave` lanes. Each window takes equally from every lane, and is permuted.
+
+    A sliding buffer mixes a little better, but could be resumed only by replaying the epoch.
+    """
+    width = min(interleave, len(ids))
+    number, cursors = start or (0, [[0, 0, 0]] * width)
+
+    def turns(cursors: Sequence[Cursor | None]) -> Generator[_Turn, None, None]:
+        with ExitStack() as stack:
+            lanes = {}
+            for i, cursor in enumerate(cursors):
+                if cursor:
+                    pieces = in_sequence(files, ids[i::width], cursor, recover=recover, threads=False)
+                    lanes[i] = _Lane(stack.enter_context(closing(pieces)))
+            while lanes:
+                quota = max(window_bytes // len(lanes), 1)
+                for i in range(width):
+                    turn = lanes[i].turn(quota) if i in lanes else _Turn([], None)
+                    if turn.cursor is None:
+                        lanes.pop(i, None)
+                    yield turn
+
+    # One window is read while the one before it is used.
+    with closing(read_ahead(turns(cursors), width) if threads else turns(cursors)) as stream:
+        for window in zip(*[stream] * width, strict=True):
+            yield from _shuffled(window, [number, cursors], (*key, number))
+            number, cursors = number + 1, [turn.cursor for turn in window]
+
+
+def _shuffled(
+    window: Sequence[_Turn], mark: Mark, key: tuple[int | str, ...]
+) -> Iterator[Piece | RecordError]:
+    records: list[bytes] = []
+    origins = []
+    for turn in window:
+        for item in turn.items:
+            if isinstance(item, Piece):
+                records += item.records
+                origins.append(item.origins)
+            else:
+                yield item
+        turn.items.clear()
+    if records:
+        order = permutation(len(records), *key)
+        yield Piece([records[i] for i in order.tolist()], np.concatenate(origins)[order], mark)
