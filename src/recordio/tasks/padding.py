@@ -59,7 +59,7 @@ def pad(
     padded["image"] = np.zeros((height, width, image.shape[2]), np.float32)
     padded["image"][:rows, :columns] = resize(image, (rows, columns))
 
-    for key in padded.keys() & INSTANCE_PADDING.keys():
+    for key in filter(padded.__contains__, INSTANCE_PADDING):
         value = padded[key]
         if key == "groundtruth_instance_masks":
             masks = _checked(key, value, count)[:max_instances]

@@ -53,6 +53,8 @@ class Parser(ParserDeclaration):
                 values.dtype.itemsize >= 4
             ):  # TensorFlow rounds these to float32 first, and rounding twice shows.
                 values = values.astype(np.float32, copy=False)
+            if stored == "float64":  # It also flushes subnormal results to zero.
+                values *= np.abs(values) >= np.finfo(np.float32).tiny
             return values.astype(_dtype(self.dtype), copy=not values.flags.writeable)
 
 

@@ -49,8 +49,9 @@ def read_label_map(
     filesystem, location = url_to_fs(name, **(storage_options or {}))
     try:
         with filesystem.open(location, "rt", encoding="utf-8-sig") as file:
-            message = text_format.Parse(file.read(), _message_class()(), allow_unknown_field=True)
-        return _ids_of(message.item)
+            text = file.read()
+        _check_outline(text)
+        return _ids_of(text_format.Parse(text, _message_class()(), allow_unknown_field=True).item)
     except UnicodeDecodeError as error:
         raise ParseError(f"a label map must be saved as UTF-8: {error}", path=name) from None
     except (text_format.ParseError, ValueError, RecursionError) as error:
@@ -61,7 +62,7 @@ def class_ids(label_map: LabelMap, storage_options: Mapping[str, Any] | None = N
     """The id of each class text as records store it, from a path or a mapping in either direction."""
     if not isinstance(label_map, Mapping):
         label_map = read_label_map(label_map, storage_options=storage_options)
-    pairs = []
+    pairs: list[tuple[bytes, int]] = []
     for pair in label_map.items():
         name, number = pair[::-1] if isinstance(pair[0], Integral) else pair
         if not isinstance(name, str | bytes) or not isinstance(number, Integral):
@@ -70,6 +71,21 @@ def class_ids(label_map: LabelMap, storage_options: Mapping[str, Any] | None = N
     if not pairs:
         raise ValueError("label_map is empty")
     return _unique(pairs)
+
+
+def _check_outline(text: str) -> None:
+    """Items have fields that we ignore, but ignoring a misspelt or misplaced `item` would lose its class."""
+    from google.protobuf import text_format
+
+    tokens = text_format.Tokenizer(text.split("\n"))
+    depth = 0
+    while not tokens.AtEnd():
+        if depth and tokens.token == "item":
+            raise tokens.ParseError('expected "}" before the next item')
+        if not depth and tokens.token != "item" and tokens.token not in ":,;[]{<":
+            raise tokens.ParseError('expected "item"')
+        depth += (tokens.token in "{<") - (tokens.token in "}>")
+        tokens.NextToken()
 
 
 def _ids_of(items: Any) -> dict[str, int]:

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from recordio.features.specs import FixedLenFeature
+from recordio.features.specs import FixedLenFeature, VarLenFeature
 from recordio.image.options import check_palette, check_sample_dtype
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
+
+# `image_name` is the record's one filename. The Model Garden's records have none, so theirs is this feature,
+# which is parsed only then. Several filenames, or neither feature, are an error.
+FALLBACK_NAME_FEATURES: dict[str, Any] = {keys.KEY_SOURCE_ID: FixedLenFeature((), bytes)}
 
 
 class SegmentationDeclaration(Decoder):
@@ -44,12 +48,12 @@ class SegmentationDeclaration(Decoder):
             label_keys["next_label"] = keys.KEY_ENCODED_NEXT_LABEL
         self.label_keys = label_keys if decode_groundtruth_label else {}
 
-        strings = [keys.KEY_IMAGE_FILENAME, keys.KEY_IMAGE_FORMAT]
-        strings += [*self.image_keys.values(), *self.label_keys.values()]
+        strings = [keys.KEY_IMAGE_FORMAT, *self.image_keys.values(), *self.label_keys.values()]
         if is_video_dataset:
             strings += [keys.KEY_SEQUENCE_ID, keys.KEY_FRAME_ID]
         sizes = (keys.KEY_IMAGE_HEIGHT, keys.KEY_IMAGE_WIDTH, keys.KEY_IMAGE_CHANNELS)
         self.features: dict[str, Any] = {
+            keys.KEY_IMAGE_FILENAME: VarLenFeature(bytes),
             **dict.fromkeys(strings, FixedLenFeature((), bytes)),
             **dict.fromkeys(sizes, FixedLenFeature((), "int64")),
         }

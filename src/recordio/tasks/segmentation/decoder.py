@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.errors import ParseError
 from recordio.features.parse import Parser, make_parser
 from recordio.image import decode_label, image_info
 from recordio.tasks import keys
-from recordio.tasks.declarations.segmentation import SegmentationDeclaration
+from recordio.tasks.declarations.segmentation import FALLBACK_NAME_FEATURES, SegmentationDeclaration
 from recordio.tasks.fields import bad_field, decode_field, raw_field, rgb_field
 
 _INT32 = np.dtype(np.int32)
+_FALLBACK_NAME = make_parser(FALLBACK_NAME_FEATURES)
 
 
 class SegmentationDecoder(SegmentationDeclaration):
@@ -40,7 +42,7 @@ class SegmentationDecoder(SegmentationDeclaration):
         height, width = parsed[keys.KEY_IMAGE_HEIGHT], parsed[keys.KEY_IMAGE_WIDTH]
         shape = (int(height), int(width), 1)
         sample: dict[str, Any] = {name: rgb_field(parsed[key], key) for name, key in self.image_keys.items()}
-        sample["image_name"] = parsed[keys.KEY_IMAGE_FILENAME]
+        sample["image_name"] = _name(parsed[keys.KEY_IMAGE_FILENAME], serialized_example)
         sample.update(height=height.astype(np.int32), width=width.astype(np.int32), label=None)
         for name, key in self.label_keys.items():
             sample[name] = self._label(parsed[key], key, shape)
@@ -54,6 +56,18 @@ class SegmentationDecoder(SegmentationDeclaration):
         if self.is_panoptic_dataset:
             return raw_field(data, key, _INT32, shape, if_png="pass is_panoptic_dataset=False").astype(_INT32)
         return decode_field(decode_label, data, key, dtype=self.dtype, palette=self.palette)
+
+
+def _name(filenames: NDArray[np.object_], record: bytes) -> Any:
+    if len(filenames) == 1:
+        return filenames[0]
+    key = keys.KEY_IMAGE_FILENAME
+    if len(filenames):
+        raise ParseError(f'"{key}" has {len(filenames)} values; expected 1', key=key)
+    try:
+        return _FALLBACK_NAME.one(record)[keys.KEY_SOURCE_ID]
+    except ParseError:
+        raise ParseError(f'"{key}" is required but absent', key=key) from None
 
 
 def _depth(data: bytes, stored: bytes, shape: tuple[int, ...]) -> NDArray[np.int32]:

@@ -17,6 +17,7 @@ from recordio.features.messages import Example, Feature
 from recordio.features.serialize import to_feature
 from recordio.tasks import keys
 from recordio.tasks.declarations.checks import one_of
+from recordio.tasks.fields import decode_field
 from recordio.tasks.pictures import format_of, open_picture, save_picture
 
 _PILLOW_FORMATS = {"jpeg": "JPEG", "jpg": "JPEG", "png": "PNG"}
@@ -172,7 +173,7 @@ class _Record:
                 reason = f"holds {len(data):,} bytes; expected {expected:,} for int32 of shape {self._size}"
                 raise ValueError(f'"{key}" {reason}')
         else:
-            stored = open_picture(data)
+            stored = decode_field(open_picture, data, key)
             if format_of(stored) != "PNG":
                 raise ValueError(f'"{key}" must be a PNG file, found {format_of(stored)}')
             picture = _upright(stored)
@@ -187,7 +188,7 @@ class _Record:
         return Example(features={"feature": self.features()})
 
     def _as_rgb(self, key: str, data: bytes) -> tuple[bytes, tuple[int, int]]:
-        stored = open_picture(data)
+        stored = decode_field(open_picture, data, key)
         picture = _upright(stored)
         if picture.mode.startswith("I;16"):  # `convert` would clip all but the darkest pixels to white.
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
