@@ -1,13 +1,36 @@
-"""Bilinear resizing with TensorFlow's arithmetic."""
+"""Bilinear resizing with TensorFlow's arithmetic: float32, `a + (b - a) * t`, across and then down.
+
+The order of operations is fixed by that. The speed comes from treating each row as one flat vector, gathering
+in the source's narrow dtype, and making a dozen long NumPy calls in place, each without the GIL.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import threading
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.image import words
 from recordio.image.options import check_window
+
+# Output is made in bands of about this many values, which bounds the scratch memory at 4 MiB. Bands small
+# enough for the L2 cache were slower: they multiply the calls.
+_BAND_VALUES = 1 << 18
+# NumPy copies broadcast weights into a buffer unless their rows are longer than it, which doubles the cost of
+# a multiplication. The setting is the calling thread's own.
+_UFUNC_BUFFER = 256
+_local = threading.local()
+
+
+class _Taps(NamedTuple):
+    """For a run of outputs along one axis, the inputs `a` and `b` of each and the weight `t`."""
+
+    inputs: slice | NDArray[np.intp]  # the inputs that are needed
+    indices: NDArray[np.intp]  # (2, outputs): a and b, counted within `inputs`
+    weights: NDArray[np.float32]
 
 
 def resize_window(
@@ -18,29 +41,105 @@ def resize_window(
     scale: float | np.float32 | None = None,
     out: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
-    """The `window` (top, left, height, width) of `image * scale` resized to `size`, computing no more."""
+    """The `window` (top, left, height, width) of `image * scale` resized to `size`, computing no more.
+
+    `image` is (H, W, C). The result equals casting to float32, scaling, resizing and cropping, bit for bit.
+    `out` is a C-contiguous float32 array of the result's shape.
+    """
     top, left, height, width = window = window or (0, 0, *size)
     check_window(window, size)
+    shape = (height, width, image.shape[2])
     if out is None:
-        out = np.empty((height, width, image.shape[2]), np.float32)
-    image = image.astype(np.float32)
-    if scale is not None:
-        image *= np.float32(scale)
-    if image.shape[:2] == tuple(size):
-        out[...] = image[top : top + height, left : left + width]
+        out = np.empty(shape, np.float32)
+    elif out.shape != shape or out.dtype != np.float32 or not out.flags.c_contiguous:
+        raise ValueError(f"out must be C-contiguous float32 of shape {shape}, not {out.dtype} of {out.shape}")
+    if image.shape[:2] == (size[0], size[1]):  # TensorFlow only casts, which keeps infinities and -0
+        _cast(image[top : top + height, left : left + width], scale, out)
         return out
-    lo, hi, t = _taps(image.shape[1], size[1], left, width)
-    a = image.take(lo, 1)
-    image = a + (image.take(hi, 1) - a) * t[:, None]
-    lo, hi, t = _taps(image.shape[0], size[0], top, height)
-    a = image[lo]
-    return np.add(a, (image[hi] - a) * t[:, None, None], out=out)
+
+    flat_image, flat_out = image.reshape(len(image), -1), out.reshape(height, -1)
+    as_words = image.dtype == np.uint8 and shape[2] == 3 and flat_image.strides[1] == 1
+    columns = _column_taps(image.shape[1], size[1], left, width, shape[2], as_words)
+    band = max(_BAND_VALUES // flat_out.shape[1], 1)
+    buffer_size = np.setbufsize(_UFUNC_BUFFER)
+    try:
+        for start in range(0, height, band):
+            rows = _row_taps(len(image), size[0], top + start, min(band, height - start))
+            source = flat_image[rows.inputs, columns.inputs]
+            # No index is out of range. "wrap" is the quickest mode, and the default would copy an `out`.
+            if as_words:
+                pairs = words.narrow(words.widen(source).take(columns.indices, axis=1, mode="wrap"))
+            else:
+                pairs = source.take(columns.indices, axis=1, mode="wrap")
+            _interpolate(pairs, columns, rows, scale, flat_out[start : start + band])
+    finally:
+        np.setbufsize(buffer_size)
+    return out
 
 
-def _taps(inputs: int, outputs: int, start: int, count: int) -> tuple[Any, Any, Any]:
-    half = np.float32(0.5)
-    p = (np.arange(start, start + count, dtype=np.float32) + half) * (
-        np.float32(inputs) / np.float32(outputs)
-    ) - half
-    floor = np.floor(p)
-    return np.maximum(floor, 0).astype(np.intp), np.minimum(np.ceil(p), inputs - 1).astype(np.intp), p - floor
+def _interpolate(
+    pairs: NDArray[Any],
+    columns: _Taps,
+    rows: _Taps,
+    scale: float | np.float32 | None,
+    out: NDArray[np.float32],
+) -> None:
+    """`pairs` is (input rows, 2, output values): the left and right neighbour of each output column."""
+    scratch = _scratch(2 * max(len(pairs), len(out)), out.shape[1])
+    both = scratch[: 2 * len(pairs)].reshape(2, len(pairs), -1)
+    _cast(pairs.swapaxes(0, 1), scale, both)
+    across = _blend(both[0], both[1], columns.weights)
+    above = across.take(rows.indices[0], axis=0, out=out, mode="wrap")
+    below = across.take(rows.indices[1], axis=0, out=scratch[-len(out) :], mode="wrap")
+    _blend(above, below, rows.weights)
+
+
+def _blend(a: NDArray[np.float32], b: NDArray[np.float32], t: NDArray[np.float32]) -> NDArray[np.float32]:
+    b -= a
+    b *= t
+    a += b
+    return a
+
+
+def _cast(pixels: NDArray[Any], scale: float | np.float32 | None, out: NDArray[np.float32]) -> None:
+    out[...] = pixels
+    if scale is not None:
+        out *= np.float32(scale)
+
+
+def _scratch(rows: int, columns: int) -> NDArray[np.float32]:
+    """This thread's buffer. A fresh one would be paged in anew for most images."""
+    buffer: NDArray[np.float32] | None = getattr(_local, "buffer", None)
+    if buffer is None or len(buffer) < rows * columns:
+        buffer = _local.buffer = np.empty(rows * columns, np.float32)
+    return buffer[: rows * columns].reshape(rows, columns)
+
+
+@functools.lru_cache(256)
+def _column_taps(inputs: int, outputs: int, start: int, count: int, channels: int, as_words: bool) -> _Taps:
+    """Taps for a row seen as a flat vector. Indices count its values, or its pixels if `as_words`."""
+    indices, weights = _neighbours(inputs, outputs, start, count)
+    first, last = int(indices[0, 0]), int(indices[1, -1])
+    indices -= first
+    if not as_words:
+        indices = (indices[..., None] * channels + np.arange(channels)).reshape(2, -1)
+    return _Taps(slice(first * channels, (last + 1) * channels), indices, weights.repeat(channels))
+
+
+@functools.lru_cache(1024)
+def _row_taps(inputs: int, outputs: int, start: int, count: int) -> _Taps:
+    indices, weights = _neighbours(inputs, outputs, start, count)
+    first, last = int(indices[0, 0]), int(indices[1, -1])
+    if last - first < 2 * count:
+        return _Taps(slice(first, last + 1), indices - first, weights[:, None])
+    # Shrinking by more than half leaves rows that no output reads.
+    return _Taps(indices.ravel(), np.arange(2 * count).reshape(2, count), weights[:, None])
+
+
+def _neighbours(
+    inputs: int, outputs: int, start: int, count: int
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    half, step = np.float32(0.5), np.float32(inputs) / np.float32(outputs)
+    centres = (np.arange(start, start + count).astype(np.float32) + half) * step - half
+    floors = np.floor(centres)
+    return np.array([floors, np.ceil(centres)], np.intp).clip(0, inputs - 1), centres - floors

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import struct
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ def encode_image(image: ArrayLike, format: str, *, quality: int | None = None) -
     settings: dict[str, Any] = {} if quality is None else {"quality": int(quality)}
     try:
         Image.fromarray(_samples(pixels, name)).save(file, name, **settings)
-    except OSError as error:  # such as a side too long for the format
+    except (OSError, OverflowError, struct.error) as error:  # such as a side too long for the format
         raise ValueError(f"an image of shape {pixels.shape} cannot be encoded as {name}: {error}") from None
     return file.getvalue()
 

@@ -6,7 +6,7 @@ import struct
 from typing import NamedTuple
 
 from recordio.errors import DecodeError
-from recordio.limit import refusal
+from recordio.limit import limits, refusal
 
 # Up to this many pixels, a file is decoded however short it is: the attempt costs little.
 _ALWAYS_PLAUSIBLE = 1 << 24
@@ -40,10 +40,14 @@ def check_limit(format: str, height: int, width: int, pixel_bytes: int, frames: 
 
 
 def check_plausible(format: str, height: int, width: int, file_bytes: int, pixels_per_byte: int) -> None:
-    """Refuse a large image that its file is too short to hold, at the format's best compression."""
-    if height * width > max(_ALWAYS_PLAUSIBLE, file_bytes * pixels_per_byte):
+    """Refuse a large image that its file is too short to hold, at the format's usual best compression.
+
+    A blank image can do better still, so a caller who raises the limit raises this bar too.
+    """
+    if height * width > max(file_bytes * pixels_per_byte, _ALWAYS_PLAUSIBLE, limits.max_image_bytes // 64):
         raise DecodeError(
-            f"the {format} declares {width}x{height} pixels, too many for its {file_bytes:,} bytes"
+            f"the {format} declares {width}x{height} pixels, too many for its {file_bytes:,} bytes "
+            f"unless recordio.limits.max_image_bytes is at least {64 * height * width:,}"
         )
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
 from recordio.extras import optional
-from recordio.image import jpeg_planes, pillow
+from recordio.image import jpeg_planes, pillow, words
 from recordio.image.header import check_limit, check_plausible
 from recordio.image.jpeg_header import JpegHeader, read_header
 from recordio.image.options import JpegOptions
@@ -25,11 +25,12 @@ def decode(data: bytes, channels: int, itemsize: int, options: JpegOptions) -> N
     """Pixels as (H, W, C). `itemsize` is that of the dtype they are bound for."""
     header = read_header(data)
     channels = channels or min(len(header.sampling), 3)
-    height, width = -(-header.height // options.ratio), -(-header.width // options.ratio)
-    check_limit("JPEG", height, width, channels * itemsize)
+    # Whatever the ratio: libjpeg holds a progressive image's coefficients at full size.
+    check_limit("JPEG", header.height, header.width, channels * itemsize)
     check_plausible("JPEG", header.height, header.width, len(data), _PIXELS_PER_BYTE)
     _check_supported(header, channels)
 
+    height, width = -(-header.height // options.ratio), -(-header.width // options.ratio)
     mode = "CMYK" if len(header.sampling) == 4 else "L" if channels == 1 else "RGB"
     pixels = _with_simplejpeg(data, header, height, width, mode, options)
     if pixels is None:
@@ -94,7 +95,7 @@ def _with_pillow(
         factors = factors[:1]  # only the luma is used
     if options.fast_dct != options.fancy_upscaling or not any(factors):
         pixels = pillow.jpeg(data, height, width, mode, "", options.ratio, draft=options.fast_dct)
-        return pillow.drop_padding(pixels) if mode == "RGB" else pixels
+        return words.narrow(pixels) if mode == "RGB" else pixels
     if not options.fast_dct:
         raise ValueError(
             'dct_method="INTEGER_ACCURATE" with fancy_upscaling=False cannot be matched with TensorFlow '

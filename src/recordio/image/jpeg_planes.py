@@ -78,6 +78,14 @@ def _double_columns(plane: Plane, left_bias: int, right_bias: int) -> Plane:
 
 
 def _to_rgb(luma: Plane, cb: Plane, cr: Plane) -> list[Plane]:
-    cb, cr = np.subtract(cb, 128, dtype=np.int32), np.subtract(cr, 128, dtype=np.int32)
-    offsets = (91881 * cr, -22554 * cb - 46802 * cr, 116130 * cb)
-    return [np.clip(luma + ((offset + 32768) >> 16), 0, 255) for offset in offsets]
+    planes = []
+    for terms in (((cr, 91881),), ((cb, -22554), (cr, -46802)), ((cb, 116130),)):
+        offset = np.int32(32768 - 128 * sum(weight for _, weight in terms))  # rounds, and centres the chroma
+        total = np.full(luma.shape, offset)
+        for chroma, weight in terms:
+            total += np.multiply(chroma, weight, dtype=np.int32)
+        total >>= 16
+        plane = total.astype(np.int16)
+        plane += luma
+        planes.append(plane.clip(np.int16(0), np.int16(255), out=plane))
+    return planes

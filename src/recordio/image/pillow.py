@@ -61,15 +61,6 @@ def webp(data: bytes, height: int, width: int, frames: int) -> Iterator[NDArray[
         raise DecodeError("the WebP's image data is damaged") from None
 
 
-def drop_padding(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """The first three of four channels, contiguous."""
-    result = np.empty((*pixels.shape[:-1], 3), np.uint8)
-    # Two long strided copies. Copying `pixels[..., :3]` would start a loop for each pixel.
-    result[..., :2].view(np.uint16)[...] = pixels[..., :2].view(np.uint16)
-    result[..., 2] = pixels[..., 2]
-    return result
-
-
 @functools.cache
 def _core() -> Any:
     return importlib.import_module("PIL._imaging")

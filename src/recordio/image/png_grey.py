@@ -31,20 +31,23 @@ def to_grey(rgb: NDArray[Any], png: Png, for_8_bits: bool) -> NDArray[Any]:
 
     shift = 0 if top == 255 else _table_shift(png, for_8_bits)
     to_linear, from_linear = _table(inverse, top, shift), _table(_reciprocal(inverse), top, shift)
-    grey = from_linear[_weigh([to_linear[plane >> shift] for plane in (red, green, blue)], 16384) >> shift]
+    linear = [to_linear[plane >> shift] for plane in (red, green, blue)]
+    grey: NDArray[np.uint32] = from_linear[_weigh(linear, 16384) >> shift]
     # A pixel that is already grey takes a table of its own, from the file's gamma to the same gamma.
     if top > 255 and for_8_bits:
         neutral = _narrowing_table(int(gamma * 1e-5 * inverse + 0.5), shift)
     else:
         neutral = _table(_ONE, top, shift)
-    return np.where((red == green) & (red == blue), neutral[red >> shift], grey).astype(rgb.dtype)
+    np.copyto(grey, neutral[red >> shift], where=(red == green) & (red == blue))
+    return grey.astype(rgb.dtype)
 
 
 def _weigh(planes: list[NDArray[Any]], bias: int) -> NDArray[np.uint32]:
     total = np.full(planes[0].shape, bias, np.uint32)
     for plane, weight in zip(planes, _WEIGHTS, strict=True):
         total += np.multiply(plane, weight, dtype=np.uint32)
-    return total >> 15
+    total >>= 15
+    return total
 
 
 def _file_gamma(png: Png) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 import zlib
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
 from recordio.extras import optional
-from recordio.image import pillow
+from recordio.image import pillow, words
 from recordio.image.png_chunks import SAMPLES, Png, PngHeader, check_sides
 
 # For each pass of Adam7: first row, first column, row step, column step.
@@ -26,7 +27,11 @@ _MODES = {
     24: ("RGB", "RGB"),
     32: ("RGBA", "RGBA"),
 }
+_BEST_DEFLATE_RATIO = 1032
+_HARMLESS_BYTES = 1 << 24
 _STORED_BLOCK = 0xFFFF
+_NONE, _PAETH = 0, 4
+_IGNORES_ABOVE = re.compile(rb"[\x00\x01]")  # the filters None and Sub
 
 
 def read_samples(png: Png) -> NDArray[Any]:
@@ -35,11 +40,14 @@ def read_samples(png: Png) -> NDArray[Any]:
     check_sides(header)
     count = SAMPLES[header.colour_type]
     bits = count * header.depth
-    stream = _stored(_inflate(png.stream, _filtered_size(header, bits)))
+    rows = _inflate(png.stream, _filtered_size(header, bits))
+    if bits == 8 and not header.interlaced:
+        return _unfilter_mask(np.frombuffer(rows, np.uint8).reshape(header.height, -1))
+    stream = _stored(rows)
 
     def unfilter(mode: str, raw_mode: str) -> NDArray[np.uint8]:
         pixels = pillow.png(stream, header.height, header.width, mode, raw_mode, header.interlaced)
-        return pillow.drop_padding(pixels) if mode == "RGB" else pixels
+        return words.narrow(pixels) if mode == "RGB" else pixels
 
     if bits in _MODES:
         pixels = unfilter(*_MODES[bits])
@@ -47,6 +55,43 @@ def read_samples(png: Png) -> NDArray[Any]:
     # Pillow keeps one byte of each sample of 16-bit colour. Told the wrong byte order, it keeps the other.
     mode = "RGB" if count == 3 else "RGBA"
     return unfilter(mode, f"{mode};16B").astype(np.uint16) << 8 | unfilter(mode, f"{mode};16L")
+
+
+def _unfilter_mask(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Pixels of one byte, from rows that each start with their filter. Quick if most are 0, as in a mask.
+
+    Unfiltering is serial and slow, but every filter makes 0 of a 0 among zeros. So only a box around the
+    residues that are not 0 needs it.
+    """
+    height, width = len(rows), rows.shape[1] - 1
+    peaks = np.maximum.reduce(rows, axis=0).tobytes()
+    if peaks[0] > _PAETH:
+        raise DecodeError(f"the PNG has a row with filter {peaks[0]}; filters go up to {_PAETH}")
+    if peaks[0] == _NONE:
+        return rows[:, 1:, None].copy()
+    pixels = np.zeros((height, width, 1), np.uint8)
+    left, right = _span(peaks[1:])
+    if right == 0:
+        return pixels
+    top, bottom = _span(np.maximum.reduce(rows[:, 1 + left : 1 + right], axis=1).tobytes())
+    # Values run on downwards until a filter that ignores the row above.
+    restart = _IGNORES_ABOVE.search(rows[:, 0].tobytes(), bottom)
+    bottom = restart.start() if restart else height
+
+    # They can run on to the right too. One more column shows whether they do.
+    for edge in (min(right + 1, width), width):
+        box = rows[top:bottom, left : 1 + edge].copy()
+        box[:, 0] = rows[top:bottom, 0]
+        patch = pillow.png(_stored(box.ravel().data), bottom - top, edge - left, "L", "L", interlaced=False)
+        if edge == width or not np.count_nonzero(patch[:, -1]):
+            break
+    pixels[top:bottom, left:edge] = patch
+    return pixels
+
+
+def _span(values: bytes) -> tuple[int, int]:
+    """The bounds of what is left when zeros are stripped from both ends."""
+    return len(values) - len(values.lstrip(b"\0")), len(values.rstrip(b"\0"))
 
 
 def _filtered_size(header: PngHeader, bits: int) -> int:
@@ -60,15 +105,20 @@ def _filtered_size(header: PngHeader, bits: int) -> int:
 def _inflate(stream: bytes, size: int) -> memoryview:
     """The first `size` bytes. Memory grows with what the stream really holds, not with what was declared."""
     library = optional("isal.isal_zlib") or zlib
-    inflater = library.decompressobj()
+    most = _BEST_DEFLATE_RATIO * len(stream)
     try:
-        rows = inflater.decompress(stream, size + 1)
+        if most <= _HARMLESS_BYTES:  # as masks are: one call, where a growing buffer takes the GIL six times
+            rows, ended = library.decompress(stream, bufsize=min(size, most) + 1), True
+        else:
+            inflater = library.decompressobj()
+            rows = inflater.decompress(stream, size + 1)
+            ended = inflater.eof or len(rows) > size  # libpng passes over surplus rows
     except library.error:
-        raise DecodeError("the PNG's compressed data is damaged") from None
+        ended = False
+    if not ended:
+        raise DecodeError("the PNG's compressed data is damaged or cut short")
     if len(rows) < size:
         raise DecodeError(f"the PNG's rows are cut short: expected {size:,} bytes, found {len(rows):,}")
-    if len(rows) == size and not inflater.eof:  # libpng passes over surplus rows, but not a missing end
-        raise DecodeError("the PNG's compressed data is cut short")
     return memoryview(rows)[:size]
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
-from recordio.image import pillow
+from recordio.image import pillow, words
 from recordio.image.header import ImageInfo, check_limit, check_plausible, exif_orientation
 
 _ALPHA_FLAG, _ANIMATION_FLAG = 0x10, 0x02
-_PIXELS_PER_BYTE = 1 << 16  # the format has no bound; libwebp's encoder stays below this on a blank image
+_PIXELS_PER_BYTE = 1 << 16  # the format has no bound, but only a blank image does better
 
 
 class _Header(NamedTuple):
@@ -45,7 +45,7 @@ def decode(data: bytes, channels: int, itemsize: int, all_frames: bool) -> NDArr
 
     result = np.empty((frames, header.height, header.width, channels), np.uint8)
     for number, frame in enumerate(pillow.webp(data, header.height, header.width, frames)):
-        result[number] = frame if channels == 4 else pillow.drop_padding(frame)
+        result[number] = frame if channels == 4 else words.narrow(frame)
     return result
 
 

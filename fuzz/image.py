@@ -1,0 +1,71 @@
+"""Fuzz image headers and decoding: `python fuzz/image.py -max_total_time=180`.
+
+An input is one byte of settings, then a file. Only DecodeError may be raised, the header must predict the
+shape, and the `fast` extra must change nothing.
+"""
+
+import contextlib
+import struct
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+from unittest import mock
+
+import atheris
+import numpy as np
+
+with atheris.instrument_imports(include=["recordio.image"]):
+    from recordio import DecodeError, image, limits
+    from recordio.image import jpeg, png_samples
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from tests.image.catalogue import catalogue
+
+
+def with_sound_crcs(data: bytes) -> bytes:
+    """A mutated PNG would seldom get past its checksums."""
+    repaired, position = bytearray(data), 8
+    while position + 12 <= len(data):
+        end = position + 8 + int.from_bytes(data[position : position + 4])
+        if end + 4 > len(data):
+            break
+        struct.pack_into(">I", repaired, end, zlib.crc32(data[position + 4 : end]))
+        position = end + 4
+    return bytes(repaired)
+
+
+def decode(data: bytes, settings: int) -> np.ndarray | None:
+    channels, choice = (0, 1, 3, 4)[settings & 3], settings >> 2 & 3
+    with contextlib.suppress(DecodeError):
+        if settings & 16 and data.startswith(b"\xff"):
+            return image.decode_jpeg(data, channels, 1 << choice, fancy_upscaling=bool(settings & 32))
+        if choice == 3:
+            pixels = image.decode_label(data, np.uint16)
+        else:
+            dtype = (np.uint8, np.uint16, np.float32)[choice]
+            pixels = image.decode_image(data, channels, dtype, expand_animations=bool(settings & 32))
+        assert pixels.shape[-3:-1] == image.image_info(data)[:2]
+        return pixels
+    return None
+
+
+def test_one_input(blob: bytes) -> None:
+    settings, data = sum(blob[:1]), blob[1:]
+    if data.startswith(b"\x89PNG") and not settings & 64:
+        data = with_sound_crcs(data)
+    with contextlib.suppress(DecodeError):
+        image.image_info(data)
+    fast = decode(data, settings)
+    with mock.patch.object(jpeg, "optional", {}.get), mock.patch.object(png_samples, "optional", {}.get):
+        plain = decode(data, settings)
+    assert np.array_equal(fast, plain)
+
+
+if __name__ == "__main__":
+    limits.max_image_bytes = 1 << 20
+    with tempfile.TemporaryDirectory() as seeds:
+        for number, (name, file) in enumerate(catalogue().items()):
+            Path(seeds, name).write_bytes(bytes([number % 64]) + file)
+        atheris.Setup([*sys.argv, seeds], test_one_input)
+        atheris.Fuzz()

@@ -1,0 +1,24 @@
+"""Record what TensorFlow makes of the catalogue: `python -m tests.image.golden.generate`.
+
+The files are kept beside the results, since another Pillow or zlib would encode them differently.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import tensorflow as tf
+
+from tests.image.catalogue import catalogue, digest, resized
+
+if __name__ == "__main__":
+    folder, files = Path(__file__).parent, catalogue()
+    with zipfile.ZipFile(folder / "files.zip", "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    results = {
+        "tensorflow": tf.__version__,
+        "decoded": {name: digest(tf.io, tf.errors.OpError, name, data) for name, data in files.items()},
+        "resized": resized(tf.image),
+    }
+    (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")
