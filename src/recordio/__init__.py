@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from recordio.backends import get_backend
 from recordio.errors import CorruptRecordError, DecodeError, ParseError, RecordError, RecordWarning
+from recordio.features.infer import infer_features, infer_sequence_features
 from recordio.features.messages import (
     BytesList,
     Example,
@@ -81,6 +82,8 @@ __all__ = [
     "dataset",
     "decode_raw",
     "get_backend",
+    "infer_features",
+    "infer_sequence_features",
     "limits",
     "map_records",
     "parse_example",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordio.features.messages import ABSENT, DTYPES
+from recordio.features.messages import ABSENT, DTYPES, Held
 from recordio.features.ragged import Array, splits_of
 
 
@@ -32,7 +32,7 @@ class ListColumn(NamedTuple):
     present: Array
 
 
-def column_of(kind: int, rows: Iterable[tuple[int, Array | None] | None]) -> Column:
+def column_of(kind: int, rows: Iterable[Held | None]) -> Column:
     """A column from the (kind, values) of each row; None for a row without the key."""
     empty = np.empty(0, DTYPES[kind])
     kinds, parts = [], []
@@ -41,4 +41,5 @@ def column_of(kind: int, rows: Iterable[tuple[int, Array | None] | None]) -> Col
         kinds.append(found)
         parts.append(values if found == kind and values is not None else empty)
     splits = splits_of([len(part) for part in parts])
-    return Column(kind, np.array(kinds, np.int8), np.concatenate([empty, *parts]), splits)
+    joined = parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])
+    return Column(kind, np.array(kinds, np.int8), joined, splits)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -34,6 +35,7 @@ __all__ = [
 ]
 
 Serialized: TypeAlias = bytes | bytearray | memoryview
+Held: TypeAlias = tuple[int, Array | None]  # a feature's kind and values
 _Message = TypeVar("_Message", Example, SequenceExample)
 
 # A feature's kind is the field number of its list.
@@ -65,15 +67,20 @@ def read_message(cls: type[_Message], record: bytes) -> _Message:
         ) from None
 
 
-def read_feature(feature: Feature) -> tuple[int, Array | None]:
+def read_feature(feature: Feature) -> Held:
     """A feature's kind, and its values in a new vector."""
     fields = feature.ListFields()
     if not fields:
         return NO_KIND, None
     field, held = fields[0]
-    count = len(held.value)
-    if field.number != FLOAT:
-        return field.number, np.fromiter(held.value, DTYPES[field.number], count)
-    # Python floats are slow, and would change signalling NaNs. Serialized, the values follow a tag and a length.
-    offset = 1 + ((4 * count).bit_length() + 6) // 7 if count else 0
+    kind, values = field.number, held.value
+    count = len(values)
+    if kind == BYTES:
+        return BYTES, np.array(values[:], object)
+    if kind == INT64:
+        # Newer protobufs hand NumPy a whole list at once, which pays only for a long one.
+        return INT64, np.array(values if count > 64 else values[:], np.int64)
+    if count < 8 and not math.isnan(sum(items := values[:])):  # Python floats would change a signalling NaN
+        return FLOAT, np.array(items, np.float32)
+    offset = 1 + ((4 * count).bit_length() + 6) // 7  # serialized, the values follow a tag and a length
     return FLOAT, np.frombuffer(held.SerializeToString(), "<f4", count, offset).astype(np.float32)

@@ -1,161 +1,146 @@
-"""The four parse functions, and the `Parser` behind them."""
+"""The four parse functions, with `tf.io`'s names, arguments and semantics.
+
+A record that is not the expected message, or does not fit the specs, raises ParseError. Results are new,
+writable arrays. For one record, a value of shape [] is a NumPy scalar or plain `bytes`.
+"""
 
 from __future__ import annotations
 
-import difflib
+import contextlib
 import operator
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from recordio.errors import ParseError, RecordWarning
-from recordio.features import specs
-from recordio.features.column import Column, ListColumn, column_of
-from recordio.features.fields import REQUIRED, Field, Padded, batch_of, feature_field, list_field, rows_of
-from recordio.features.messages import (
-    KINDS,
-    Example,
-    SequenceExample,
-    Serialized,
-    as_bytes,
-    read_feature,
-    read_message,
-)
-from recordio.features.ragged import splits_of
+from recordio.features.messages import SequenceExample, Serialized, as_bytes, read_feature, read_message
+from recordio.features.parser import Parser, Specs
+from recordio.features.stored import read_stored
 
-Specs = Mapping[str, Any]
+__all__ = [
+    "Parser",
+    "make_parser",
+    "parse_example",
+    "parse_sequence_example",
+    "parse_single_example",
+    "parse_single_sequence_example",
+]
 
-
-class ParsedBlock:
-    """A run of parsed records. Batches and elements may be views of its arrays, but never overlap."""
-
-    def __init__(self, size: int, features: dict[str, Field], lists: dict[str, Field] | None) -> None:
-        self._size, self._features, self._lists = size, features, lists
-
-    def __len__(self) -> int:
-        return self._size
-
-    def batch(self, start: int, stop: int) -> Any:
-        """What `parse_example` or `parse_sequence_example` gives for `records[start:stop]`."""
-        rows = slice(start, stop)
-        features = {key: batch_of(field, rows) for key, field in self._features.items()}
-        if self._lists is None:
-            return features
-        lists = {key: batch_of(field, rows) for key, field in self._lists.items()}
-        padded = {key: field for key, field in self._lists.items() if isinstance(field, Padded)}
-        return features, lists, {key: field.sequences[rows].row_lengths() for key, field in padded.items()}
-
-    def elements(self) -> list[Any]:
-        """What `Parser.one` gives for each record."""
-        if self._lists is None:
-            return self._dicts(self._features)
-        return list(zip(self._dicts(self._features), self._dicts(self._lists), strict=True))
-
-    def _dicts(self, fields: dict[str, Field]) -> list[dict[str, Any]]:
-        blank = dict.fromkeys(fields)
-        elements = [blank.copy() for _ in range(self._size)]
-        for key, field in fields.items():
-            for element, value in zip(elements, rows_of(field), strict=True):
-                element[key] = value
-        return elements
-
-
-class Parser:
-    """Checked specs, ready to parse Examples or, given `sequence_features`, SequenceExamples."""
-
-    block_records = 4096
-    block_bytes = 4 << 20
-
-    def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
-        self._lists: dict[str, specs.Spec] | None = None
-        if sequence_features is None:
-            self._features = specs.normalize(features)
-        else:
-            self._features, self._lists = specs.normalize_sequence(features, sequence_features)
-        self._kinds = {key: KINDS[dtype] for key, dtype in specs.stored_dtypes(self._features).items()}
-        self._list_kinds = {
-            key: KINDS[dtype] for key, dtype in specs.stored_dtypes(self._lists or {}).items()
-        }
-        fixed = specs.FixedLenFeature | specs.SparseFeature
-        varying = (key for key, spec in self._features.items() if not isinstance(spec, fixed))
-        self.ragged_keys = frozenset([*varying, *(self._lists or ())])
-
-    def one(self, record: bytes) -> Any:
-        message = self._message(record)
-        try:
-            return self._assemble(1, *self._columns([message])).elements()[0]
-        except ParseError as error:
-            if error.reason.endswith(REQUIRED) and error.key:
-                near = difflib.get_close_matches(error.key, list(message[0]), 1)
-                error.reason += f'. Did you mean "{near[0]}"?' if near else ""
-            raise
-
-    def block(self, records: Sequence[bytes]) -> ParsedBlock:
-        try:
-            return self._assemble(len(records), *self._columns([self._message(record) for record in records]))
-        except ParseError:
-            for number, record in enumerate(records):
-                try:
-                    self.one(record)
-                except ParseError as error:
-                    error.record = number
-                    raise error from None
-            raise
-
-    def _message(self, record: bytes) -> Any:
-        if self._lists is None:
-            return read_message(Example, record).features.feature, {}
-        message = read_message(SequenceExample, record)
-        return message.context.feature, message.feature_lists.feature_list
-
-    def _columns(self, messages: list[Any]) -> tuple[dict[str, Column], dict[str, ListColumn]]:
-        columns = {
-            key: column_of(kind, (read_feature(m[key]) if key in m else None for m, _ in messages))
-            for key, kind in self._kinds.items()
-        }
-        lists = {}
-        for key, kind in self._list_kinds.items():
-            steps = [m[key].feature if key in m else () for _, m in messages]
-            column = column_of(kind, (read_feature(step) for row in steps for step in row))
-            present = np.array([key in m for _, m in messages], bool)
-            lists[key] = ListColumn(column, splits_of([len(row) for row in steps]), present)
-        return columns, lists
-
-    def _assemble(self, size: int, columns: dict[str, Column], lists: dict[str, ListColumn]) -> ParsedBlock:
-        context = self._lists is not None
-        fields = {
-            key: feature_field(key, spec, columns, context=context) for key, spec in self._features.items()
-        }
-        if self._lists is None:
-            return ParsedBlock(size, fields, None)
-        return ParsedBlock(
-            size, fields, {key: list_field(key, spec, lists) for key, spec in self._lists.items()}
-        )
+# By their keys, the parsers last made and the specs they came from, so that a loop over records checks those once.
+_recent: dict[object, tuple[list[Any], Parser]] = {}
 
 
 def make_parser(features: Specs | None, sequence_features: Specs | None = None) -> Parser:
-    return Parser(features, sequence_features)
+    """A parser of Examples or, if `sequence_features` is not None, of SequenceExamples."""
+    if not isinstance(features or {}, Mapping) or not isinstance(sequence_features or {}, Mapping):
+        return Parser(features, sequence_features)  # which words the refusal
+    keys = tuple(features or ()), None if sequence_features is None else tuple(sequence_features)
+    given = [*(features or {}).values(), *(sequence_features or {}).values()]
+    if (recent := _recent.get(keys)) and all(map(operator.is_, given, recent[0])):
+        return recent[1]
+    parser = Parser(features, sequence_features)
+    if len(_recent) >= 32:
+        _recent.clear()
+    _recent[keys] = given, parser
+    return parser
 
 
 def parse_single_example(serialized: Serialized, features: Specs | None = None) -> dict[str, Any]:
+    """The features of one Example. Without specs, every key as a vector, or None if it has no kind.
+
+    >>> record = rio.serialize_example({"name": "cat", "box": [1, 2, 3, 4]})
+    >>> rio.parse_single_example(record, {"name": rio.FixedLenFeature([], bytes)})
+    {'name': b'cat'}
+    >>> rio.parse_single_example(record)
+    {'box': array([1, 2, 3, 4]), 'name': array([b'cat'], dtype=object)}
+    """
+    record = as_bytes(serialized)
     if features is not None:
-        return make_parser(features).one(as_bytes(serialized))
-    example = read_message(Example, as_bytes(serialized))
-    return {key: read_feature(feature)[1] for key, feature in sorted(example.features.feature.items())}
+        parsed: dict[str, Any] = make_parser(features).one(record)
+        return parsed
+    stored = read_stored(record, sequence=False)
+    if len(UnknownFieldSet(stored.message)) or len(UnknownFieldSet(stored.message.features)):
+        _warn_of_rest(record)
+    held = stored.features
+    parsed = {key: read_feature(held[key])[1] for key in sorted(held)}
+    if stored.large:
+        parsed |= {key: np.array([string], object) for key, string in stored.large.items()}
+        return dict(sorted(parsed.items()))
+    return parsed
 
 
-def parse_example(serialized: Iterable[Serialized], features: Specs) -> dict[str, Any]:
-    records = [as_bytes(record) for record in serialized]
-    return make_parser(features).block(records).batch(0, len(records))
+def parse_example(serialized: Iterable[Serialized] | Serialized, features: Specs) -> dict[str, Any]:
+    """The features of a batch of Examples, as columns. One record, not in a list, is parsed as a single one.
+
+    >>> records = [rio.serialize_example({"id": 1, "tags": [7, 8]}), rio.serialize_example({"id": 2})]
+    >>> rio.parse_example(records, {"id": rio.FixedLenFeature([], "int64"), "tags": rio.VarLenFeature("int64")})
+    {'id': array([1, 2]), 'tags': <Ragged [[7, 8], []]>}
+    """
+    parser = make_parser(features)
+    parsed: dict[str, Any] = (
+        parser.one(as_bytes(serialized)) if _is_one(serialized) else _batch(parser, serialized)
+    )
+    return parsed
 
 
-def parse_single_sequence_example(serialized, context_features=None, sequence_features=None):
-    return make_parser(context_features, sequence_features or {}).one(as_bytes(serialized))
+def parse_single_sequence_example(
+    serialized: Serialized, context_features: Specs | None = None, sequence_features: Specs | None = None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The context and the feature lists of one SequenceExample.
+
+    >>> record = rio.serialize_sequence_example({}, {"xy": [[1, 2], [3, 4]]})
+    >>> specs = {"xy": rio.FixedLenSequenceFeature([2], "int64")}
+    >>> rio.parse_single_sequence_example(record, sequence_features=specs)[1]["xy"].tolist()
+    [[1, 2], [3, 4]]
+    """
+    context, lists = make_parser(context_features, sequence_features or {}).one(as_bytes(serialized))
+    return context, lists
 
 
-def parse_sequence_example(serialized, context_features=None, sequence_features=None):
-    records = [as_bytes(record) for record in serialized]
-    return make_parser(context_features, sequence_features or {}).block(records).batch(0, len(records))
+def parse_sequence_example(
+    serialized: Iterable[Serialized] | Serialized,
+    context_features: Specs | None = None,
+    sequence_features: Specs | None = None,
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The context and the feature lists of a batch of SequenceExamples, and the lengths of the padded lists.
+
+    >>> records = [rio.serialize_sequence_example({}, {"x": steps}) for steps in ([5, 6], [7])]
+    >>> _, lists, lengths = rio.parse_sequence_example(records, {}, {"x": rio.FixedLenSequenceFeature([], "int64")})
+    >>> lists["x"].tolist(), lengths["x"].tolist()
+    ([[5, 6], [7, 0]], [2, 1])
+    """
+    parser = make_parser(context_features, sequence_features or {})
+    if _is_one(serialized):
+        block = parser.block([as_bytes(serialized)])
+        return *block.elements()[0], {key: lengths[0] for key, lengths in block.batch(0, 1)[2].items()}
+    context, lists, lengths = _batch(parser, serialized)
+    return context, lists, lengths
+
+
+def _is_one(serialized: Any) -> bool:
+    return isinstance(serialized, Serialized | str) or getattr(serialized, "ndim", None) == 0
+
+
+def _batch(parser: Parser, serialized: Any) -> Any:
+    if isinstance(serialized, np.ndarray) and serialized.dtype.kind == "S":
+        raise TypeError(
+            "an array of dtype S has lost its records' trailing zeros: use a list, or dtype=object"
+        )
+    records = list(serialized)
+    if set(map(type, records)) != {bytes}:
+        records = list(map(as_bytes, records))
+    return parser.block(records).batch(0, len(records))
+
+
+def _warn_of_rest(record: bytes) -> None:
+    text = "the record has fields that no Example has, which were left out: it may be another kind of message"
+    with contextlib.suppress(ParseError):
+        both = read_message(SequenceExample, record)
+        if keys := sorted(both.feature_lists.feature_list):
+            text = f"feature lists such as {keys[0]!r} were left out: use parse_single_sequence_example"
+        elif not any(len(UnknownFieldSet(part)) for part in (both, both.context, both.feature_lists)):
+            return  # an empty set of feature lists loses nothing
+    warnings.warn(text, RecordWarning, stacklevel=3)

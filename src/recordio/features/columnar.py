@@ -1,0 +1,175 @@
+"""Reads the columns of many records at once, with NumPy, whatever the order or the set of their keys.
+
+It accepts a record only where the protobuf library would read the same values from it. So it checks every
+feature, wanted or not, and raises `Unusual` for anything else, valid or not.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from recordio.errors import ParseError
+from recordio.features.buffer import Buffer, Unusual
+from recordio.features.column import Column, ListColumn
+from recordio.features.entries import Entries, Lists, feature_entries, read_keys, read_lists, split_records
+from recordio.features.messages import ABSENT, BYTES, FLOAT, INT64, NO_KIND
+from recordio.features.packed import read_floats, read_int64s
+from recordio.features.ragged import Array, splits_of
+from recordio.features.strings import read_strings
+
+_LARGE = 64  # bytes in a list, above which its key gets NumPy calls of its own
+
+
+def read_columns(
+    records: Sequence[bytes], kinds: Mapping[str, int], list_kinds: Mapping[str, int] | None
+) -> tuple[dict[str, Column], dict[str, ListColumn]]:
+    """The columns of Examples or, given `list_kinds`, of SequenceExamples. Each map gives a key's wanted kind.
+
+    Raises ParseError, without saying where, if a wanted key holds another kind.
+    """
+    _warm_heap()
+    buffer = Buffer(records)
+    features, lists = split_records(buffer)
+    columns = _feature_columns(buffer, feature_entries(buffer, *features), kinds)
+    return columns, {} if list_kinds is None else _list_columns(buffer, *lists, list_kinds)
+
+
+@functools.cache
+def _warm_heap() -> None:
+    """Frees one large, untouched array, which halves the time of every later block under glibc.
+
+    Until it has freed something so large, glibc returns each block's temporaries to the system, and the next
+    block faults their pages in again. See M_MMAP_THRESHOLD in mallopt(3).
+    """
+    np.empty(24 << 20, np.uint8)
+
+
+def count_values(buffer: Buffer, lists: Lists) -> Array:
+    """How many values each list holds. This checks them, but copies no strings or floats."""
+    kinds, at, start, stop, plain = lists
+    counts = np.where(kinds == FLOAT, (stop - start) >> 2, kinds == BYTES)
+    if len(rows := np.flatnonzero(kinds == INT64)):
+        counts[rows] = np.diff(read_int64s(buffer, start[rows], stop[rows] - start[rows])[1])
+    if len(rows := np.flatnonzero(~plain)):
+        counts[rows] = np.diff(buffer.repeated(at[rows], stop[rows])[2])
+    return counts
+
+
+def lists_of(entries: Entries, chosen: Array | slice) -> Lists:
+    """The lists of some entries, with positions counted from the start of the buffer."""
+    heads, layouts = entries.heads[chosen], entries.layouts[chosen]
+    kinds, at, start, stop, plain = (part.take(layouts) for part in entries.lists)
+    return Lists(kinds, heads + at, heads + start, heads + stop, plain)
+
+
+def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]) -> dict[str, Column]:
+    count, lists = len(buffer.splits) - 1, entries.lists
+    rows = _rows(entries.keys, wanted).take(entries.key_numbers)
+    spare = rows == len(wanted)
+    _require_kinds(lists.kinds[~spare], np.array(list(wanted.values()), np.int8)[rows[~spare]])
+    # A head says all about one string or about floats. Other lists that no one reads must still be checked.
+    unchecked = spare & (~lists.plain | (lists.kinds == INT64))
+    if unchecked.any():
+        count_values(buffer, lists_of(entries, np.flatnonzero(unchecked.take(entries.layouts))))
+
+    # Each wanted key's head and layout in each record. The layout added here is that of an absent key.
+    table = _tabulate((rows * count).take(entries.layouts), entries.records, len(wanted), count)
+    heads, layouts = np.append(entries.heads, 0), np.append(entries.layouts, len(rows))
+    kinds = np.append(lists.kinds, np.int8(ABSENT))
+    ats, starts, stops = (np.append(part, 0) for part in (lists.at, lists.start, lists.stop))
+    sizes = stops - starts
+
+    columns, keys = {}, list(wanted)
+    for kind, plain, group in _group_keys(wanted, rows, lists):
+        cells = table[group].reshape(-1)
+        head, layout = heads.take(cells, mode="wrap"), layouts.take(cells, mode="wrap")
+        found = kinds.take(layout)
+        if plain:
+            values, splits = _read_plain(buffer, kind, found, head + starts.take(layout), sizes.take(layout))
+        else:
+            values, splits = _read_several(buffer, head + ats.take(layout), head + stops.take(layout))
+        for place, row in enumerate(group):
+            own = splits[place * count : (place + 1) * count + 1]
+            # Copied, so that keeping one column does not keep the others alive.
+            part = values[own[0] : own[-1]].copy() if len(group) > 1 else values
+            columns[keys[row]] = Column(kind, found[place * count : (place + 1) * count], part, own - own[0])
+    return columns
+
+
+def _group_keys(wanted: Mapping[str, int], rows: Array, lists: Lists) -> list[tuple[int, bool, list[int]]]:
+    """Keys to read together, for fewer and longer NumPy calls: their kind, if all are plain, and their rows.
+
+    Single values are kept apart from lists, since the readers have shortcuts for them.
+    """
+    longest, plain = np.zeros(len(wanted) + 1, np.int64), np.ones(len(wanted) + 1, bool)
+    np.maximum.at(longest, rows, lists.stop - np.where(lists.plain, lists.start, lists.at))
+    plain[rows[~lists.plain]] = False
+    groups = defaultdict(list)
+    for row, (kind, size, simple) in enumerate(
+        zip(wanted.values(), longest.tolist(), plain.tolist(), strict=False)
+    ):
+        single = kind == BYTES or size <= (4 if kind == FLOAT else 10)
+        groups[kind, simple, single, row if size > _LARGE else None].append(row)
+    return [(kind, simple, group) for (kind, simple, *_), group in groups.items()]
+
+
+def _list_columns(buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, int]) -> dict[str, ListColumn]:
+    count = len(at)
+    heads, splits = buffer.walk(at, stop)
+    keys, key_numbers, at, stop = read_keys(buffer, heads)
+    rows = _rows(keys, wanted).take(key_numbers)
+    if (spare := rows == len(wanted)).any():
+        count_values(buffer, read_lists(buffer, *buffer.repeated(at[spare], stop[spare])[:2]))
+    table = _tabulate(rows * count, np.repeat(np.arange(count), np.diff(splits)), len(wanted), count)
+    at, stop = np.append(at, 0), np.append(stop, 0)
+    columns = {}
+    for cells, (key, kind) in zip(table, wanted.items(), strict=True):
+        *steps, splits = buffer.repeated(at[cells], stop[cells])
+        lists = read_lists(buffer, *steps)
+        _require_kinds(lists.kinds, np.int8(kind))
+        if lists.plain.all():
+            values = _read_plain(buffer, kind, lists.kinds, lists.start, lists.stop - lists.start)
+        else:
+            values = _read_several(buffer, lists.at, lists.stop)
+        columns[key] = ListColumn(Column(kind, lists.kinds, *values), splits, cells >= 0)
+    return columns
+
+
+def _rows(keys: list[str], wanted: Mapping[str, int]) -> Array:
+    """Each key's place among the wanted ones, or else their number."""
+    rows = {key: row for row, key in enumerate(wanted)}
+    return np.array([rows.get(key, len(rows)) for key in keys], np.int64)
+
+
+def _tabulate(row_starts: Array, records: Array, rows: int, count: int) -> Array:
+    """The entry, or else -1, for each of `rows` keys in each of `count` records. Further keys are left out."""
+    cells = row_starts + records
+    table = np.full((rows + 1) * count, -1)
+    table[cells] = np.arange(len(cells))
+    kept = table[: rows * count]
+    if np.count_nonzero(kept >= 0) < np.count_nonzero(cells < len(kept)):
+        raise Unusual  # a record repeats a key
+    return kept.reshape(rows, count)
+
+
+def _require_kinds(kinds: Array, wanted: Array | np.int8) -> None:
+    if ((kinds != wanted) & (kinds != NO_KIND)).any():
+        raise ParseError("a feature is not of the wanted kind")
+
+
+def _read_plain(buffer: Buffer, kind: int, kinds: Array, start: Array, size: Array) -> tuple[Array, Array]:
+    if kind != BYTES:
+        return (read_floats if kind == FLOAT else read_int64s)(buffer, start, size)
+    held = kinds == BYTES
+    if held.all():
+        return read_strings(buffer, start, size), np.arange(len(held) + 1)
+    return read_strings(buffer, start[held], size[held]), splits_of(held)
+
+
+def _read_several(buffer: Buffer, at: Array, stop: Array) -> tuple[Array, Array]:
+    start, end, splits = buffer.repeated(at, stop)
+    return read_strings(buffer, start, end - start), splits

@@ -1,0 +1,91 @@
+"""Specs for files whose features nobody wrote down."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import closing
+
+from recordio.errors import OnCorrupt, ParseError, RecordWarning, error_handler, locate, printable
+from recordio.features.specs import Spec
+from recordio.features.survey import Survey
+from recordio.records.files import Files
+from recordio.records.reader import read_blocks
+from recordio.records.stores import StorageOptions
+
+
+def infer_features(
+    files: Files,
+    *,
+    limit: int | None = None,
+    compression: str | None = "auto",
+    on_corrupt: OnCorrupt = "raise",
+    storage_options: StorageOptions = None,
+) -> dict[str, Spec]:
+    """Specs that parse every Example in `files`, or just the first `limit`.
+
+    A key with the same number of values in every record is a FixedLenFeature, and any other a VarLenFeature.
+    No spec can read a key whose dtype changes between records, so it is left out with a warning.
+
+    >>> with rio.RecordWriter("pets.tfrecord") as writer:
+    ...     writer.write_many(rio.serialize_examples({"age": [3, 5], "toys": [["ball"], []]}))
+    >>> rio.infer_features("pets.tfrecord")
+    {'age': FixedLenFeature([], 'int64'), 'toys': VarLenFeature('bytes')}
+    """
+    survey = _survey(files, False, limit, compression, on_corrupt, storage_options)
+    if survey.with_lists:
+        text = f"{survey.with_lists:,} records have feature lists, which were left out: use infer_sequence_features"
+        warnings.warn(text, RecordWarning, stacklevel=2)
+    return survey.feature_specs()
+
+
+def infer_sequence_features(
+    files: Files,
+    *,
+    limit: int | None = None,
+    compression: str | None = "auto",
+    on_corrupt: OnCorrupt = "raise",
+    storage_options: StorageOptions = None,
+) -> tuple[dict[str, Spec], dict[str, Spec]]:
+    """Context specs and feature list specs for SequenceExamples, chosen as `infer_features` chooses.
+
+    >>> with rio.RecordWriter("walks.tfrecord") as writer:
+    ...     writer.write(rio.serialize_sequence_example({"id": 1}, {"xy": np.zeros((9, 2))}))
+    >>> rio.infer_sequence_features("walks.tfrecord")
+    ({'id': FixedLenFeature([], 'int64')}, {'xy': FixedLenSequenceFeature([2], 'float32')})
+    """
+    survey = _survey(files, True, limit, compression, on_corrupt, storage_options)
+    return survey.feature_specs(), survey.list_specs()
+
+
+def _survey(
+    files: Files,
+    sequence: bool,
+    limit: int | None,
+    compression: str | None,
+    on_corrupt: OnCorrupt,
+    storage_options: StorageOptions,
+) -> Survey:
+    if limit is not None and limit < 1:
+        raise ValueError(f"limit must be a positive number of records or None, not {limit}")
+    survey, handle, path, left = Survey(sequence=sequence), error_handler(on_corrupt), None, limit
+    blocks = read_blocks(
+        files, compression=compression, on_corrupt=on_corrupt, storage_options=storage_options
+    )
+    with closing(blocks):
+        for block in blocks:
+            records, path = block.records[:left], path or block.path
+            for error in survey.add(records):
+                assert error.record is not None
+                locate(error, block.path, block.first + error.record, int(block.offsets[error.record]))
+                handle(error)
+            if left is not None and not (left := left - len(records)):
+                break
+    if survey.records and not (survey.features or survey.with_lists):
+        raise ParseError("no record has any feature: they may be another kind of message", path=path)
+    for key, usage in [*survey.features.items(), *survey.lists.items()]:
+        if usage.dtype is None:
+            found = " and ".join(f"{name} ({rows:,} times)" for name, rows in usage.dtypes.items() if name)
+            warnings.warn(
+                printable(f'"{key}" was left out, since it holds {found}'), RecordWarning, stacklevel=3
+            )
+    return survey

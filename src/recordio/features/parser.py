@@ -1,0 +1,177 @@
+"""The `Parser` behind the parse functions and the pipelines: it picks a reader, then applies the specs."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from recordio.errors import ParseError
+from recordio.features import specs
+from recordio.features.block import ParsedBlock
+from recordio.features.buffer import Unusual
+from recordio.features.column import Column, ListColumn
+from recordio.features.columnar import read_columns
+from recordio.features.fields import REQUIRED, feature_field, list_field, rows_of
+from recordio.features.messages import (
+    BYTES,
+    DTYPES,
+    FLOAT,
+    INT64,
+    KINDS,
+    Example,
+    SequenceExample,
+    read_feature,
+    read_message,
+)
+from recordio.features.stored import LARGE, Stored, feature_columns, list_columns, read_stored
+
+Specs: TypeAlias = Mapping[str, Any]
+_Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
+
+_FEW = 256  # wanted features in a block, below which the columnar reader's fixed cost does not pay
+_ZERO = np.int64(0)
+
+
+class Parser:
+    """Checked specs, ready to parse Examples or, given `sequence_features`, SequenceExamples.
+
+    It pickles, and threads may share it. `block` is quickest on `block_records` records, or on as many as fit in
+    `block_bytes`. `ragged_keys` are the keys whose values from `one` vary in their first dimension.
+    """
+
+    block_records = 4096
+
+    def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
+        self._sequence = sequence_features is not None
+        if self._sequence:
+            self._features, self._lists = specs.normalize_sequence(features, sequence_features)
+        else:
+            self._features, self._lists = specs.normalize(features), {}
+        self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
+        self._plan = [(key, KINDS[spec.dtype], _plain_shape(spec)) for key, spec in self._features.items()]
+        fixed = (specs.FixedLenFeature, specs.SparseFeature)
+        varying = [key for key, spec in self._features.items() if not isinstance(spec, fixed)]
+        self.ragged_keys = frozenset([*varying, *self._lists])
+        # Each key costs a block some calls, so more keys want more bytes to spread those over.
+        self.block_bytes = min(max(4 << 20, len(self._kinds) << 15), 32 << 20)
+
+    def one(self, record: bytes) -> Any:
+        """What `parse_single_example` or `parse_single_sequence_example` gives."""
+        stored = read_stored(record, self._sequence)
+        try:
+            features = self._plain_features(stored)
+            if not self._sequence:
+                return features
+            columns = list_columns([stored], self._list_kinds)
+            fields = {key: list_field(key, spec, columns) for key, spec in self._lists.items()}
+            return features, {key: next(iter(rows_of(field))) for key, field in fields.items()}
+        except ParseError as error:
+            if error.reason.endswith(REQUIRED) and error.key is not None:
+                error.reason += self._hint(
+                    error.key, stored, in_lists=error.reason.startswith("feature list")
+                )
+            raise
+
+    def block(self, records: Sequence[bytes]) -> ParsedBlock:
+        """Parses many records. A ParseError is that of the first bad one, whose index is its `record`."""
+        try:
+            columns, lists = self._read(records)
+            features = {
+                key: feature_field(key, spec, columns, context=self._sequence)
+                for key, spec in self._features.items()
+            }
+            fields = {key: list_field(key, spec, lists) for key, spec in self._lists.items()}
+        except ParseError:
+            for number, record in enumerate(records):
+                try:
+                    self.one(record)
+                except ParseError as error:
+                    error.record = number
+                    raise error from None
+            raise
+        return ParsedBlock(len(records), features, fields if self._sequence else None)
+
+    def _read(self, records: Sequence[bytes]) -> _Columns:
+        list_kinds = self._list_kinds if self._sequence else None
+        # Many bytes in few features are images and the like, and joining them would be one more copy.
+        bound = LARGE << 7 if list_kinds else max(LARGE, len(self._kinds) << 10)
+        large = sum(map(len, records[:8])) > len(records[:8]) * bound
+        if not large and (list_kinds or len(records) * len(self._kinds) >= _FEW):
+            with contextlib.suppress(Unusual):
+                return read_columns(records, self._kinds, list_kinds)
+            with contextlib.suppress(Unusual):
+                return read_columns(list(map(self._rewrite, records)), self._kinds, list_kinds)
+        stored = [read_stored(record, self._sequence) for record in records]
+        return feature_columns(stored, self._kinds), list_columns(stored, self._list_kinds)
+
+    def _rewrite(self, record: bytes) -> bytes:
+        """The record as the protobuf library writes it, which is the form that the columnar reader takes."""
+        message = read_message(SequenceExample if self._sequence else Example, record)
+        message.DiscardUnknownFields()
+        return message.SerializeToString()
+
+    def _plain_features(self, stored: Stored) -> dict[str, Any]:
+        """A record's features. Those that simply fit their spec skip the making of columns and fields."""
+        features: dict[str, Any] = {}
+        get, scratch = stored.features.get, np.empty(1, np.float32)
+        for key, kind, shape in self._plan:
+            feature = get(key)
+            if feature is None or shape is None:
+                pass
+            elif shape:
+                found, array = read_feature(feature)
+                if found == kind and array is not None and (shape[0] < 0 or len(array) == math.prod(shape)):
+                    features[key] = array if len(shape) == 1 else array.reshape(shape)
+                    continue
+            # The two ways to a NumPy scalar here are several times quicker than its constructor.
+            elif kind == INT64 and len(values := feature.int64_list.value) == 1:
+                features[key] = _ZERO + values[0]
+                continue
+            elif kind == FLOAT and len(values := feature.float_list.value) == 1:
+                scratch[0] = value = values[0]
+                if value == value:  # a NaN must keep its bits
+                    features[key] = scratch[0]
+                    continue
+            elif kind == BYTES and len(values := feature.bytes_list.value) == 1:
+                features[key] = values[0]
+                continue
+            features[key] = self._other_feature(key, stored, shape, absent=feature is None)
+        return features
+
+    def _other_feature(self, key: str, stored: Stored, shape: tuple[int, ...] | None, absent: bool) -> Any:
+        spec = self._features[key]
+        if absent and shape is not None and key not in stored.large:
+            if shape == (-1,):
+                return np.empty(0, DTYPES[self._kinds[key]])
+            if (default := getattr(spec, "default_value", None)) is not None:
+                return default.copy() if shape else default[()]
+        columns = feature_columns([stored], _kinds({key: spec}))
+        return next(iter(rows_of(feature_field(key, spec, columns, context=self._sequence))))
+
+    def _hint(self, key: str, stored: Stored, in_lists: bool) -> str:
+        features, lists = stored.feature_keys(), list(stored.lists)
+        if key in (features if in_lists else lists):
+            return f". The record has it in its {'context' if in_lists else 'feature lists'}"
+        # A key that the spec also asks for is not a misspelling of this one.
+        others = set(lists) - set(self._list_kinds) if in_lists else set(features) - set(self._kinds)
+        if near := difflib.get_close_matches(key, [other for other in others if len(other) < 256], 1):
+            return f'. Did you mean "{near[0]}"?'
+        return "" if features or lists else ". The record has no features at all"
+
+
+def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
+    return {key: KINDS[dtype] for key, dtype in specs.stored_dtypes(features).items()}
+
+
+def _plain_shape(spec: specs.Spec) -> tuple[int, ...] | None:
+    """The shape of one record's result, if that is just its key's values reshaped."""
+    if isinstance(spec, specs.FixedLenFeature):
+        return tuple(spec.shape)
+    if isinstance(spec, specs.VarLenFeature):
+        return (-1,)
+    return None

@@ -1,0 +1,141 @@
+"""The columnar reader against the protobuf library, on every sort of input."""
+
+import random
+
+import numpy as np
+import pytest
+
+import recordio as rio
+from recordio.features import parser as parser_module
+from recordio.features import strings
+from recordio.features.parse import make_parser
+from tests.features.cases import Schema, damaged, entry, exact, example, feature, field, outcome, varint
+
+
+@pytest.fixture(autouse=True)
+def always_columnar(monkeypatch):
+    monkeypatch.setattr(parser_module, "_FEW", 0)
+
+
+def block_without_protobuf(parser, records):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parser_module, "read_stored", None)
+        patch.setattr(parser_module, "read_message", None)
+        return parser.block(records)
+
+
+def assert_agrees(parser, records):
+    expected = [outcome(parser.one, record) for record in records]
+    if "error" not in expected:
+        assert exact(parser.block(records).elements()) == expected
+        return
+    first = expected.index("error")
+    with pytest.raises(rio.ParseError) as in_block:
+        parser.block(records)
+    with pytest.raises(rio.ParseError) as alone:
+        parser.one(records[first])
+    assert (in_block.value.record, in_block.value.reason) == (first, alone.value.reason)
+
+
+@pytest.mark.parametrize("sequence", [False, True])
+def test_ordinary_records_never_need_protobuf(sequence):
+    for seed in range(40):
+        schema = Schema(random.Random(seed), sequence=sequence)
+        parser = make_parser(schema.features, schema.lists)
+        records = [schema.record() for _ in range([0, 1, 5, 60][seed % 4])]
+        elements = block_without_protobuf(parser, records).elements()
+        assert exact(elements) == exact([parser.one(record) for record in records]), seed
+
+
+@pytest.mark.parametrize("sequence", [False, True])
+@pytest.mark.parametrize("trouble", ["misfit", "odd", "damage"])
+def test_agrees_on_one_troubled_record_among_ordinary_ones(sequence, trouble):
+    for seed in range(12):
+        rng = random.Random(seed)
+        schema = Schema(rng, sequence=sequence)
+        parser = make_parser(schema.features, schema.lists)
+        ordinary = [schema.record() for _ in range(40 if seed % 8 == 0 else 2)]
+        for _ in range(8):
+            records = ordinary.copy()
+            troubled = (
+                damaged(rng, schema.record()) if trouble == "damage" else schema.record(**{trouble: 0.08})
+            )
+            records.insert(rng.randint(0, len(records)), troubled)
+            assert_agrees(parser, records)
+
+
+def test_agrees_when_any_one_byte_of_a_record_changes():
+    record = example(
+        entry("i", feature("int64", [1, 300])),
+        entry("unread", feature("int64", [-1])),
+        entry("f", feature("float32", [7])),
+        entry("s", feature("bytes", [b"x", b""])),
+        entry("none", b""),
+    )
+    parser = make_parser({"i": rio.VarLenFeature("int64"), "f": rio.VarLenFeature("float32")})
+    for at in range(len(record)):
+        for byte in {0, record[at] ^ 0x80, record[at] + 1 & 0xFF, record[at] - 1 & 0xFF, 0x0A}:
+            assert_agrees(parser, [record, record[:at] + bytes([byte]) + record[at + 1 :], record])
+
+
+@pytest.mark.parametrize(
+    "packed", [b"\x80", b"\xff" * 9 + b"\x7f", b"\xff" * 10 + b"\x01", b"\x80" * 30 + b"\0"]
+)
+@pytest.mark.parametrize("key", ["read", "unread"])
+def test_agrees_on_varints_that_never_end_or_overflow(packed, key):
+    good = example(entry(key, feature("int64", [1])))
+    bad = example(entry(key, field(3, field(1, packed))))
+    assert_agrees(make_parser({"read": rio.VarLenFeature("int64")}), [good, bad, good])
+
+
+def test_integers_of_every_width_across_chunks():
+    edges = [sign * (1 << bits) + step for bits in range(63) for sign in (1, -1) for step in (-1, 0, 1)]
+    rows = np.random.default_rng(0).choice(edges, (40, 1000))
+    records = [example(entry("t", field(3, field(1, b"".join(map(varint, row)))))) for row in rows.tolist()]
+    block = block_without_protobuf(make_parser({"t": rio.FixedLenFeature([1000], "int64")}), records)
+    np.testing.assert_array_equal(block.batch(0, 40)["t"], rows)
+
+
+@pytest.mark.parametrize("size", [127, 128, 2**14 - 1, 2**14, 2**21 - 1, 2**21])
+def test_lengths_of_every_width(size):
+    strings = [b"a"] * 8 + [b"b" * size]
+    records = rio.serialize_examples({"s": strings})
+    block = block_without_protobuf(make_parser({"s": rio.FixedLenFeature([], bytes)}), records)
+    assert block.batch(0, 9)["s"].tolist() == strings
+
+
+def test_hash_collisions_change_nothing(monkeypatch):
+    monkeypatch.setattr(strings, "_MULTIPLIERS", strings._MULTIPLIERS * np.uint64(0))
+    for seed in range(10):
+        schema = Schema(random.Random(seed))
+        parser = make_parser(schema.features)
+        records = [schema.record() for _ in range(20)]
+        assert exact(block_without_protobuf(parser, records).elements()) == exact(
+            list(map(parser.one, records))
+        )
+
+
+def test_a_batch_of_a_block_is_the_batch_of_its_records():
+    for seed in range(20):
+        rng = random.Random(seed)
+        schema = Schema(rng, sequence=seed % 2)
+        parser = make_parser(schema.features, schema.lists)
+        records = [schema.record() for _ in range(12)]
+        start, stop = sorted(rng.choices(range(13), k=2))
+        alone = parser.block(records[start:stop]).batch(0, stop - start)
+        assert exact(parser.block(records).batch(start, stop)) == exact(alone)
+
+
+def test_ten_thousand_keys():
+    columns = {f"feature_{number}": [number, -number] for number in range(10_000)}
+    parser = make_parser(dict.fromkeys(columns, rio.FixedLenFeature([], "int64")))
+    records = [rio.serialize_example({key: rows[row] for key, rows in columns.items()}) for row in (0, 1)]
+    batch = block_without_protobuf(parser, records).batch(0, 2)
+    assert {key: column.tolist() for key, column in batch.items()} == columns
+    assert parser.one(records[1]) == {key: rows[1] for key, rows in columns.items()}
+
+
+def test_a_column_keeps_no_other_column_alive():
+    records = rio.serialize_examples({"a": np.ones(50), "b": np.ones(50)})
+    column = rio.parse_example(records, dict.fromkeys("ab", rio.FixedLenFeature([], "float32")))["a"]
+    assert column.base.nbytes == column.nbytes
