@@ -1,8 +1,10 @@
+import io
 import pickle
+import struct
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import recordio as rio
 from recordio.tasks import segmentation as seg
@@ -125,7 +127,16 @@ def test_jpegs_are_stored_upright(orientation):
     assert (data == photo) == (orientation == 1)
     assert rio.image.image_info(data).orientation == 1
     image = decode(example, decode_groundtruth_label=False)["image"]
-    assert np.abs(image - np.asarray(seg.read_image(photo), float)).mean() < 4
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(photo))))
+    assert_same(np.asarray(seg.read_image(photo)), upright)
+    assert np.abs(image - upright.astype(float)).mean() < 4
+
+
+def test_odd_exif_does_not_stop_a_photo():
+    orientation, text_as_resolution = (0x112, 3, 1, b"\6"), (0x11A, 2, 3, b"72")
+    exif = b"II*\0" + struct.pack("<IH" + "HHI4s" * 2 + "I", 8, 2, *orientation, *text_as_resolution, 0)
+    assert seg.get_image_dims(encode(IMAGE, exif=exif)) == (6, 4)
+    assert seg.get_image_dims(encode(IMAGE, exif=b"not EXIF")) == (4, 6)
 
 
 def test_other_modes_become_rgb():

@@ -81,9 +81,9 @@ def _check_outline(text: str) -> None:
     depth = 0
     while not tokens.AtEnd():
         if depth and tokens.token == "item":
-            raise tokens.ParseError('expected "}" before the next item')
+            raise tokens.ParseError('expected "}" before the next item')  # type: ignore[arg-type]
         if not depth and tokens.token != "item" and tokens.token not in ":,;[]{<":
-            raise tokens.ParseError('expected "item"')
+            raise tokens.ParseError('expected "item"')  # type: ignore[arg-type]
         depth += (tokens.token in "{<") - (tokens.token in "}>")
         tokens.NextToken()
 

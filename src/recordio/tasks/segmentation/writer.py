@@ -11,7 +11,7 @@ import struct
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from recordio.features.messages import Example, Feature
 from recordio.features.serialize import to_feature
@@ -22,6 +22,16 @@ from recordio.tasks.pictures import format_of, open_picture, save_picture
 
 _PILLOW_FORMATS = {"jpeg": "JPEG", "jpg": "JPEG", "png": "PNG"}
 _DECODABLE = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
+_PIXEL_INFO = ("icc_profile", "transparency")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(image_data: bytes) -> Image.Image:
@@ -208,7 +218,10 @@ class _Record:
 def _upright(picture: Image.Image) -> Image.Image:
     """`picture` itself if it needs no turning."""
     try:
-        turned = picture.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
-    except (SyntaxError, ValueError, struct.error):  # Viewers show a photo with broken EXIF as it is stored.
-        turned = False
-    return ImageOps.exif_transpose(picture) if turned else picture
+        turn = _TURNS[picture.getexif()[ExifTags.Base.Orientation]]
+    except (KeyError, SyntaxError, ValueError, struct.error):  # Viewers ignore broken EXIF too.
+        return picture
+    # Not `ImageOps.exif_transpose`: it writes the other tags back, and fails on any of an unexpected type.
+    upright = picture.transpose(turn)
+    upright.info = {key: value for key, value in picture.info.items() if key in _PIXEL_INFO}
+    return upright
