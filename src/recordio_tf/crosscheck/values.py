@@ -1,0 +1,96 @@
+"""The outputs of the two sides in one form, so that only their contents are compared.
+
+An output is a set of named fields. Nested names are joined with "/", and a tuple's parts are numbered.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from recordio.features.ragged import Ragged
+from recordio.features.sparse import Sparse
+
+
+class Value(NamedTuple):
+    """A field's values in a vector. A ragged axis of `shape` is the tuple of its rows' lengths."""
+
+    dtype: str
+    shape: tuple[Any, ...]
+    flat: NDArray[Any]
+
+
+def paired(reference: Any, candidate: Any) -> dict[str, tuple[Value | None, Value | None]]:
+    """Each field of either output, with None for the side that lacks it."""
+    ours, theirs = _leaves(reference), _leaves(candidate)
+    for name in ours.keys() & theirs.keys():
+        one, other = ours[name], theirs[name]
+        if isinstance(one, Sparse) and isinstance(other, Sparse):  # These may be too large to make dense.
+            for side in (ours, theirs):
+                side.update(_leaves(_parts(side.pop(name)), name))
+        elif isinstance(one, Ragged) and isinstance(other, Sparse) and _is_rows(other):
+            lengths = np.bincount(other.indices[:, 0], minlength=other.dense_shape[0])
+            theirs[name] = Ragged(other.values, np.append(0, np.cumsum(lengths)))
+        else:
+            for side in (ours, theirs):
+                side[name] = side[name].to_dense() if isinstance(side[name], Sparse) else side[name]
+    return {
+        name: (_value(ours[name]) if name in ours else None, _value(theirs[name]) if name in theirs else None)
+        for name in ours | theirs
+    }
+
+
+def _leaves(output: Any, name: str = "") -> dict[str, Any]:
+    if isinstance(output, Sparse) or not isinstance(output, Mapping | tuple):
+        return {name or "value": _from_tensorflow(output)}
+    if isinstance(output, tuple):
+        output = dict(enumerate(output))
+    leaves = {}
+    for key, value in output.items():
+        leaves.update(_leaves(value, f"{name}/{key}" if name else str(key)))
+    return leaves
+
+
+def _from_tensorflow(value: Any) -> Any:
+    if isinstance(value, tf.RaggedTensor):
+        return Ragged(_from_tensorflow(value.values), value.row_splits.numpy())
+    if isinstance(value, tf.SparseTensor):
+        return Sparse(value.indices.numpy(), value.values.numpy(), tuple(value.dense_shape.numpy().tolist()))
+    return value.numpy() if isinstance(value, tf.Tensor) else value
+
+
+def _parts(sparse: Sparse) -> dict[str, Any]:
+    order = np.lexsort(sparse.indices.T[::-1])
+    shape = np.array(sparse.dense_shape, np.int64)
+    return {"indices": sparse.indices[order], "values": sparse.values[order], "dense_shape": shape}
+
+
+def _is_rows(sparse: Sparse) -> bool:
+    """Whether it is a matrix with each row filled from the left, as `tf.io.VarLenFeature` gives."""
+    if len(sparse.dense_shape) != 2:
+        return False
+    rows, columns = sparse.indices.T
+    return bool(
+        (np.diff(rows) >= 0).all() and (columns == np.arange(len(rows)) - rows.searchsorted(rows)).all()
+    )
+
+
+def _value(leaf: Any) -> Value:
+    if leaf is None:
+        return Value("None", (), np.empty(0))
+    if isinstance(leaf, Sparse):  # The other side lacks it.
+        return _value(leaf.values)
+    if isinstance(leaf, Ragged):
+        inner, lengths = _value(leaf.values), leaf.row_lengths().tolist()
+        axis = lengths[0] if len(set(lengths)) == 1 else tuple(lengths)
+        return inner._replace(shape=(len(lengths), axis, *inner.shape[1:]))
+    array = np.asarray(leaf)
+    if array.dtype.kind not in "OSU":
+        return Value(array.dtype.name, array.shape, array.ravel())
+    items = np.asarray(leaf, object).ravel().tolist()  # From `leaf` again, since "S" drops trailing zeros.
+    encoded = [item.encode() if isinstance(item, str) else item for item in items]
+    return Value("bytes", array.shape, np.fromiter(encoded, object, len(encoded)))

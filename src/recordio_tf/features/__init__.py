@@ -1,0 +1,1 @@
+"""Bytes to tensors: Examples, SequenceExamples and serialized tensors."""

@@ -1,0 +1,16 @@
+"""Decode, resize and crop images in a graph, with the arguments and results of `recordio.image`."""
+
+from recordio_tf.image.decode import decode_image, decode_jpeg, decode_label, decode_png
+from recordio_tf.image.dtypes import convert_image_dtype
+from recordio_tf.image.ops import central_crop, crop_to_bounding_box, resize
+
+__all__ = [
+    "central_crop",
+    "convert_image_dtype",
+    "crop_to_bounding_box",
+    "decode_image",
+    "decode_jpeg",
+    "decode_label",
+    "decode_png",
+    "resize",
+]

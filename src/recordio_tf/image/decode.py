@@ -1,0 +1,118 @@
+"""The decoding functions. Each takes any supported format, told from the bytes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from recordio.image import options
+from recordio_tf.graph import as_strings, checked, graph_ops
+from recordio_tf.image import png_chunks
+from recordio_tf.image.dtypes import convert_image_dtype
+
+
+@graph_ops
+def decode_image(
+    contents: Any, channels: int | None = None, dtype: Any = np.uint8, *, expand_animations: bool = True
+) -> tf.Tensor:
+    """Decode a JPEG, PNG, GIF, BMP or WebP to (height, width, channels).
+
+    GIF and WebP give (frames, height, width, channels), so the rank is static only with
+    `expand_animations=False`, which asks for the first frame alone.
+
+    >>> data = rio.image.encode_image(np.full((4, 6), 255, np.uint8), "png")
+    >>> decode_image(data, channels=3, dtype=np.float32).shape.as_list()
+    [4, 6, 3]
+    """
+    data, count = as_strings(contents), options.check_channels(channels)
+    target = tf.as_dtype(options.check_dtype(dtype))
+    decoded = target if target in (tf.uint8, tf.float32) else tf.uint16
+
+    def ordinary() -> tf.Tensor:
+        return tf.io.decode_image(data, count, decoded, expand_animations=expand_animations)
+
+    def webp() -> tf.Tensor:
+        # TensorFlow gives a WebP only as uint8, and only with the channels that it has.
+        pixels = tf.io.decode_image(data, expand_animations=expand_animations)
+        if count:
+            opaque = tf.fill(tf.shape(pixels[..., :1]), tf.constant(255, tf.uint8))
+            pixels = tf.concat([pixels, opaque], -1)[..., :count]
+        return convert_image_dtype(pixels, decoded)
+
+    if count == 1 or (count == 0 and decoded == tf.uint8):
+        pixels = ordinary()
+    else:  # Of the supported formats, only WebP's RIFF container starts with this letter.
+        pixels = tf.cond(tf.strings.substr(data, 0, 1) == b"R", webp, ordinary)
+    if not expand_animations:
+        pixels.set_shape([None, None, count or None])
+    return pixels if decoded == target else convert_image_dtype(pixels, target)
+
+
+@graph_ops
+def decode_jpeg(
+    contents: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+) -> tf.Tensor:
+    """Decode a JPEG to uint8 (height, width, channels). Other formats are decoded too.
+
+    >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
+    >>> decode_jpeg(data, ratio=4).shape.as_list()
+    [10, 15, 3]
+    """
+    settings = options.check_jpeg_options(ratio, fancy_upscaling, try_recover_truncated, dct_method)
+    return tf.io.decode_jpeg(
+        as_strings(contents),
+        options.check_channels(channels),
+        settings.ratio,
+        settings.fancy_upscaling,
+        settings.try_recover_truncated,
+        acceptable_fraction,
+        dct_method,
+    )
+
+
+@graph_ops
+def decode_png(contents: Any, channels: int = 0, dtype: Any = np.uint8) -> tf.Tensor:
+    """Decode a PNG to uint8 or uint16 (height, width, channels). Other formats are decoded too.
+
+    >>> data = rio.image.encode_image(np.array([[1000, 65535]], np.uint16), "png")
+    >>> decode_png(data, dtype=np.uint16).numpy().tolist()
+    [[[1000], [65535]]]
+    """
+    target = options.check_sample_dtype(dtype)
+    return tf.io.decode_png(as_strings(contents), options.check_channels(channels), tf.as_dtype(target))
+
+
+@graph_ops
+def decode_label(data: Any, dtype: Any = np.uint8, palette: str = "indices") -> tf.Tensor:
+    """Decode a class map to (height, width, 1): `decode_image` with one channel, but safe for labels.
+
+    A PNG whose palette has any colour that is not grey gives its indices, unless `palette="luminance"`.
+    A 16-bit PNG needs `dtype=np.uint16`, and is otherwise an error.
+
+    >>> data = rio.image.encode_image(np.array([[0, 1, 255]], np.uint8), "png")
+    >>> decode_label(data)[..., 0].numpy().tolist()
+    [[0, 1, 255]]
+    """
+    target = tf.as_dtype(options.check_sample_dtype(dtype))
+    options.check_palette(palette)
+    encoded = as_strings(data)
+    depth, colour_type = png_chunks.read_header(encoded)
+    if target == tf.uint8:
+        encoded = checked(encoded, depth != 16, options.LABEL_NEEDS_UINT16)
+
+    def grey() -> tf.Tensor:
+        return decode_image(encoded, 1, target, expand_animations=False)
+
+    def indices() -> tf.Tensor:
+        coloured, ramped = png_chunks.split_palette(encoded)
+        return tf.cond(coloured, lambda: tf.cast(tf.io.decode_png(ramped, 1), target), grey)
+
+    return tf.cond(colour_type == png_chunks.PALETTE, indices, grey) if palette == "indices" else grey()

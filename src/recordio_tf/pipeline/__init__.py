@@ -1,0 +1,1 @@
+"""`dataset` as a tf.data pipeline."""

@@ -1,0 +1,1 @@
+"""Record files through TensorFlow's own reader."""
