@@ -29,6 +29,7 @@ from recordio.limit import limits
 
 C = TypeVar("C")
 R = TypeVar("R")
+_Setup = tuple[list[str], bytes]  # sys.argv, and the packed context
 
 _MAIN = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
 _SHARE_FROM = 32 << 10  # Smaller arrays go down the pipe.
@@ -62,7 +63,7 @@ class ProcessPool(Generic[C]):
     """Gives each calling thread a process of its own that holds `context`."""
 
     def __init__(self, context: C) -> None:
-        self._context = pack(context)
+        self._setup = sys.argv, pack(context)
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._workers: list[_Worker] = []
         self._lock = threading.Lock()
@@ -76,7 +77,7 @@ class ProcessPool(Generic[C]):
             with self._lock:
                 if self._closed:
                     raise RuntimeError("the worker processes were stopped") from None
-                worker, setup = _Worker(), self._context
+                worker, setup = _Worker(), self._setup
                 self._workers.append(worker)
         result: R = worker.ask(setup, fn)
         self._idle.put(worker)
@@ -108,7 +109,7 @@ class _Worker:
             start_new_session=os.name == "posix",  # Ctrl-C is the parent's to act on.
         )
 
-    def ask(self, setup: bytes | None, fn: Callable[[Any], Any]) -> Any:
+    def ask(self, setup: _Setup | None, fn: Callable[[Any], Any]) -> Any:
         requests, replies = self.process.stdin, self.process.stdout
         assert requests is not None
         assert replies is not None
@@ -153,13 +154,15 @@ def serve(descriptor: int) -> None:
     os.dup2(2, 1)  # What the caller's function prints must not enter the pipe.
     sys.stdout = sys.stderr
     shared = io.FileIO(descriptor, "r+") if descriptor >= 0 else None
-    requests: queue.SimpleQueue[tuple[bytes | None, bytes]] = queue.SimpleQueue()
+    requests: queue.SimpleQueue[tuple[_Setup | None, bytes]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), requests), daemon=True).start()
     context = None
     while True:
         setup, request = requests.get()
         try:
-            context = context if setup is None else unpack(setup)
+            if setup is not None:
+                sys.argv = setup[0]
+                context = unpack(setup[1])
             reply = _dump((True, pickle.loads(request)(context)), shared)
         except Exception as error:
             reply = _dump((False, error), shared)

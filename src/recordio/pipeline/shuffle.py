@@ -43,4 +43,5 @@ def _feistel(values: NDArray[np.uint64], half: int, round_keys: NDArray[np.uint6
         mixed ^= mixed >> u64(31)
         mixed *= u64(0x94D049BB133111EB)
         left, right = right, left ^ mixed >> u64(64 - half)
-    return np.bitwise_or(left << u64(half), right, out=right)
+    right |= left << u64(half)
+    return right

@@ -1,0 +1,90 @@
+import multiprocessing
+import os
+
+import fsspec
+import pytest
+from moto.server import ThreadedMotoServer
+
+import recordio as rio
+from tests.records.frames import random_records
+
+RECORDS = random_records([0, 100, 6_000_000, *[50] * 20])
+
+
+@pytest.fixture(scope="module")
+def server():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def bucket(server):
+    """The URL of a new bucket, the keyword that reaches it, and a function that lists its keys."""
+    options = {"endpoint_url": server, "key": "test", "secret": "test"}
+    name = os.urandom(6).hex()
+    fs = fsspec.filesystem("s3", use_listings_cache=False, **options)
+    fs.mkdir(name)
+    return (
+        f"s3://{name}",
+        {"storage_options": options},
+        lambda: [key[len(name) + 1 :] for key in fs.find(name)],
+    )
+
+
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_write_glob_read_and_resume(bucket, compression):
+    url, s3, keys = bucket
+    with rio.ShardedWriter(f"{url}/d/t", max_bytes=1000, compression=compression, **s3) as writer:
+        writer.write_many(RECORDS)
+    assert keys() == [f"d/t-0000{i}-of-00004" for i in range(4)]
+    for files in (f"{url}/d", f"{url}/d/", f"{url}/d/t-*", f"{url}/d/t@4", writer.paths):
+        assert list(rio.read_records(files, **s3)) == RECORDS
+    with pytest.raises(FileNotFoundError, match="t-00000-of-00005"):
+        rio.read_records(f"{url}/d/t@5", **s3)
+    first, again = (iter(rio.dataset(f"{url}/d", shuffle=True, window_bytes=900, **s3)) for _ in range(2))
+    head = [next(first) for _ in range(12)]
+    again.load_state_dict(first.state_dict())
+    assert sorted(head + list(again)) == sorted(RECORDS)
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_random_access_in_this_process_and_a_fork(bucket, index):
+    url, s3, _ = bucket
+    with rio.RecordWriter(f"{url}/a", index=index, **s3) as writer:
+        writer.write_many(RECORDS)
+    source = rio.RecordSource(url, **s3)
+    assert source.__getitems__([7, 2, 0]) == [RECORDS[7], RECORDS[2], b""]
+
+    def check():
+        assert source[1] == RECORDS[1]
+
+    child = multiprocessing.get_context("fork").Process(target=check)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    assert rio.build_index(url, **s3) == [f"{url}/a.idx"]
+
+
+def test_a_failed_write_leaves_the_old_object(bucket):
+    url, s3, keys = bucket
+    with rio.RecordWriter(f"{url}/a", **s3) as writer:
+        writer.write(b"old")
+    with pytest.raises(TypeError), rio.RecordWriter(f"{url}/a", **s3) as writer:
+        writer.write_many([*RECORDS, None])
+    assert keys() == ["a"]
+    assert list(rio.read_records(url, **s3)) == [b"old"]
+
+
+def test_a_job_from_bucket_to_bucket(bucket):
+    url, s3, keys = bucket
+    with rio.ShardedWriter(f"{url}/in", num_shards=2, **s3) as writer:
+        writer.write_many([b"a", b"b", b"c"])
+    result = rio.map_records(bytes.upper, f"{url}/in@2", f"{url}/out/x", **s3)
+    assert list(rio.read_records(result.paths, **s3)) == [b"A", b"C", b"B"]
+    assert keys()[2:] == ["out/x-00000-of-00002", "out/x-00001-of-00002"]
+    with pytest.raises(FileExistsError):
+        rio.map_records(bytes.upper, f"{url}/in@2", f"{url}/out/x", **s3)
+    with pytest.raises(ValueError, match="overwrite the input"):
+        rio.map_records(bytes.upper, f"{url}/in@2", f"{url}/in", overwrite=True, **s3)

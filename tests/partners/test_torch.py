@@ -1,0 +1,138 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+import recordio as rio
+from recordio import testing
+from recordio.tasks.detection import TfExampleDecoder, pad
+from recordio.torch import IterableDataset, collate
+from tests.pipeline.data import SPEC, TOTAL, write_files
+
+ALL = list(range(TOTAL))
+each_start_method = pytest.mark.parametrize("start", ["fork", "spawn"])
+
+
+def ids(loader):
+    return [number for batch in loader for number in batch["id"].tolist()]
+
+
+@each_start_method
+def test_a_source_in_a_loader(tmp_path, start):
+    source = rio.RecordSource(write_files(tmp_path), SPEC)
+    assert source[0]["id"] == 0
+    options = {"num_workers": 2, "multiprocessing_context": start, "collate_fn": collate}
+    batches = list(DataLoader(source, batch_size=8, shuffle=True, **options))
+    assert sorted(ids(batches)) == ALL != ids(batches)
+    assert [len(tags) for tags in batches[0]["tags"]] == (batches[0]["id"] % 3 + 1).tolist()
+
+
+@each_start_method
+def test_workers_split_and_follow_set_epoch(tmp_path, start):
+    records = IterableDataset(write_files(tmp_path, compression="gzip"), SPEC, shuffle=True)
+    options = {"num_workers": 2, "multiprocessing_context": start, "persistent_workers": True}
+    loader = DataLoader(records, batch_size=4, collate_fn=collate, **options)
+    first = ids(loader)
+    assert ids(loader) == first
+    records.set_epoch(1)
+    second = ids(loader)
+    assert sorted(first) == sorted(second) == ALL
+    assert first != second
+
+
+def test_numbered_steps_are_the_ranks(tmp_path):
+    records = IterableDataset(write_files(tmp_path), SPEC, batch_size=4, steps_per_epoch=5, shard=(1, 2))
+    batches = list(DataLoader(records, batch_size=None, num_workers=2))
+    assert len(batches) == 5
+    assert {number % 2 for number in ids(batches)} == {1}
+
+
+@pytest.mark.parametrize(("num_workers", "start"), [(0, None), (2, "fork"), (1, "spawn")])
+def test_stateful_loader_resumes(tmp_path, num_workers, start):
+    files = write_files(tmp_path)
+
+    def loader():
+        options = {"num_workers": num_workers, "multiprocessing_context": start, "collate_fn": collate}
+        return StatefulDataLoader(IterableDataset(files, SPEC, shuffle=True, seed=1), batch_size=8, **options)
+
+    first = loader()
+    steps = [(batch, first.state_dict()) for batch in first]
+    for step in [2] if start == "spawn" else range(len(steps)):
+        again = loader()
+        again.load_state_dict(steps[step][1])
+        assert ids(again) == ids(batch for batch, _ in steps[step + 1 :])
+
+
+RANK = """
+import json, sys, torch, torch.distributed as dist
+import recordio as rio, recordio.torch
+
+if __name__ == "__main__":
+    dist.init_process_group("gloo", init_method="file://" + sys.argv[2], rank=int(sys.argv[1]), world_size=2)
+    seen, spec = {}, {"id": rio.FixedLenFeature([], "int64")}
+    for steps, start in ((None, "spawn"), ("shortest", "fork"), ("longest", "fork")):
+        records = rio.torch.IterableDataset(
+            "data", spec, shuffle=True, seed=0, batch_size=2, steps_per_epoch=steps
+        )
+        seen[str(steps)] = []
+        for batch in torch.utils.data.DataLoader(records, None, num_workers=2, multiprocessing_context=start):
+            seen[str(steps)] += batch["id"].tolist()
+            if steps:
+                dist.all_reduce(torch.ones(1))
+        dist.barrier()
+    print(json.dumps(seen))
+    dist.destroy_process_group()
+"""
+
+
+def test_two_ranks_over_uneven_shards(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
+    write_files(tmp_path / "data", (13, 3, 7, 22), "gzip")
+    (tmp_path / "rank.py").write_text(RANK)
+    commands = [[sys.executable, "rank.py", rank, str(tmp_path / "store")] for rank in "01"]
+    ranks = [subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) for command in commands]
+    try:
+        one, other = (json.loads(rank.communicate(timeout=240)[0]) for rank in ranks)
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert sorted(one["None"] + other["None"]) == ALL
+    assert len(one["None"]) != len(other["None"])
+    assert len(one["shortest"]) == len(other["shortest"]) == 4
+    assert len(one["longest"]) == len(other["longest"]) == 44
+    assert set(one["longest"] + other["longest"]) == set(ALL)
+
+
+def test_collate_detection_samples():
+    decode = TfExampleDecoder(include_mask=True)
+    samples = [
+        decode(testing.create_detection_test_example(size, 12, 3, 2, output_serialized_example=True))
+        for size in (8, 9)
+    ]
+    batch = collate(samples)
+    assert [image.shape for image in batch["image"]] == [(8, 12, 3), (9, 12, 3)]
+    assert batch["height"].tolist() == [8, 9]
+    assert batch["source_id"] == [sample["source_id"] for sample in samples]
+    assert isinstance(batch["groundtruth_boxes"], list)
+    np.testing.assert_array_equal(batch["groundtruth_boxes"][1], samples[1]["groundtruth_boxes"])
+    assert collate([pad(sample, (16, 16), 5) for sample in samples])["groundtruth_boxes"].shape == (2, 5, 4)
+
+
+def test_collate_other_values():
+    spec = {
+        "rows": rio.RaggedFeature("int64", "v", [rio.RaggedFeature.RowLengths("n")]),
+        "sparse": rio.SparseFeature("v", "w", "float32", 4),
+        "names": rio.VarLenFeature("string"),
+        "v": rio.VarLenFeature("int64"),
+    }
+    record = rio.serialize_example({"v": [0, 2, 3], "n": [1, 2], "w": [1.0, 2.0, 3.0], "names": [b"a\0"]})
+    batch, nothing = collate([(rio.parse_single_example(record, spec), None)] * 2, ragged_keys=["v"])
+    assert [row.tolist() for row in batch["rows"][1]] == [[0], [2, 3]]
+    assert batch["sparse"].to_dense().tolist() == [[1, 0, 2, 3]] * 2
+    assert (batch["names"], type(batch["v"]), nothing) == ([[b"a\0"]] * 2, list, None)
+    assert collate([np.arange(3)[::-1]]).equal(torch.tensor([[2, 1, 0]]))

@@ -1,0 +1,162 @@
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import pytest
+
+import recordio as rio
+from recordio.records.stores import LocalStore
+from tests.pipeline.data import SIZES, TOTAL, id_of, write_files
+from tests.records.frames import flip
+
+
+@pytest.fixture
+def serial():
+    with ThreadPoolExecutor(1) as pool:
+        yield pool
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out" / "result"
+
+
+def contents(paths):
+    return [Path(path).read_bytes() for path in paths]
+
+
+class Copier:
+    def __init__(self, fails_at=None):
+        self.fails_at, self.log = fails_at, os.devnull
+
+    def __call__(self, record):
+        if id_of(record) == self.fails_at:
+            raise ValueError("no good")
+        with open(self.log, "a") as log:
+            print(id_of(record), file=log)
+        return record
+
+
+def test_every_executor_gives_the_same_shards(files, tmp_path, serial):
+    def run(name, executor):
+        fn = lambda r: [None, b"%d" % id_of(r), (r for r in [b"a", b"b"])][id_of(r) % 3]  # noqa: E731
+        return rio.map_records(
+            fn, files, tmp_path / name, executor=executor, split_bytes=300, compression="gzip"
+        )
+
+    result = run("default", None)
+    assert list(rio.read_records(result.paths)) == [
+        r for n in range(1, TOTAL, 3) for r in (b"%d" % n, b"a", b"b")
+    ]
+    assert (result.read, result.written, result.errors, result.resumed_shards) == (TOTAL, TOTAL, 0, 0)
+    with ProcessPoolExecutor(1, get_context("fork" if sys.platform == "linux" else "spawn")) as pool:
+        assert contents(result.paths) == contents(run("a", pool).paths) == contents(run("b", serial).paths)
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_large_files_are_split(tmp_path, out, serial):
+    files = write_files(tmp_path / "in", [1000])
+    result = rio.map_records(bytes, files, out, executor=serial, split_bytes=10_000)
+    assert len(result.paths) == -(-(files / "part0000").stat().st_size // 10_000)
+    assert b"".join(contents(result.paths)) == (files / "part0000").read_bytes()
+
+
+def test_a_rerun_redoes_only_what_is_missing(plain, out, tmp_path, serial):
+    with pytest.raises(ValueError, match="part0003, record 2: no good"):
+        rio.map_records(Copier(22), plain, out, executor=serial)
+    assert not list(out.parent.glob("result*"))
+    fn = Copier()
+    fn.log = tmp_path / "log"
+    result = rio.map_records(fn, plain, out)
+    assert {int(line) for line in fn.log.read_text().split()} <= set(range(20, TOTAL))
+    assert (result.read, result.resumed_shards >= 3) == (TOTAL, True)
+    assert list(rio.read_records(out.parent)) == list(rio.read_records(plain))
+
+
+def test_leftovers_are_not_mixed_silently(plain, out, serial):
+    with pytest.raises(ValueError, match="no good"):
+        rio.map_records(Copier(22), plain, out, executor=serial)
+    manifest = json.loads((out.parent / ".result.job/manifest.json").read_text())
+    assert manifest["version"] == 1
+    with pytest.raises(FileExistsError, match="different inputs"):
+        rio.map_records(Copier(), sorted(plain.iterdir())[::-1], out)
+    with pytest.warns(UserWarning, match="function has changed"):
+        rio.map_records(lambda record: record, plain, out, executor=serial)
+
+
+def test_a_finished_job_is_never_reused(plain, out, serial):
+    rio.map_records(bytes, plain, out, executor=serial)
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        rio.map_records(lambda _: b"new", plain, out)
+    with pytest.raises(ValueError, match="no good"):
+        rio.map_records(Copier(3), plain, out, executor=serial, overwrite=True)
+    assert rio.count_records(out.parent) == TOTAL
+    rio.map_records(lambda _: b"new", plain / "part0004", out, executor=serial, overwrite=True)
+    assert list(rio.read_records(out.parent)) == [b"new"] * 4
+
+
+def test_output_may_not_overwrite_input(plain, out, tmp_path, serial):
+    rio.map_records(bytes, plain, out, executor=serial)
+    (tmp_path / "alias").symlink_to(out.parent)
+    with pytest.raises(ValueError, match="overwrite the input"):
+        rio.map_records(bytes, tmp_path / "alias", out, overwrite=True)
+
+
+def test_a_crash_while_naming_shards(plain, out, serial, monkeypatch):
+    def rename(store, source, target):
+        if target.endswith("result-00002-of-00005"):
+            raise OSError("power cut")
+        os.replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalStore, "rename", rename)
+        with pytest.raises(OSError, match="power cut"):
+            rio.map_records(bytes, plain, out, executor=serial)
+    assert rio.map_records(bytes, plain, out).resumed_shards == len(SIZES)
+    assert list(rio.read_records(f"{out}@5")) == list(rio.read_records(plain))
+
+
+def test_on_corrupt_covers_damage_and_the_function(plain, out, serial):
+    def fn(record):
+        return rio.parse_single_example(b"\xff") if id_of(record) == 30 else record
+
+    (plain / "part0000").write_bytes(flip((plain / "part0000").read_bytes(), 2))
+    errors = []
+    result = rio.map_records(fn, plain, out, executor=serial, on_corrupt=errors.append, split_bytes=200)
+    assert [id_of(record) for record in rio.read_records(result.paths)] == [
+        n for n in range(1, TOTAL) if n != 30
+    ]
+    assert sorted((error.path[-1], error.record) for error in errors) == [("0", 0), ("3", 10)]
+    assert result.errors == 2
+
+
+def test_a_wrong_result_names_its_record(plain, out, serial):
+    with pytest.raises(TypeError, match=r"part0000, record 0: .*serialize_example"):
+        rio.map_records(rio.parse_single_example, plain, out, executor=serial)
+
+
+def test_a_killed_script_resumes(plain, out):
+    script = f"""
+import sys, time, recordio
+def fn(record):
+    if sys.argv[1] == "hang" and recordio.parse_single_example(record)["id"][0] == 44:
+        print(flush=True)
+        time.sleep(600)
+    return record
+print(recordio.map_records(fn, ".", {str(out)!r}).resumed_shards)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script, "hang"], cwd=plain, stderr=subprocess.PIPE
+    ) as process:
+        assert process.stderr.readline() == b"\n"
+        while not list(out.parent.glob(".result.job/0*.json")):
+            assert process.poll() is None
+        process.kill()
+        process.communicate(timeout=30)  # Ends only once the workers, which share the pipe, are gone.
+    assert not list(out.parent.glob("result*"))
+    assert int(subprocess.check_output([sys.executable, "-c", script, "finish"], cwd=plain)) >= 1
+    assert list(rio.read_records(out.parent)) == list(rio.read_records(plain))

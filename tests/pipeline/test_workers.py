@@ -1,0 +1,104 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import psutil
+import pytest
+
+import recordio as rio
+from tests.pipeline.data import SPEC, TOTAL, id_of, ids, write_files
+
+each_worker_type = pytest.mark.parametrize("worker_type", ["thread", "process"])
+
+
+def resources():
+    me = psutil.Process()
+    return threading.active_count(), {child.pid for child in me.children()}, len(me.open_files())
+
+
+@each_worker_type
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_leaving_early_leaves_nothing(files, worker_type, shuffle):
+    before = resources()
+    values = rio.dataset(files, SPEC, shuffle=shuffle, window_bytes=900, epochs=None, worker_type=worker_type)
+    for _ in values:
+        assert resources() != before
+        break
+    assert resources() == before
+
+
+def test_processes_give_what_threads_give(plain, capfd):
+    def augment(element, rng):
+        print("from a worker")
+        return {**element, "pixels": rng.random((200, 90)).T, "limit": rio.limits.max_image_bytes}
+
+    options = {
+        "random_transform": augment,
+        "shuffle": True,
+        "seed": 0,
+        "batch_size": 8,
+        "batch_transform": dict,
+    }
+    by_process = list(rio.dataset(plain, SPEC, worker_type="process", num_workers=2, **options))
+    for ours, expected in zip(by_process, rio.dataset(plain, SPEC, num_workers=0, **options), strict=True):
+        for key in ("id", "pixels", "limit"):
+            np.testing.assert_array_equal(ours[key], expected[key], strict=True)
+            assert ours[key].flags.writeable
+    assert capfd.readouterr().err.count("from a worker") == TOTAL
+
+
+def test_processes_parse_columns_under_the_callers_limits(tmp_path, limits):
+    files = write_files(tmp_path, [9000])
+    assert ids(files, batch_size=1000, worker_type="process") == ids(files, batch_size=1000)
+    limits.max_image_bytes = 7
+    assert (
+        next(iter(rio.dataset(files, transform=lambda _: rio.limits.max_image_bytes, worker_type="process")))
+        == 7
+    )
+
+
+def test_a_dead_worker_is_an_error(plain):
+    before = resources()
+    with pytest.raises(RuntimeError, match="worker process died, with exit code 9"):
+        list(rio.dataset(plain, transform=lambda r: id_of(r) < 20 or os._exit(9), worker_type="process"))
+    assert resources() == before
+
+
+def test_an_exception_that_cannot_be_pickled(plain):
+    class Awkward(Exception):
+        def __init__(self, code, text):
+            super().__init__(f"{code} {text}")
+
+    def transform(record):
+        raise Awkward(7, "no good")
+
+    with pytest.raises(RuntimeError, match=r"(?s)Awkward: .*part0000, record 0: 7 no good.*in transform"):
+        list(rio.dataset(plain, transform=transform, worker_type="process"))
+
+
+@pytest.mark.parametrize(
+    ("worker_type", "sent"), [("thread", "SIGINT"), ("process", "SIGINT"), ("process", "SIGKILL")]
+)
+def test_interrupted_scripts_leave_nothing(plain, worker_type, sent):
+    script = f"""
+import signal, time, numpy, recordio
+signal.signal(signal.SIGINT, signal.default_int_handler)
+slow = lambda record: time.sleep(0.02) or numpy.zeros(1 << 17)
+values = recordio.dataset(".", transform=slow, epochs=None, num_workers=2, worker_type="{worker_type}")
+for i, _ in enumerate(values):
+    if i == 5:
+        print(flush=True)
+"""
+    shared_before = set(os.listdir("/dev/shm")) if os.path.isdir("/dev/shm") else None
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=plain, **pipes) as process:
+        assert process.stdout.readline()
+        children = psutil.Process(process.pid).children()
+        process.send_signal(getattr(signal, sent))
+        errors = process.communicate(timeout=30)[1]  # Workers share the pipe, so this waits for them too.
+    assert len(children) == (2 if worker_type == "process" else 0)
+    assert errors.count(b"Traceback") == (sent == "SIGINT")
+    assert shared_before is None or set(os.listdir("/dev/shm")) <= shared_before

@@ -1,0 +1,121 @@
+import gzip
+import io
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+import recordio as rio
+from tests.records.frames import frames
+
+SIDECARS = [
+    "a.idx",
+    "a.tfindex",
+    "_SUCCESS",
+    ".a.crc",
+    "map.pbtxt",
+    "info.JSON",
+    "README.roboflow.txt",
+    "Thumbs.db",
+]
+
+
+@pytest.fixture(autouse=True)
+def _in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def make(*names):
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_bytes(frames([name.encode()]))
+
+
+def read(files):
+    return [record.decode() for record in rio.read_records(files)]
+
+
+@pytest.mark.parametrize("files", ["d", "d/", Path("d"), "d/*", Path("d/*"), ["d/[_a]*", "d/b"]])
+def test_folders_and_globs_are_sorted_and_pass_over_sidecars(files):
+    make("d/b", "d/a", "d/_train.tfrecord", "d/sub/c", *(f"d/{name}" for name in SIDECARS))
+    assert read(files) == ["d/_train.tfrecord", "d/a", "d/b"]
+
+
+def test_a_list_keeps_its_order_and_its_repeats():
+    make("a", "b", "c.json")
+    assert read(["b", Path("a"), io.BytesIO(frames([b"x"])), "b", "c.json"]) == ["b", "a", "x", "b", "c.json"]
+
+
+def test_names_that_exist_are_literal():
+    make("data [v2]/é@2", "x[1]", "x1")
+    assert read(["data [v2]/é@2", "data [v2]", "data [v2]/*", "x[1]"]) == ["data [v2]/é@2"] * 3 + ["x[1]"]
+
+
+def test_shard_sets():
+    make("t-00000-of-00002", "t-00001-of-00002", "t-00000-of-00001.tfrecord.gz", "t-00001-of-00003")
+    assert read("t@2") == ["t-00000-of-00002", "t-00001-of-00002"]
+    assert read("t@1.tfrecord.gz") == ["t-00000-of-00001.tfrecord.gz"]
+    with pytest.raises(
+        FileNotFoundError, match="2 of 3 shards are missing: t-00000-of-00003, t-00002-of-00003"
+    ):
+        rio.read_records("t@3")
+    with pytest.raises(FileNotFoundError, match=r'Did you mean "t-\*"'):
+        rio.read_records("t")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [("gone", "gone"), ("gone*", "gone"), ("d", "sub/"), ([], "empty"), (["d/sub", "gone"], "gone")],
+)
+def test_no_match(files, message):
+    make("d/sub/a")
+    with pytest.raises(FileNotFoundError, match=message):
+        rio.read_records(files)
+
+
+@pytest.mark.parametrize("files", [None, 3, b"bytes", [None], io.StringIO()])
+def test_wrong_types(files):
+    with pytest.raises(TypeError):
+        rio.read_records(files)
+
+
+def test_a_file_object_is_read_from_where_it_stands_and_stays_open():
+    handle = io.BytesIO(b"preamble" + frames([b"x"]))
+    handle.seek(8)
+    assert read(handle) == ["x"]
+    assert not handle.closed
+    assert read(gzip.GzipFile(fileobj=io.BytesIO(gzip.compress(frames([b"y"]))))) == ["y"]
+
+
+def test_changing_folder_midway():
+    make("d/a")
+    records = rio.read_records("d")
+    os.chdir("d")
+    assert list(records) == [b"d/a"]
+
+
+def test_urls():
+    with rio.ShardedWriter("memory://bucket/t", num_shards=2, index=True) as writer:
+        writer.write_many([b"a", b"b"])
+    assert read(["memory://bucket", "memory://bucket/t@2", "memory://bucket/t-*"]) == ["a", "b"] * 3
+    make("a")
+    assert read(f"file://{Path('a').absolute()}") == ["a"]
+
+
+def test_a_pipe():
+    source, sink = os.pipe()
+
+    def feed():
+        with open(sink, "wb") as file, rio.RecordWriter(file, compression="gzip") as writer:
+            writer.write_many([b"x"] * 1000)
+
+    threading.Thread(target=feed).start()
+    with open(source, "rb") as file:
+        assert read(file) == ["x"] * 1000
+
+
+def test_ten_thousand_files():
+    for i in range(10_000):
+        Path(f"{i:05d}").write_bytes(frames([b"%d" % i]))
+    assert read(".") == [str(i) for i in range(10_000)]

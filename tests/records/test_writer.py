@@ -1,0 +1,179 @@
+import errno
+import gc
+import gzip
+import io
+import os
+import subprocess
+import sys
+import zlib
+
+import pytest
+
+import recordio as rio
+from recordio.records.atomic import AtomicFile
+from tests.records.frames import frames, random_records
+
+RECORDS = random_records([0, 5, 700_000, 700_000, 40])
+INFLATE = {None: bytes, "gzip": gzip.decompress, "zlib": zlib.decompress}
+
+
+def write(path, records=RECORDS, **options):
+    with rio.RecordWriter(path, **options) as writer:
+        writer.write_many(records)
+
+
+@pytest.mark.parametrize(
+    ("name", "compression", "codec"),
+    [
+        ("a", "auto", None),
+        ("a.gz", "auto", "gzip"),
+        ("a.ZZ", "auto", "zlib"),
+        ("a.gz", None, None),
+        ("a", "GZIP", "gzip"),
+        ("a", "Zlib", "zlib"),
+        ("new/folder/a", "", None),
+    ],
+)
+def test_bytes_written(tmp_path, name, compression, codec):
+    write(tmp_path / name, compression=compression)
+    assert INFLATE[codec]((tmp_path / name).read_bytes()) == frames(RECORDS)
+    assert len(os.listdir((tmp_path / name).parent)) == 1
+
+
+def test_kinds_of_record():
+    example = rio.Example.FromString(rio.serialize_example({"a": 1}))
+    reused, output = bytearray(b"1"), io.BytesIO()
+    with rio.RecordWriter(output) as writer:
+        writer.write_many([reused, memoryview(b"2"), example])
+        reused[0] = 0
+        for wrong in ("text", {"a": 1}, None):
+            with pytest.raises(TypeError, match="bytes or a protobuf message"):
+                writer.write(wrong)
+        with pytest.raises(TypeError, match="use write for one"):
+            writer.write_many(b"abc")
+    assert output.getvalue() == frames([b"1", b"2", example.SerializeToString()])
+    writer.close()
+    with pytest.raises(ValueError, match="closed"):
+        writer.write(b"")
+
+
+def test_nothing_is_written_that_could_not_be_read(tmp_path, limits):
+    limits.max_record_bytes = 4
+    with pytest.raises(ValueError, match="max_record_bytes"):
+        write(tmp_path / "a", [b"12345"])
+
+
+def test_an_exception_leaves_the_old_file(tmp_path):
+    def failing():
+        yield from RECORDS
+        raise KeyboardInterrupt
+
+    write(tmp_path / "a", [b"old"])
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path / "a", failing(), index=True)
+    assert os.listdir(tmp_path) == ["a"]
+    assert list(rio.read_records(tmp_path)) == [b"old"]
+
+
+@pytest.mark.parametrize("failing", ["write", "finish"])
+def test_a_full_disk(tmp_path, monkeypatch, failing):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(tmp_path / "a", [b"old"])
+    writer = rio.RecordWriter(tmp_path / "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(AtomicFile, failing, full)
+        with pytest.raises(OSError, match="No space"):  # noqa: PT012
+            writer.write_many(RECORDS)
+            writer.close()
+    with pytest.raises(ValueError, match="earlier error"):
+        writer.close()
+    assert os.listdir(tmp_path) == ["a"]
+    assert list(rio.read_records(tmp_path)) == [b"old"]
+
+
+@pytest.mark.parametrize("writer", ["RecordWriter('a-00000-of-00001')", "ShardedWriter('a', max_bytes=9000)"])
+def test_a_kill(tmp_path, writer):
+    write(tmp_path / "a-00000-of-00001", [b"old"])
+    script = f"import recordio; w = recordio.{writer}; w.write_many([bytes(99_999)] * 30); input('ready\\n')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as process:
+        assert process.stdout.readline()
+        process.kill()
+    assert len(os.listdir(tmp_path)) > 1
+    assert list(rio.read_records([tmp_path, tmp_path / "*"])) == [b"old"] * 2
+
+
+def test_two_writers_at_one_path(tmp_path):
+    first, second = rio.RecordWriter(tmp_path / "a"), rio.RecordWriter(tmp_path / "a")
+    for record in RECORDS:
+        first.write(record)
+        second.write(record[::-1])
+    first.close()
+    assert list(rio.read_records(tmp_path)) == RECORDS
+    second.close()
+    assert list(rio.read_records(tmp_path)) == [record[::-1] for record in RECORDS]
+
+
+def test_a_writer_never_closed_says_where_its_data_is(tmp_path):
+    writer = rio.RecordWriter(tmp_path / "a.gz")
+    writer.write_many(RECORDS)
+    with pytest.warns(rio.RecordWarning, match="never closed") as caught:  # noqa: PT031
+        del writer
+        gc.collect()
+    assert list(rio.read_records(str(caught[0].message).rpartition("are in ")[2])) == RECORDS
+    assert not (tmp_path / "a.gz").exists()
+
+
+def test_it_says_so_at_exit_too(tmp_path):
+    script = "import recordio; w = recordio.RecordWriter('a'); w.write(b'x')"
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert os.listdir(tmp_path)[0] in result.stderr
+
+
+def test_links_and_permissions_survive(tmp_path):
+    write(tmp_path / "a", [b"old"])
+    (tmp_path / "a").chmod(0o600)
+    (tmp_path / "link").symlink_to("a")
+    write(tmp_path / "link", [b"new"])
+    assert list(rio.read_records(tmp_path / "a")) == [b"new"]
+    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600
+
+
+def test_shards_by_count(tmp_path):
+    with rio.ShardedWriter(tmp_path / "t", num_shards=4, compression="gzip") as writer:
+        writer.write_many([b"0", b"1", b"2"])
+        assert not list(tmp_path.glob("t*"))
+    assert writer.paths == [str(tmp_path / f"t-0000{i}-of-00004") for i in range(4)]
+    assert [list(rio.read_records(path)) for path in writer.paths] == [[b"0"], [b"1"], [b"2"], []]
+
+
+def test_shards_by_size(tmp_path):
+    records = random_records([200, 34, 34, 34, 1])
+    with rio.ShardedWriter(tmp_path / "t", max_bytes=100, index=True) as writer:
+        writer.write_many(records)
+    assert [os.path.getsize(path) for path in writer.paths] == [216, 100, 67]
+    assert (tmp_path / "t-00001-of-00003.idx").read_bytes() == b"0 50\n50 50\n"
+    assert list(rio.read_records(tmp_path / "t@3")) == records
+
+
+def test_an_older_set_of_shards_is_pointed_out(tmp_path):
+    rio.ShardedWriter(tmp_path / "t", num_shards=3).close()
+    with pytest.warns(UserWarning, match="t-00000-of-00003 is from an older set"):
+        rio.ShardedWriter(tmp_path / "t", num_shards=2).close()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"num_shards": 0}, "at least 1"),
+        ({"num_shards": 1, "max_bytes": 1}, "not both"),
+        ({"compression": "lz4"}, "compression must be"),
+        ({"compression": "gzip", "index": True}, "cannot have an index"),
+    ],
+)
+def test_bad_options(tmp_path, options, message):
+    with pytest.raises(ValueError, match=message):
+        rio.ShardedWriter(tmp_path / "t", **options)
+    assert not os.listdir(tmp_path)
