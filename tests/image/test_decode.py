@@ -1,3 +1,4 @@
+import contextlib
 import io
 import sys
 import zlib
@@ -129,6 +130,12 @@ def test_masks_are_unfiltered_whatever_they_touch(filters):
         assert np.array_equal(decode_png(writers.png(mask, 8, 0, filters=filters)), mask)
 
 
+def test_a_png_that_inflates_to_surplus_and_a_bad_checksum_is_refused(either_way):
+    stream = zlib.compress(bytes(99))[:-4] + bytes(4)
+    with pytest.raises(DecodeError, match="damaged"):
+        decode_png(writers.png_file(2, 2, 8, 0, chunk(b"IDAT", stream)))
+
+
 def test_a_long_png_stream_is_checked_as_a_short_one_is(either_way):
     samples = np.random.default_rng(0).integers(256, size=(300, 301, 1))
     rows = writers.filtered(samples, 8)
@@ -176,9 +183,22 @@ def test_a_gif_cut_in_a_later_frame_gives_only_its_first():
         decode_image(data[:-5])
 
 
-def test_stray_bytes_between_gif_frames_lose_none():
+def test_stray_zeros_between_gif_frames_lose_none():
     frames = [writers.gif_frame(CLASSES[..., 0]), b"\0", writers.gif_frame(CLASSES[..., 0])]
     assert len(decode_image(writers.gif(frames, bytes(48)))) == 2
+    frames[1] = b"?"
+    with pytest.raises(DecodeError, match="damaged at byte"):
+        decode_image(writers.gif(frames, bytes(48)))
+
+
+def test_a_webp_frame_of_the_wrong_length_hides_no_other():
+    first, second = (Image.fromarray(photo(19, 21, seed=seed)) for seed in range(2))
+    data = saved(first, "WEBP", save_all=True, append_images=[second])
+    for bit in range(8):
+        damaged = bytearray(data)
+        damaged[data.index(b"ANMF") + 4] ^= 1 << bit
+        with contextlib.suppress(DecodeError):
+            assert len(decode_image(damaged)) == 2
 
 
 def test_bmp_files_that_tensorflow_refuses():

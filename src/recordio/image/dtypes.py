@@ -50,9 +50,10 @@ def _rescale(pixels: NDArray[Any], target: np.dtype[Any], saturate: bool) -> NDA
 
 def _quantize(pixels: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any]:
     bounds = np.iinfo(target)
-    scaled = pixels * pixels.dtype.type(bounds.max + 0.5)
-    scaled = scaled.astype(np.promote_types(scaled.dtype, np.float32), copy=False)
-    highest = scaled.dtype.type(bounds.max)
-    if int(highest) > bounds.max:  # rounded up, out of the integer's range
-        highest = np.nextafter(highest, scaled.dtype.type(0))
-    return np.asarray(np.clip(scaled, scaled.dtype.type(bounds.min), highest)).astype(target)
+    if np.isinf(pixels.dtype.type(bounds.max)):  # float16, where TensorFlow multiplies by infinity
+        pixels = pixels.astype(np.float32)
+    real = pixels.dtype.type
+    highest = real(bounds.max)
+    if float(highest) > bounds.max:  # rounded up, out of the integer's range
+        highest = np.nextafter(highest, real(0))
+    return np.asarray(np.clip(pixels * real(bounds.max + 0.5), real(bounds.min), highest)).astype(target)

@@ -74,9 +74,10 @@ def _read_frames(data: bytes, all_frames: bool) -> tuple[list[_Frame], int, int]
     try:
         for frame in _frames(data):
             frames.append(frame)
-    except (IndexError, struct.error):
+    except (IndexError, struct.error, DecodeError) as error:
         if all_frames or not frames:
-            raise DecodeError(f"the GIF is cut short after {len(frames)} whole frames") from None
+            cut = f"the GIF is cut short after {len(frames)} whole frames"
+            raise DecodeError(error.reason if isinstance(error, DecodeError) else cut) from None
     if not frames:
         raise DecodeError("the GIF has no frame")
     height, width = max(frame.height for frame in frames), max(frame.width for frame in frames)
@@ -107,8 +108,10 @@ def _frames(data: bytes) -> Iterator[_Frame]:
                 top, left, height, width, bool(flags & 0x40), palette, transparent, code_bits, blocks
             )
             control = None
+        elif data[position] == 0:
+            position += 1  # some writers end a block twice
         else:
-            position += 1  # stray bytes between blocks, which viewers pass over too
+            raise DecodeError(f"the GIF is damaged at byte {position:,}, where a block should start")
 
 
 def _palette(data: bytes, position: int, flags: int) -> tuple[bytes, int]:

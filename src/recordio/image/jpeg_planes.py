@@ -12,6 +12,8 @@ from recordio.image.jpeg_header import JpegHeader
 Factors: TypeAlias = tuple[int, int] | None
 Plane: TypeAlias = NDArray[Any]
 
+_BAND_PIXELS = 1 << 16  # converted at a time, so that the 32-bit intermediates stay small
+
 
 def smoothing_factors(header: JpegHeader, ratio: int) -> list[Factors]:
     """For each component, the (horizontal, vertical) factors by which it is smoothly upsampled, if it is."""
@@ -31,17 +33,23 @@ def smoothing_factors(header: JpegHeader, ratio: int) -> list[Factors]:
 def finish(pixels: NDArray[np.uint8], factors: list[Factors], stored: str, mode: str) -> NDArray[np.uint8]:
     """Pixels in colour space `mode`, from unconverted ones whose small planes were merely replicated."""
     planes = [_smooth(pixels[..., index], by) for index, by in enumerate(factors)]
-    if stored in ("YCbCr", "YCCK") and mode != "L":
-        planes[:3] = _to_rgb(*planes[:3])
+    result = np.empty((*pixels.shape[:2], 1 if mode == "L" else len(planes)), np.uint8)
+    band = -(-_BAND_PIXELS // pixels.shape[1])
+    for top in range(0, len(pixels), band):
+        for index, plane in enumerate(_convert([plane[top : top + band] for plane in planes], stored, mode)):
+            result[top : top + band, :, index] = plane
+    return result
+
+
+def _convert(planes: list[Plane], stored: str, mode: str) -> list[Plane]:
+    if stored == "YCbCr" and mode == "RGB":
+        return _to_rgb(*planes)
     if stored == "YCCK":
-        planes[:3] = [255 - plane for plane in planes[:3]]
+        return [*(255 - plane for plane in _to_rgb(*planes[:3])), planes[3]]
     if stored == "RGB" and mode == "L":
         red, green, blue = (plane.astype(np.int32) for plane in planes)
-        planes = [(19595 * red + 38470 * green + 7471 * blue + 32768) >> 16]
-    result = np.empty((*pixels.shape[:2], len(planes)), np.uint8)
-    for index, plane in enumerate(planes):
-        result[..., index] = plane
-    return result
+        return [(19595 * red + 38470 * green + 7471 * blue + 32768) >> 16]
+    return planes
 
 
 def _smooth(replicated: Plane, factors: Factors) -> Plane:
@@ -78,12 +86,10 @@ def _double_columns(plane: Plane, left_bias: int, right_bias: int) -> Plane:
 
 
 def _to_rgb(luma: Plane, cb: Plane, cr: Plane) -> list[Plane]:
+    cb, cr = (cb - 128).astype(np.int32), (cr - 128).astype(np.int32)
     planes = []
-    for terms in (((cr, 91881),), ((cb, -22554), (cr, -46802)), ((cb, 116130),)):
-        offset = np.int32(32768 - 128 * sum(weight for _, weight in terms))  # rounds, and centres the chroma
-        total = np.full(luma.shape, offset)
-        for chroma, weight in terms:
-            total += np.multiply(chroma, weight, dtype=np.int32)
+    for total in (91881 * cr, -22554 * cb - 46802 * cr, 116130 * cb):
+        total += 32768
         total >>= 16
         plane = total.astype(np.int16)
         plane += luma

@@ -51,9 +51,11 @@ def gif(blocks: bytes, height: int, width: int, code_bits: int, interlaced: bool
 
 
 def webp(data: bytes, height: int, width: int, frames: int) -> Iterator[NDArray[np.uint8]]:
-    """The first `frames` frames, composed, as read-only RGBA."""
+    """Each frame, composed, as read-only RGBA. `frames` is how many the caller found in the file."""
     try:
         decoder = importlib.import_module("PIL._webp").WebPAnimDecoder(data)
+        if decoder.get_info()[-2] != frames:
+            raise DecodeError("the WebP's frames are damaged")
         for _ in range(frames):
             pixels, _timestamp = decoder.get_next()
             yield np.frombuffer(pixels, np.uint8).reshape(height, width, 4)

@@ -37,15 +37,16 @@ def decode(data: bytes, channels: int, itemsize: int, all_frames: bool) -> NDArr
     if channels == 1:
         raise DecodeError("channels=1 cannot be had from a WebP, only 3 or 4")
     channels = channels or (4 if header.has_alpha or header.animation_frames else 3)
-    frames = max(header.animation_frames, 1) if all_frames else 1
+    stored = max(header.animation_frames, 1)
+    frames = stored if all_frames else 1
     check_limit("WebP", header.height, header.width, channels * itemsize, frames)
     check_plausible("WebP", header.height, header.width, len(data), _PIXELS_PER_BYTE)
     if len(data) < (declared := 8 + int.from_bytes(data[4:8], "little")):
         raise DecodeError(f"the WebP is cut short: expected {declared:,} bytes, found {len(data):,}")
 
     result = np.empty((frames, header.height, header.width, channels), np.uint8)
-    for number, frame in enumerate(pillow.webp(data, header.height, header.width, frames)):
-        result[number] = frame if channels == 4 else words.narrow(frame)
+    for target, frame in zip(result, pillow.webp(data, header.height, header.width, stored), strict=False):
+        target[...] = frame if channels == 4 else words.narrow(frame)
     return result
 
 

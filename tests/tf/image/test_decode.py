@@ -41,6 +41,10 @@ def test_a_webp_keeps_its_frame_axis_in_decode_jpeg():
     assert_same("decode_jpeg", FILES["webp-3-lossy"])
 
 
+def test_a_jpeg_of_several_bands(either_way):
+    assert_same("decode_jpeg", saved(photo(375, 501), "JPEG"))
+
+
 def test_jpegs_of_random_sizes(either_way):
     rng = np.random.default_rng(0)
     for _ in range(300):

@@ -9,6 +9,8 @@ from tests.image.catalogue import outcome
 
 INTEGERS = ["uint8", "int8", "uint16", "int16", "int32", "int64"]
 FLOATS = ["float16", "bfloat16", "float32", "float64"]
+OVERFLOWING = [("float16", "uint16"), ("float16", "int32"), ("float16", "int64")]  # in TensorFlow
+CONVERSIONS = [pair for pair in itertools.product(INTEGERS + FLOATS, repeat=2) if pair not in OVERFLOWING]
 
 
 def assert_same(function, *arguments):
@@ -34,13 +36,15 @@ def test_crops():
         assert_same("crop_to_bounding_box", pixels, *rng.integers(-1, 20, 4).tolist())
 
 
-@pytest.mark.parametrize(("source", "target"), list(itertools.product(INTEGERS + FLOATS, repeat=2)))
+@pytest.mark.parametrize(("source", "target"), CONVERSIONS)
 def test_convert_image_dtype(source, target):
     rng, dtype = np.random.default_rng(0), tf.as_dtype(source)
     if source in INTEGERS:
         values = np.append(rng.integers(dtype.min, dtype.max, 4000), [0, dtype.min, dtype.max])
     else:
-        values = np.append(rng.random(4000), [0, 1])
+        values = (
+            rng.uniform(0, 0.99, 4000) if target == "int64" else np.append(rng.uniform(-2, 2, 4000), [0, 1])
+        )
     values = values.astype(dtype.as_numpy_dtype)
     assert_same("convert_image_dtype", values, tf.as_dtype(target), True)
     if source in INTEGERS or target in FLOATS:
