@@ -1,0 +1,43 @@
+"""The `recordio` command: options and output around the functions of `recordio.tools`."""
+
+from __future__ import annotations
+
+import click
+
+from recordio import __version__
+from recordio.cli import check, convert, demo, export, inspect, look, rewrite
+from recordio.cli.program import Program
+
+__all__ = ["main"]
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="recordio", message="%(prog)s %(version)s")
+def main() -> None:
+    """Look into, check, repair and convert TFRecord files.
+
+    FILES are paths, folders, globs, name@N shard sets or URLs; - is standard input. The exit status is 0, 1
+    for findings or bad data, and 2 for a wrong command line.
+
+    \b
+    Example:
+      recordio demo
+      recordio inspect recordio-demo
+    """
+
+
+for _command in (
+    inspect.inspect,
+    look.head,
+    check.count,
+    look.view,
+    check.verify,
+    check.lint,
+    rewrite.repair,
+    rewrite.index,
+    rewrite.reshard,
+    convert.convert,
+    export.export,
+    demo.demo,
+):
+    main.add_command(_command)

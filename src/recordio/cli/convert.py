@@ -1,0 +1,151 @@
+"""`recordio convert` and its three sources."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from recordio.cli import options
+from recordio.cli.terminal import complain, counted, files_text, progress, say, show_json
+from recordio.records.files import expand
+from recordio.tools.convert import job
+from recordio.tools.convert.coco import plan_coco
+from recordio.tools.convert.folders import plan_classes, plan_masks
+from recordio.tools.output import Guard
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+_shared = options.stacked(
+    click.option(
+        "-o", "--output", required=True, metavar="PREFIX", help="Of the shards, such as data/train."
+    ),
+    click.option("--label-map", metavar="FILE", help="A .pbtxt file with the number of each class."),
+    options.layout,
+    click.option(
+        "--shuffle/--no-shuffle", default=None, help="The order of images.  [default: shuffle classes only]"
+    ),
+    options.seed,
+    click.option(
+        "--skip-bad", is_flag=True, help="Leave out missing and broken images, instead of writing nothing."
+    ),
+    click.option(
+        "--ignore-exif", is_flag=True, help="Keep pixels as they lie in the file; do not turn photos upright."
+    ),
+    options.workers,
+    options.force,
+    options.common,
+)
+
+
+@click.group()
+def convert() -> None:
+    """Make sharded records and a label map from images.
+
+    \b
+    Examples:
+      recordio convert classes photos/ -o data/train
+      recordio convert masks images/ masks/ -o data/train
+      recordio convert coco instances.json images/ -o data/train
+    """
+
+
+@convert.command()
+@click.argument("folder", type=_FOLDER)
+@_shared
+def classes(folder: Path, ignore_exif: bool, shuffle: bool | None, **rest: Any) -> int:
+    """Classification records from a folder for each class.
+
+    Classes are numbered from 0 in the order of their names, unless --label-map numbers them.
+
+    \b
+    Example:
+      recordio convert classes photos/ -o data/train --shards 8
+    """
+    plan = plan_classes(folder, _label_map(rest), use_exif=not ignore_exif)
+    return _run(plan, shuffle=shuffle is not False, **rest)
+
+
+@convert.command()
+@click.argument("images", type=_FOLDER)
+@click.argument("masks", type=_FOLDER)
+@click.option("--mask-suffix", default="", help="What masks' names add to their images', such as _mask.")
+@click.option("--panoptic", is_flag=True, help="Store masks as raw int32, which holds numbers over 255.")
+@_shared
+def masks(images: Path, masks: Path, mask_suffix: str, panoptic: bool, ignore_exif: bool, **rest: Any) -> int:
+    """Segmentation records from images, and masks of the same names.
+
+    \b
+    Example:
+      recordio convert masks JPEGImages/ SegmentationClass/ -o data/train
+    """
+    plan = plan_masks(
+        images, masks, _label_map(rest), mask_suffix=mask_suffix, panoptic=panoptic, use_exif=not ignore_exif
+    )
+    return _run(plan, **rest)
+
+
+@convert.command()
+@click.argument("annotations", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("images", type=_FOLDER, required=False)
+@click.option("--no-masks", is_flag=True, help="Leave out instance masks, which need pycocotools.")
+@_shared
+def coco(annotations: Path, images: Path | None, no_masks: bool, ignore_exif: bool, **rest: Any) -> int:
+    """Detection records from COCO JSON.
+
+    IMAGES is the folder that file names start from; by default, that of ANNOTATIONS.
+
+    \b
+    Example:
+      recordio convert coco instances_val2017.json val2017/ -o data/val
+    """
+    folder = images or annotations.parent
+    return _run(
+        plan_coco(annotations, folder, _label_map(rest), masks=not no_masks, use_exif=not ignore_exif), **rest
+    )
+
+
+def _label_map(arguments: dict[str, Any]) -> dict[str, int] | None:
+    return options.find_label_map(arguments["label_map"], arguments["storage"])
+
+
+def _run(
+    plan: job.Plan,
+    output: str,
+    label_map: str | None,
+    shuffle: bool | None,
+    seed: int,
+    skip_bad: bool,
+    workers: int,
+    force: bool,
+    as_json: bool,
+    storage: dict[str, Any],
+    **layout: Any,
+) -> int:
+    guard = Guard(expand(label_map, storage) if label_map else [], force, storage)
+    destination = options.destination(output, guard, always_sharded=True, **layout)
+    with progress("Converting", len(plan.builders)) as advance:
+        result = job.convert(
+            plan,
+            destination,
+            skip_bad=skip_bad,
+            seed=seed if shuffle else None,
+            num_workers=workers,
+            on_image=advance,
+        )
+    for bad in result.bad_images:
+        complain(f"{bad.path}: {bad.reason}", "warning" if result.files else "error")
+    if not result.files:
+        bad_share = f"{len(result.bad_images):,} of {counted(len(plan.builders), 'image')}"
+        complain(
+            f"nothing was written, because of {bad_share}" + "; --skip-bad leaves those out" * (not skip_bad)
+        )
+    if as_json:
+        show_json(result)
+    elif result.files:
+        say(f"Wrote {counted(result.records, 'record')} to {files_text(result.files)}.")
+        say(f"Wrote {counted(result.classes, 'class')} to {result.label_map}.")
+        for note, count in result.notes.most_common():
+            say(f"  {note}: {count:,}")
+    return 0 if result.files else 1

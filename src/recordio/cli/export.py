@@ -1,0 +1,114 @@
+"""`recordio export`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from recordio.cli import options
+from recordio.cli.terminal import counted, say, show_json, watching
+from recordio.records.files import File
+from recordio.tools.export import write_json_lines, write_parquet
+from recordio.tools.extract import extract_images
+from recordio.tools.output import Guard
+from recordio.tools.record import Record, open_records
+
+_BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
+
+
+@click.command()
+@options.paths
+@click.option(
+    "-o", "--output", default="-", help="A file, or a folder for images.  [default: standard output]"
+)
+@click.option(
+    "--format",
+    "chosen",
+    type=click.Choice(["jsonl", "parquet", "images"], case_sensitive=False),
+    help="[default: by the output's suffix; images for a folder/]",
+)
+@click.option("-k", "--key", "only", multiple=True, help="Export only this key. Repeatable.")
+@click.option("-n", "--limit", type=click.IntRange(min=0), metavar="N", help="Stop after N records.")
+@options.skip
+@options.force
+@options.common
+def export(
+    paths: list[str],
+    output: str,
+    chosen: str | None,
+    only: list[str],
+    limit: int | None,
+    skip: int,
+    force: bool,
+    as_json: bool,
+    storage: dict[str, Any],
+) -> None:
+    """Write records as JSON Lines or Parquet, or their images as files.
+
+    Numbers and bytes survive exactly.
+
+    \b
+    Examples:
+      recordio export "data/train-*" -o train.parquet
+      recordio export "data/train-*" -o pictures/
+    """
+    kind, found = _format(output, chosen), options.find_files(paths, storage)
+    if kind == "parquet" and any(file.size is None for file in found):
+        raise click.UsageError("Parquet takes two passes, so its input cannot be a pipe.")
+    if output == "-" and sys.stdout.isatty():  # A bar would be drawn over the lines.
+        write_json_lines(_records(found, skip, limit, only), sys.stdout.buffer.write, only)
+        return
+    guard = Guard(found, force, storage)
+    with watching("Exporting", found, 2 if kind == "parquet" else 1) as files:
+
+        def read() -> Iterator[Record]:
+            return _records(files, skip, limit, only)
+
+        if output == "-":
+            write_json_lines(read(), sys.stdout.buffer.write, only)
+            sys.stdout.flush()
+            return
+        if kind == "images":
+            facts = vars(extract_images(read(), output, only, guard))
+        else:
+            with guard.create(output) as file:
+                count = (
+                    write_parquet(read, file, only)
+                    if kind == "parquet"
+                    else write_json_lines(read(), file.write, only)
+                )
+            facts = {"records": count}
+    if as_json:
+        show_json({"output": output, "format": kind, **facts})
+    elif kind == "images":
+        lacking = f" No image in {counted(facts['without_image'], 'record')}." * bool(facts["without_image"])
+        say(f"Wrote {counted(facts['images'], 'image')} to {output}.{lacking}")
+    else:
+        say(f"Wrote {counted(facts['records'], 'record')} to {output}.")
+
+
+def _format(output: str, chosen: str | None) -> str:
+    if output == "-":
+        if chosen not in (None, "jsonl"):
+            raise click.UsageError(f"--format {chosen} needs --output.")
+        return "jsonl"
+    is_folder = output.endswith(("/", os.sep)) or os.path.isdir(output)
+    if kind := chosen or ("images" if is_folder else _BY_SUFFIX.get(os.path.splitext(output)[1].lower())):
+        return kind
+    raise click.UsageError(
+        f"Cannot tell the format from {output!r}: end it in .jsonl, .parquet or /, or give --format."
+    )
+
+
+def _records(files: list[File], skip: int, limit: int | None, only: list[str]) -> Iterator[Record]:
+    """A mistyped --key is an error, not a column left out."""
+    unseen = set(only)
+    for record in open_records(files, skip, limit):
+        unseen = {key for key in unseen if key not in record.features and key not in record.lists}
+        yield record
+    if unseen:
+        raise click.UsageError(f'No record has the key "{min(unseen)}".')

@@ -1,0 +1,161 @@
+"""`recordio head` and `recordio view`."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from recordio.cli import options
+from recordio.cli.terminal import complain, counted, say, show_json, show_table, size_text
+from recordio.errors import RecordError
+from recordio.tasks.pictures import save_picture
+from recordio.tools.content import abbreviated, identify
+from recordio.tools.export import row_of, to_json
+from recordio.tools.output import Guard
+from recordio.tools.record import Record, Values, open_records, type_name
+from recordio.tools.sheet import draw_sheet
+
+_NUMBERS, _STRINGS, _STEPS, _CHARACTERS, _BYTES = 8, 3, 3, 80, 16
+_SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+
+
+@click.command()
+@options.paths
+@click.option(
+    "-n", "--limit", type=click.IntRange(min=0), default=3, show_default=True, help="How many records."
+)
+@options.skip
+@click.option("-k", "--key", "only", multiple=True, help="Show only this key. Repeatable.")
+@options.common
+def head(
+    paths: list[str], limit: int, skip: int, only: list[str], as_json: bool, storage: dict[str, Any]
+) -> None:
+    """Print the first records.
+
+    Long values are abbreviated. With --json they are whole, spelled as `recordio export` spells them.
+
+    \b
+    Example:
+      recordio head train.tfrecord -n 1 --skip 812
+    """
+    records = open_records(options.find_files(paths, storage), skip, limit)
+    if as_json:
+        show_json([_as_data(record, only) for record in records])
+        return
+    for position, record in enumerate(records):
+        if position:
+            say()
+        say(
+            f"{record.path}, record {record.number}: {record.kind}, {size_text(len(record.payload))}",
+            bold=True,
+        )
+        show_table([], _rows(record, only), indent=2)
+
+
+def _as_data(record: Record, only: list[str]) -> dict[str, Any]:
+    values = {key: to_json(cell) for key, cell in row_of(record, only).items()}
+    return {"file": record.path, "record": record.number, "payload": record.kind, "values": values}
+
+
+def _rows(record: Record, only: list[str]) -> Iterator[tuple[str, str, str]]:
+    for key, cell in row_of(record, only).items():
+        if isinstance(cell, bytes):
+            yield key, "bytes", _string(cell)
+        elif isinstance(cell, list):
+            yield key, counted(len(cell), "step"), ""
+            for index, step in enumerate(cell[:_STEPS]):
+                yield f"  step {index}", *_values(step)
+            yield from [("  ...", "", "")] * (len(cell) > _STEPS)
+        else:
+            yield key, *_values(cell)
+
+
+def _values(values: Values) -> tuple[str, str]:
+    if values is None:
+        return "none", ""
+    shown = list(map(_string, values[:_STRINGS]) if values.dtype == object else map(str, values[:_NUMBERS]))
+    return f"{type_name(values)}[{len(values)}]", ", ".join(shown + ["..."] * (len(values) > len(shown)))
+
+
+def _string(data: bytes) -> str:
+    kind, detail = identify(data)
+    if kind in ("text", "empty"):
+        text = abbreviated(data, _CHARACTERS)
+        return json.dumps(text, ensure_ascii=False) + f" ({size_text(len(data))})" * (text.encode() != data)
+    if kind == "binary":
+        detail = data[:_BYTES].hex() + "..." * (len(data) > _BYTES)
+    return f"<{kind} {detail}, {size_text(len(data))}>"
+
+
+def _shape(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r"[1-9]\d*([,x][1-9]\d*){2}", text):
+        raise click.BadParameter(f"expected three sizes such as 128,128,64, not {text!r}")
+    return None if text is None else tuple(map(int, re.split("[,x]", text)))
+
+
+@click.command()
+@options.paths
+@click.option("-o", "--output", default="sheet.png", show_default=True, help="A .png or .jpg file.")
+@click.option("-n", "--limit", type=options.POSITIVE, default=12, show_default=True, help="How many records.")
+@options.skip
+@click.option(
+    "--columns",
+    type=options.POSITIVE,
+    default=4,
+    show_default=True,
+    help="Images in a row, and frames or slices in a strip.",
+)
+@click.option(
+    "--size", type=click.IntRange(32, 4096), default=320, show_default=True, help="Each image's longer side."
+)
+@click.option("--label-map", metavar="FILE", help="A .pbtxt file that names the classes.")
+@click.option("-k", "--key", help="The key of the image.  [default: found from the contents]")
+@click.option("--shape", callback=_shape, metavar="H,W,D", help="Of a volume that is not a cube.")
+@options.force
+@options.common
+def view(
+    paths: list[str],
+    output: str,
+    limit: int,
+    skip: int,
+    columns: int,
+    size: int,
+    label_map: str | None,
+    key: str | None,
+    shape: tuple[int, ...] | None,
+    force: bool,
+    as_json: bool,
+    storage: dict[str, Any],
+) -> int:
+    """Draw a contact sheet of images with their annotations.
+
+    It shows boxes, class names, instance masks, segmentation, video frames and volume slices.
+
+    \b
+    Example:
+      recordio view "data/train-*" -o sheet.png -n 20 --columns 5
+    """
+    if (suffix := os.path.splitext(output)[1].lower()) not in _SHEET_FORMATS:
+        raise click.BadParameter("expected a name that ends in .png or .jpg", param_hint="--output")
+    files = options.find_files(paths, storage)
+    names = {number: name for name, number in (options.find_label_map(label_map, storage) or {}).items()}
+    guard = Guard(files, force, storage)
+    guard.check(output)
+    records = open_records(files, skip, limit)
+    sheet = draw_sheet(records, columns=columns, size=size, names=names, key=key, volume_shape=shape)
+    with guard.create(output) as file:
+        file.write(save_picture(sheet.image, _SHEET_FORMATS[suffix], quality=92, subsampling=0))
+    width, height = sheet.image.size
+    if as_json:
+        facts = {"output": output, "width": width, "height": height, "records": sheet.records}
+        show_json({**facts, "problems": sheet.problems})
+    else:
+        for problem in sheet.problems:
+            complain(str(RecordError(problem.reason, path=problem.file, record=problem.record)))
+        say(f"Drew {counted(sheet.records, 'record')} in {output} ({width}x{height}).")
+    return 1 if sheet.problems else 0

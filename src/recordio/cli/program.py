@@ -1,0 +1,62 @@
+"""How a command ends: whatever goes wrong is one line on standard error, and an exit status."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from recordio.cli.terminal import complain, forget_stdout
+from recordio.errors import RecordError
+
+_USAGE_ERRORS = (ValueError, FileNotFoundError, FileExistsError, NotADirectoryError, ImportError)
+
+
+class Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: complain(str(message), "warning")
+                # Click's own expansion, on Windows, would treat patterns unlike the library does.
+                options |= {"standalone_mode": False, "windows_expand_args": False}
+                status = super().main(*arguments, **options)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            status = 2
+        except click.UsageError as error:
+            hint = f" (see `{error.ctx.command_path} --help`)" if error.ctx else ""
+            complain(" ".join(error.format_message().split()) + hint)
+            status = 2
+        except click.Abort:
+            status = 130
+        except Exception as error:
+            if os.environ.get("RECORDIO_TRACEBACK"):
+                raise
+            complain(_describe(error))
+            status = 2 if isinstance(error, _USAGE_ERRORS) else 1
+        sys.exit(status or 0)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with contextlib.suppress(BrokenPipeError):  # The reader has seen enough.
+            return super().invoke(ctx)
+        forget_stdout()
+        return None
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    text = " ".join(line.strip() for line in str(error).splitlines())
+    if text and isinstance(error, (RecordError, OSError, *_USAGE_ERRORS)):
+        return text
+    return f"{type(error).__name__}: {text} (RECORDIO_TRACEBACK=1 shows where)"

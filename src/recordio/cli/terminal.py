@@ -1,0 +1,121 @@
+"""Everything that commands print.
+
+Text from records and file names is data. It passes through `printable` and never through a markup parser,
+and no line is wrapped or cut, so that a key can always be copied or searched for whole.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import click
+from rich.cells import cell_len
+
+from recordio.errors import printable
+from recordio.records.files import File
+from recordio.tools.meter import metered
+
+_WIDEST_COLUMN = 64  # One huge cell pushes its own row aside, not every row.
+_COLOURS = {"error": "red", "warning": "yellow", "damaged": "red", "differs": "red", "ok": "green"}
+
+
+def say(text: str = "", **style: Any) -> None:
+    """One line on standard output."""
+    write(click.style(printable(text), **style) if style else printable(text))
+
+
+def write(line: str) -> None:
+    """A line that is already safe. If the reader has gone, the command still ends with its true status."""
+    try:
+        click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+    except BrokenPipeError:
+        forget_stdout()
+
+
+def forget_stdout() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def complain(text: str, level: str = "error") -> None:
+    label = click.style(f"{level}:", fg=_COLOURS.get(level), bold=True)
+    click.echo(f"{label} {printable(text)}", err=True, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def show_json(data: object) -> None:
+    write(json.dumps(data, indent=2, allow_nan=False, default=_fields))
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], *, right: Sequence[int] = (), indent: int = 0
+) -> None:
+    """`right` lists the columns to align right. A column named "status" or "severity" is coloured."""
+    lines = [[printable(cell) for cell in row] for row in ([header] if header else []) + list(rows)]
+    widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        cells = []
+        for column, (cell, width) in enumerate(zip(line, widths, strict=True)):
+            padding = " " * (width - cell_len(cell))
+            if header and not number:
+                cell = click.style(cell, bold=True)
+            elif header and header[column] in ("status", "severity"):
+                cell = click.style(cell, fg=_COLOURS.get(cell))
+            cells.append(padding + cell if column in right else cell + padding)
+        write((" " * indent + "  ".join(cells)).rstrip())
+
+
+def show_code(code: str) -> None:
+    if not sys.stdout.isatty():
+        write(code.rstrip())
+        return
+    from rich.console import Console
+    from rich.syntax import Syntax
+
+    Console().print(Syntax("", "python", theme="ansi_dark").highlight(code), soft_wrap=True, end="")
+
+
+@contextlib.contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], object]]:
+    """A bar on standard error, if that is a terminal. Gives the function that advances it."""
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+@contextlib.contextmanager
+def watching(label: str, files: Sequence[File], passes: int = 1) -> Iterator[list[File]]:
+    """`files`, advancing a bar as they are read."""
+    sizes = [file.size for file in files]
+    with progress(label, None if None in sizes else passes * sum(filter(None, sizes))) as advance:
+        yield [metered(file, advance) for file in files]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.95:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:,.1f} TB"
+
+
+def files_text(paths: Sequence[str]) -> str:
+    return paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1:,} more"

@@ -1,0 +1,1 @@
+"""Folders of images, and COCO annotations, to sharded records."""

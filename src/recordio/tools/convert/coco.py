@@ -1,0 +1,185 @@
+"""The plan for a COCO dataset: detection records with the keys of the Model Garden's own converter."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.errors import DecodeError, ParseError
+from recordio.extras import require
+from recordio.features.messages import Feature
+from recordio.image import encode_image
+from recordio.tasks import keys
+from recordio.tasks.declarations.detection import BOX_KEYS
+from recordio.tools.convert.coco_file import Annotation, CocoImage, read_coco
+from recordio.tools.convert.folders import class_numbers
+from recordio.tools.convert.job import Built, Plan
+from recordio.tools.convert.photo import load_photo
+
+_COLUMNS = {
+    **dict.fromkeys((*BOX_KEYS, keys.KEY_OBJECT_AREA), "float_list"),
+    **dict.fromkeys((keys.KEY_OBJECT_LABEL, keys.KEY_OBJECT_IS_CROWD), "int64_list"),
+    keys.KEY_OBJECT_TEXT: "bytes_list",
+}
+
+
+def plan_coco(
+    annotations: Path,
+    images: Path,
+    label_map: Mapping[str, int] | None = None,
+    *,
+    masks: bool = True,
+    use_exif: bool = True,
+) -> Plan:
+    """Category ids are kept, unless they are not numbers or `label_map` gives others by name."""
+    coco = read_coco(annotations)
+    if label_map is not None:
+        by_name = class_numbers(coco.categories.values(), label_map, str(annotations))
+        ids = {key: by_name[name] for key, name in coco.categories.items()}
+    elif all(re.fullmatch("0|-?[1-9][0-9]{0,17}", key) for key in coco.categories):
+        ids = {key: int(key) for key in coco.categories}
+    else:
+        ids = {key: number for number, key in enumerate(coco.categories, 1)}
+    masks = masks and any(a.segmentation for image in coco.images for a in image.annotations)
+    columns = _COLUMNS | ({keys.KEY_OBJECT_MASK: "bytes_list"} if masks else {})
+
+    def build(image: CocoImage, path: Path) -> Built:
+        photo = load_photo(path, image.size, use_exif=use_exif)
+        size = photo.height, photo.width
+        if image.size and image.size != size:
+            declared = f"{image.size[1]}x{image.size[0]}"
+            raise DecodeError(f"is {photo.width}x{photo.height}, but {annotations.name} says {declared}")
+        notes, rows = photo.notes, []
+        for annotation in image.annotations:
+            if row := _shape_values(annotation, size, masks, notes):
+                row[keys.KEY_OBJECT_LABEL] = ids[annotation.category]
+                row[keys.KEY_OBJECT_TEXT] = coco.categories[annotation.category].encode()
+                if ids[annotation.category] == 0:
+                    notes.append("objects of class 0, which many models take for background")
+                rows.append(row)
+        objects = {
+            key: Feature(**{kind: {"value": [row[key] for row in rows]}}) for key, kind in columns.items()
+        }
+        return Built(photo.values(image.file_name) | {keys.KEY_SOURCE_ID: image.id} | objects, notes)
+
+    paths = _locate(images, [image.file_name for image in coco.images])
+    classes = {number: name for name, number in (label_map or {}).items()}
+    classes |= {ids[key]: name for key, name in coco.categories.items()}
+    return Plan(
+        [(p, functools.partial(build, i, p)) for i, p in zip(coco.images, paths, strict=True)], classes
+    )
+
+
+def _locate(root: Path, file_names: list[str]) -> list[Path]:
+    """Exporters store paths from their own machine, so the longest tail that exists under `root` is meant.
+
+    A tail that two names share tells them apart no more, and is not tried.
+    """
+    tails = {name: _tails(name) for name in file_names}
+    shared = Counter(tail for group in set(tails.values()) for tail in group)
+
+    def find(whole: str, *shorter: str) -> Path:
+        for tail in (whole, *(tail for tail in shorter if shared[tail] == 1)):
+            for spelling in (tail, unicodedata.normalize("NFC", tail), unicodedata.normalize("NFD", tail)):
+                if os.path.isfile(root / spelling):
+                    return root / spelling
+        return root / whole
+
+    return [find(*tails[name]) for name in file_names]
+
+
+def _tails(file_name: str) -> tuple[str, ...]:
+    """The name and each shorter ending of it, without any drive or `..`: none leaves the images' folder."""
+    parts: list[str] = []
+    for part in re.split(r"[/\\]", file_name.replace("\0", "")):
+        if part == ".." or part.endswith(":"):
+            parts.clear()
+        elif part not in ("", "."):
+            parts.append(part)
+    return tuple("/".join(parts[start:]) for start in range(len(parts) or 1))
+
+
+def _shape_values(
+    annotation: Annotation, size: tuple[int, int], with_mask: bool, notes: list[str]
+) -> dict[str, Any] | None:
+    """One object's box, area, crowd flag and mask, or None if nothing of it lies in the image."""
+    height, width = size
+    mask = _mask(annotation, size) if annotation.segmentation and (with_mask or not annotation.box) else None
+    x, y, w, h = annotation.box or _bounds(mask)
+    drawn = np.array([min(y, y + h), min(x, x + w), max(y, y + h), max(x, x + w)])
+    top, left, bottom, right = corners = np.clip(drawn, 0, [height, width] * 2)
+    if top == bottom or left == right:
+        notes.append("objects with no area inside their image left out")
+        return None
+    if np.abs(corners - drawn).max() >= 1:
+        notes.append("boxes clipped to their image")
+    area = annotation.area or ((bottom - top) * (right - left) if mask is None else np.count_nonzero(mask))
+    row: dict[str, Any] = dict(zip(BOX_KEYS, (corners / ([height, width] * 2)).tolist(), strict=True))
+    row |= {keys.KEY_OBJECT_AREA: float(area), keys.KEY_OBJECT_IS_CROWD: int(annotation.is_crowd)}
+    if with_mask:
+        if mask is None:
+            notes.append("objects with no outline given their box as a mask")
+            mask = np.zeros(size, np.uint8)
+            mask[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))] = 1
+        row[keys.KEY_OBJECT_MASK] = encode_image(mask, "png")
+    return row
+
+
+def _bounds(mask: NDArray[np.uint8] | None) -> list[float]:
+    if mask is None or not mask.any():
+        return [0, 0, 0, 0]
+    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
+    return [columns[0], rows[0], columns[-1] + 1 - columns[0], rows[-1] + 1 - rows[0]]
+
+
+def _mask(annotation: Annotation, size: tuple[int, int]) -> NDArray[np.uint8] | None:
+    """Zeros and ones, or None if no polygon has three corners."""
+    tools = require("pycocotools.mask", "drawing COCO masks (--no-masks leaves them out)")
+    shape = annotation.segmentation
+    try:
+        if isinstance(shape, dict):
+            encoded = _run_lengths(tools, shape, size)
+        elif polygons := _polygons(shape, size):
+            encoded = tools.merge(tools.frPyObjects(polygons, *size))
+        else:
+            return None
+        mask: NDArray[np.uint8] = tools.decode(encoded)
+        if mask.max() > 1 or mask.sum() != tools.area(encoded):  # It leaves pixels past the last run unset.
+            raise ValueError("its runs do not fill the image")
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        reason = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise ParseError(f'{annotation.where} has a bad "segmentation": {reason}') from None
+    return mask
+
+
+def _run_lengths(tools: Any, shape: dict[str, Any], size: tuple[int, int]) -> Any:
+    counts, declared = shape["counts"], tuple(round(float(side)) for side in shape["size"])
+    if declared != size:
+        raise ValueError(f"its size is {list(declared)}, but the image's is {list(size)}")
+    if isinstance(counts, str):
+        return {"size": list(size), "counts": counts}
+    counts = [round(float(count)) for count in counts]
+    if sum(counts) != size[0] * size[1] or min(counts) < 0:
+        raise ValueError(f"its runs cover {sum(counts):,} pixels of {size[0] * size[1]:,}")
+    return tools.frPyObjects({"size": list(size), "counts": counts}, *size)
+
+
+def _polygons(shape: Any, size: tuple[int, int]) -> list[list[float]]:
+    outlines = [
+        np.asarray(part, float).ravel() for part in (shape if isinstance(shape[0], list) else [shape])
+    ]
+    for outline in outlines:
+        if len(outline) % 2:
+            raise ValueError(f"a polygon has {len(outline)} coordinates")
+        if not (np.abs(outline) <= 100 * max(size)).all():  # Memory would follow the perimeter.
+            raise ValueError("a polygon reaches far outside the image")
+    return [outline.tolist() for outline in outlines if len(outline) >= 6]

@@ -1,0 +1,126 @@
+"""Running a conversion: every image in parallel, then the shards and their label map, or nothing."""
+
+from __future__ import annotations
+
+import os
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from recordio.errors import RecordError, printable
+from recordio.features.serialize import serialize_example
+from recordio.pipeline.workers import ordered_map
+from recordio.tools.output import Destination
+
+
+class Built(NamedTuple):
+    """One record's values, what had to be adjusted for it, and any classes that only it could tell of."""
+
+    values: dict[str, Any]
+    notes: list[str]
+    classes: Mapping[int, str] = {}
+
+
+@dataclass
+class Plan:
+    """`builders` has a function for each image. It raises RecordError or OSError if the image is bad."""
+
+    builders: list[tuple[Path, Callable[[], Built]]]
+    classes: dict[int, str]
+    notes: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class BadImage:
+    path: str
+    reason: str
+
+
+@dataclass
+class Conversion:
+    """`files` is empty if bad images kept the output from being written. `notes` counts adjustments."""
+
+    files: list[str] = field(default_factory=list)
+    label_map: str | None = None
+    records: int = 0
+    classes: int = 0
+    notes: Counter[str] = field(default_factory=Counter)
+    bad_images: list[BadImage] = field(default_factory=list)
+
+
+class _Abandoned(Exception):
+    pass
+
+
+def convert(
+    plan: Plan,
+    destination: Destination,
+    *,
+    skip_bad: bool = False,
+    seed: int | None = None,
+    num_workers: int = 0,
+    on_image: Callable[[int], object] = lambda count: None,
+) -> Conversion:
+    """Tries every image, so that one run names all bad ones. With a `seed`, their order is shuffled."""
+    result, classes = Conversion(notes=plan.notes.copy()), dict(plan.classes)
+    builders = list(plan.builders)
+    if seed is not None:
+        random.Random(seed).shuffle(builders)
+
+    def records() -> Iterator[bytes]:
+        for outcome in ordered_map(_attempt, builders, num_workers):
+            on_image(1)
+            if isinstance(outcome, BadImage):
+                result.bad_images.append(outcome)
+            elif skip_bad or not result.bad_images:
+                result.notes.update(outcome.notes)
+                classes.update(outcome.classes)
+                yield serialize_example(outcome.values)
+        result.bad_images.sort(key=lambda bad: bad.path)
+        if result.bad_images and (not skip_bad or len(result.bad_images) == len(builders)):
+            raise _Abandoned
+
+    label_map = label_map_path(destination.path)
+    try:
+        with destination.guard.create(label_map) as file:
+            written = destination.write(records())
+            file.write(format_label_map(classes))
+    except _Abandoned:
+        return Conversion(bad_images=result.bad_images)
+    result.files, result.records = written.files, written.records
+    result.label_map, result.classes = label_map, len(classes)
+    return result
+
+
+def _attempt(item: tuple[Path, Callable[[], Built]]) -> Built | BadImage:
+    path, build = item
+    try:
+        return build()
+    except RecordError as error:
+        return BadImage(error.path or str(path), error.reason)
+    except OSError as error:
+        return BadImage(str(error.filename or path), error.strerror or str(error))
+
+
+def label_map_path(prefix: str) -> str:
+    """Not named `<prefix>...`, which the usual pattern `train*` would hand to TensorFlow as records."""
+    name = os.path.basename(prefix)
+    return f"{prefix.removesuffix(name)}label_map.{name}.pbtxt"
+
+
+def format_label_map(classes: Mapping[int, str]) -> bytes:
+    items = (
+        f'item {{\n  id: {number}\n  name: "{_escaped(name)}"\n}}\n'
+        for number, name in sorted(classes.items())
+    )
+    return "".join(items).encode()
+
+
+def _escaped(name: str) -> str:
+    return "".join(
+        c if printable(c) == c and c not in '"\\' else "".join(f"\\{byte:03o}" for byte in c.encode())
+        for c in name
+    )
