@@ -101,6 +101,8 @@ class Buffer:
         # Into the order of the bytes: that groups them by row, and makes every later pass sequential.
         splits = splits_of(counts)
         heads = np.empty(splits[-1], np.int64)
+        if len(heads) == size * len(steps) and not tails:
+            return np.array([found for _, found in steps], np.int64).T.reshape(-1), splits
         for step, (owners, found) in enumerate(steps):
             heads[step:][splits.take(owners)] = found
         for end, tail in zip(splits[owner + 1].tolist(), tails, strict=True):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from recordio.features.messages import ABSENT, DTYPES, Held
+from recordio.features.messages import ABSENT, FLOAT, Held, to_vector
 from recordio.features.ragged import Array, splits_of
 
 
@@ -32,14 +32,15 @@ class ListColumn(NamedTuple):
     present: Array
 
 
-def column_of(kind: int, rows: Iterable[Held | None]) -> Column:
+def column_of(kind: int, rows: Sequence[Held | None]) -> Column:
     """A column from the (kind, values) of each row; None for a row without the key."""
-    empty = np.empty(0, DTYPES[kind])
-    kinds, parts = [], []
-    for row in rows:
-        found, values = row or (ABSENT, None)
-        kinds.append(found)
-        parts.append(values if found == kind and values is not None else empty)
+    kinds = np.array([ABSENT if row is None else row[0] for row in rows], np.int8)
+    parts = [row[1] if row is not None and row[0] == kind else b"" for row in rows]
     splits = splits_of([len(part) for part in parts])
-    joined = parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])
-    return Column(kind, np.array(kinds, np.int8), joined, splits)
+    if kind == FLOAT:
+        return Column(kind, kinds, to_vector(kind, b"".join(parts)), splits // 4)
+    if any(isinstance(part, np.ndarray) for part in parts):
+        return Column(
+            kind, kinds, np.concatenate([to_vector(kind, part) for part in parts if len(part)]), splits
+        )
+    return Column(kind, kinds, to_vector(kind, [value for part in parts for value in part]), splits)

@@ -76,17 +76,20 @@ def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]
     if unchecked.any():
         count_values(buffer, lists_of(entries, np.flatnonzero(unchecked.take(entries.layouts))))
 
-    # Each wanted key's head and layout in each record. The layout added here is that of an absent key.
-    table = _tabulate((rows * count).take(entries.layouts), entries.records, len(wanted), count)
-    heads, layouts = np.append(entries.heads, 0), np.append(entries.layouts, len(rows))
+    # Each wanted key's head and layout in each record, in one number. An absent key has the layout added here.
+    bits = len(rows).bit_length()
+    places = entries.heads << bits
+    places |= entries.layouts
+    table = _tabulate(places, rows, entries.layouts, entries.records, (len(wanted), count), absent=len(rows))
     kinds = np.append(lists.kinds, np.int8(ABSENT))
     ats, starts, stops = (np.append(part, 0) for part in (lists.at, lists.start, lists.stop))
     sizes = stops - starts
 
     columns, keys = {}, list(wanted)
     for kind, plain, group in _group_keys(wanted, rows, lists):
-        cells = table[group].reshape(-1)
-        head, layout = heads.take(cells, mode="wrap"), layouts.take(cells, mode="wrap")
+        head = table[group].reshape(-1)
+        layout = head & (1 << bits) - 1
+        head >>= bits
         found = kinds.take(layout)
         if plain:
             values, splits = _read_plain(buffer, kind, found, head + starts.take(layout), sizes.take(layout))
@@ -121,10 +124,11 @@ def _list_columns(buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, i
     count = len(at)
     heads, splits = buffer.walk(at, stop)
     keys, key_numbers, at, stop = read_keys(buffer, heads)
-    rows = _rows(keys, wanted).take(key_numbers)
-    if (spare := rows == len(wanted)).any():
+    rows = _rows(keys, wanted)
+    if (spare := rows.take(key_numbers) == len(wanted)).any():
         count_values(buffer, read_lists(buffer, *buffer.repeated(at[spare], stop[spare])[:2]))
-    table = _tabulate(rows * count, np.repeat(np.arange(count), np.diff(splits)), len(wanted), count)
+    records = np.repeat(np.arange(count), np.diff(splits))
+    table = _tabulate(np.arange(len(heads)), rows, key_numbers, records, (len(wanted), count), absent=-1)
     at, stop = np.append(at, 0), np.append(stop, 0)
     columns = {}
     for cells, (key, kind) in zip(table, wanted.items(), strict=True):
@@ -145,15 +149,23 @@ def _rows(keys: list[str], wanted: Mapping[str, int]) -> Array:
     return np.array([rows.get(key, len(rows)) for key in keys], np.int64)
 
 
-def _tabulate(row_starts: Array, records: Array, rows: int, count: int) -> Array:
-    """The entry, or else -1, for each of `rows` keys in each of `count` records. Further keys are left out."""
-    cells = row_starts + records
-    table = np.full((rows + 1) * count, -1)
-    table[cells] = np.arange(len(cells))
-    kept = table[: rows * count]
-    if np.count_nonzero(kept >= 0) < np.count_nonzero(cells < len(kept)):
+def _tabulate(
+    values: Array, rows: Array, which: Array, records: Array, shape: tuple[int, int], absent: int
+) -> Array:
+    """A table with a row for each wanted key and a column for each record.
+
+    `values[i]` goes in row `rows[which[i]]` and column `records[i]`. One row too far holds those to leave out.
+    """
+    keys, count = shape
+    stride = count | 8  # rows that are a power of two apart would evict each other from the cache
+    cells = (rows * stride).take(which)
+    cells += records
+    table = np.full((keys + 1) * stride, absent)
+    table[cells] = values
+    kept = table[: keys * stride]
+    if np.count_nonzero(kept != absent) < np.count_nonzero(cells < len(kept)):
         raise Unusual  # a record repeats a key
-    return kept.reshape(rows, count)
+    return kept.reshape(keys, stride)[:, :count]
 
 
 def _require_kinds(kinds: Array, wanted: Array | np.int8) -> None:

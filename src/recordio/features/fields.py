@@ -44,7 +44,11 @@ Field: TypeAlias = Array | Ragged | Padded | Scattered
 
 def batch_of(field: Field, rows: slice) -> Any:
     if isinstance(field, Padded):
-        return field.sequences[rows].to_dense(field.padding)
+        sequences = field.sequences[rows]
+        lengths = sequences.row_lengths()
+        if len(lengths) and (lengths == lengths[0]).all():  # nothing to pad, so nothing to copy
+            return sequences.values.reshape(len(lengths), lengths[0], *sequences.values.shape[1:])
+        return sequences.to_dense(field.padding)
     if isinstance(field, Scattered):
         indices = field.indices[rows]
         owners = np.repeat(np.arange(len(indices)), indices.row_lengths())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -35,14 +34,20 @@ __all__ = [
 ]
 
 Serialized: TypeAlias = bytes | bytearray | memoryview
-Held: TypeAlias = tuple[int, Array | None]  # a feature's kind and values
+# A feature's kind, and its values in their cheapest form: floats as stored, else a list or an int64 array.
+Held: TypeAlias = tuple[int, Any]
 _Message = TypeVar("_Message", Example, SequenceExample)
 
 # A feature's kind is the field number of its list.
 ABSENT, NO_KIND, BYTES, FLOAT, INT64 = range(-1, 4)
 KINDS: dict[type, int] = {bytes: BYTES, np.float32: FLOAT, np.int64: INT64}
-DTYPES: dict[int, type] = {BYTES: object, FLOAT: np.float32, INT64: np.int64}
+DTYPES: dict[int, np.dtype[Any]] = {
+    BYTES: np.dtype(object),
+    FLOAT: np.dtype(np.float32),
+    INT64: np.dtype(np.int64),
+}
 KIND_NAMES = {BYTES: "bytes", FLOAT: "float32", INT64: "int64"}
+STORED_FLOAT = np.dtype("<f4")
 
 
 def as_bytes(serialized: Any) -> bytes:
@@ -68,19 +73,22 @@ def read_message(cls: type[_Message], record: bytes) -> _Message:
 
 
 def read_feature(feature: Feature) -> Held:
-    """A feature's kind, and its values in a new vector."""
     fields = feature.ListFields()
     if not fields:
         return NO_KIND, None
     field, held = fields[0]
     kind, values = field.number, held.value
-    count = len(values)
-    if kind == BYTES:
-        return BYTES, np.array(values[:], object)
-    if kind == INT64:
-        # Newer protobufs hand NumPy a whole list at once, which pays only for a long one.
-        return INT64, np.array(values if count > 64 else values[:], np.int64)
-    if count < 8 and not math.isnan(sum(items := values[:])):  # Python floats would change a signalling NaN
-        return FLOAT, np.array(items, np.float32)
-    offset = 1 + ((4 * count).bit_length() + 6) // 7  # serialized, the values follow a tag and a length
-    return FLOAT, np.frombuffer(held.SerializeToString(), "<f4", count, offset).astype(np.float32)
+    if kind == FLOAT:
+        # Python floats are slow, and would change signalling NaNs. Serialized, the values follow a tag and a length.
+        size = 4 * len(values)
+        offset = 1 + (size.bit_length() + 6) // 7
+        return FLOAT, held.SerializeToString()[offset : offset + size]
+    # Newer protobufs hand NumPy a whole list at once, which pays only for a long one.
+    return kind, np.array(values, np.int64) if kind == INT64 and len(values) > 64 else values[:]
+
+
+def to_vector(kind: int, values: Any) -> Array:
+    """The values of a `Held` that has a kind, as a writable array."""
+    if kind == FLOAT:
+        return np.frombuffer(values, STORED_FLOAT).astype(np.float32)
+    return np.asarray(values, DTYPES[kind])

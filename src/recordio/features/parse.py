@@ -16,8 +16,10 @@ import numpy as np
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from recordio.errors import ParseError, RecordWarning
-from recordio.features.messages import SequenceExample, Serialized, as_bytes, read_feature, read_message
+from recordio.features.buffer import Unusual
+from recordio.features.messages import Example, SequenceExample, Serialized, as_bytes, read_message, to_vector
 from recordio.features.parser import Parser, Specs
+from recordio.features.single import read_features
 from recordio.features.stored import read_stored
 
 __all__ = [
@@ -61,15 +63,12 @@ def parse_single_example(serialized: Serialized, features: Specs | None = None) 
     if features is not None:
         parsed: dict[str, Any] = make_parser(features).one(record)
         return parsed
-    stored = read_stored(record, sequence=False)
-    if len(UnknownFieldSet(stored.message)) or len(UnknownFieldSet(stored.message.features)):
+    try:
+        held = read_features(record)
+    except Unusual:
+        held = read_stored(record, sequence=False).features
         _warn_of_rest(record)
-    held = stored.features
-    parsed = {key: read_feature(held[key])[1] for key in sorted(held)}
-    if stored.large:
-        parsed |= {key: np.array([string], object) for key, string in stored.large.items()}
-        return dict(sorted(parsed.items()))
-    return parsed
+    return {key: to_vector(*found) if (found := held[key])[0] else None for key in sorted(held)}
 
 
 def parse_example(serialized: Iterable[Serialized] | Serialized, features: Specs) -> dict[str, Any]:
@@ -136,6 +135,9 @@ def _batch(parser: Parser, serialized: Any) -> Any:
 
 
 def _warn_of_rest(record: bytes) -> None:
+    example = read_message(Example, record)
+    if not len(UnknownFieldSet(example)) and not len(UnknownFieldSet(example.features)):
+        return
     text = "the record has fields that no Example has, which were left out: it may be another kind of message"
     with contextlib.suppress(ParseError):
         both = read_message(SequenceExample, record)

@@ -18,22 +18,25 @@ from recordio.features.column import Column, ListColumn
 from recordio.features.columnar import read_columns
 from recordio.features.fields import REQUIRED, feature_field, list_field, rows_of
 from recordio.features.messages import (
-    BYTES,
+    ABSENT,
     DTYPES,
     FLOAT,
     INT64,
     KINDS,
+    STORED_FLOAT,
     Example,
     SequenceExample,
-    read_feature,
     read_message,
+    to_vector,
 )
-from recordio.features.stored import LARGE, Stored, feature_columns, list_columns, read_stored
+from recordio.features.stored import Stored, feature_columns, list_columns, read_stored
 
 Specs: TypeAlias = Mapping[str, Any]
 _Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
 
-_FEW = 256  # wanted features in a block, below which the columnar reader's fixed cost does not pay
+_LARGE = 1 << 14  # bytes in an Example, above which it is read alone
+_NOTHING, _ANY = (ABSENT, None), -1
+_FEW = 512  # wanted features in a block, below which the columnar reader's fixed cost does not pay
 _ZERO = np.int64(0)
 
 
@@ -44,7 +47,7 @@ class Parser:
     `block_bytes`. `ragged_keys` are the keys whose values from `one` vary in their first dimension.
     """
 
-    block_records = 4096
+    block_records = 8192
 
     def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
         self._sequence = sequence_features is not None
@@ -53,18 +56,18 @@ class Parser:
         else:
             self._features, self._lists = specs.normalize(features), {}
         self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
-        self._plan = [(key, KINDS[spec.dtype], _plain_shape(spec)) for key, spec in self._features.items()]
+        self._plan = [_step(key, spec) for key, spec in self._features.items()]
         fixed = (specs.FixedLenFeature, specs.SparseFeature)
         varying = [key for key, spec in self._features.items() if not isinstance(spec, fixed)]
         self.ragged_keys = frozenset([*varying, *self._lists])
         # Each key costs a block some calls, so more keys want more bytes to spread those over.
-        self.block_bytes = min(max(4 << 20, len(self._kinds) << 15), 32 << 20)
+        self.block_bytes = min(max(8 << 20, len(self._kinds) << 15), 32 << 20)
 
     def one(self, record: bytes) -> Any:
         """What `parse_single_example` or `parse_single_sequence_example` gives."""
         stored = read_stored(record, self._sequence)
         try:
-            features = self._plain_features(stored)
+            features = self._features_of(stored)
             if not self._sequence:
                 return features
             columns = list_columns([stored], self._list_kinds)
@@ -99,7 +102,7 @@ class Parser:
     def _read(self, records: Sequence[bytes]) -> _Columns:
         list_kinds = self._list_kinds if self._sequence else None
         # Many bytes in few features are images and the like, and joining them would be one more copy.
-        bound = LARGE << 7 if list_kinds else max(LARGE, len(self._kinds) << 10)
+        bound = _LARGE << 10 if list_kinds else _LARGE + (len(self._kinds) << 8)
         large = sum(map(len, records[:8])) > len(records[:8]) * bound
         if not large and (list_kinds or len(records) * len(self._kinds) >= _FEW):
             with contextlib.suppress(Unusual):
@@ -115,46 +118,36 @@ class Parser:
         message.DiscardUnknownFields()
         return message.SerializeToString()
 
-    def _plain_features(self, stored: Stored) -> dict[str, Any]:
+    def _features_of(self, stored: Stored) -> dict[str, Any]:
         """A record's features. Those that simply fit their spec skip the making of columns and fields."""
         features: dict[str, Any] = {}
-        get, scratch = stored.features.get, np.empty(1, np.float32)
-        for key, kind, shape in self._plan:
-            feature = get(key)
-            if feature is None or shape is None:
-                pass
+        get = stored.features.get
+        for key, kind, shape, length in self._plan:
+            found, values = get(key, _NOTHING)
+            if found != kind or (len(values) != length and length != _ANY):
+                features[key] = self._other_feature(key, stored, found)
             elif shape:
-                found, array = read_feature(feature)
-                if found == kind and array is not None and (shape[0] < 0 or len(array) == math.prod(shape)):
-                    features[key] = array if len(shape) == 1 else array.reshape(shape)
-                    continue
-            # The two ways to a NumPy scalar here are several times quicker than its constructor.
-            elif kind == INT64 and len(values := feature.int64_list.value) == 1:
-                features[key] = _ZERO + values[0]
-                continue
-            elif kind == FLOAT and len(values := feature.float_list.value) == 1:
-                scratch[0] = value = values[0]
-                if value == value:  # a NaN must keep its bits
-                    features[key] = scratch[0]
-                    continue
-            elif kind == BYTES and len(values := feature.bytes_list.value) == 1:
+                vector = to_vector(kind, values)
+                features[key] = vector if len(shape) == 1 else vector.reshape(shape)
+            elif kind == INT64:
+                features[key] = _ZERO + values[0]  # several times quicker than np.int64()
+            elif kind == FLOAT:
+                features[key] = np.frombuffer(values, STORED_FLOAT)[0]
+            else:
                 features[key] = values[0]
-                continue
-            features[key] = self._other_feature(key, stored, shape, absent=feature is None)
         return features
 
-    def _other_feature(self, key: str, stored: Stored, shape: tuple[int, ...] | None, absent: bool) -> Any:
+    def _other_feature(self, key: str, stored: Stored, found: int) -> Any:
         spec = self._features[key]
-        if absent and shape is not None and key not in stored.large:
-            if shape == (-1,):
-                return np.empty(0, DTYPES[self._kinds[key]])
-            if (default := getattr(spec, "default_value", None)) is not None:
-                return default.copy() if shape else default[()]
+        if found == ABSENT and isinstance(spec, specs.VarLenFeature):
+            return np.empty(0, DTYPES[self._kinds[key]])
+        if found == ABSENT and isinstance(spec, specs.FixedLenFeature) and spec.default_value is not None:
+            return spec.default_value.copy()[()]
         columns = feature_columns([stored], _kinds({key: spec}))
         return next(iter(rows_of(feature_field(key, spec, columns, context=self._sequence))))
 
     def _hint(self, key: str, stored: Stored, in_lists: bool) -> str:
-        features, lists = stored.feature_keys(), list(stored.lists)
+        features, lists = list(stored.features), list(stored.lists)
         if key in (features if in_lists else lists):
             return f". The record has it in its {'context' if in_lists else 'feature lists'}"
         # A key that the spec also asks for is not a misspelling of this one.
@@ -168,10 +161,9 @@ def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
     return {key: KINDS[dtype] for key, dtype in specs.stored_dtypes(features).items()}
 
 
-def _plain_shape(spec: specs.Spec) -> tuple[int, ...] | None:
-    """The shape of one record's result, if that is just its key's values reshaped."""
+def _step(key: str, spec: specs.Spec) -> tuple[str, int, tuple[int, ...], int | None]:
+    """The key, kind and result's shape of a spec, and the `len` of `Held` values that need only that shape."""
+    kind = KINDS[spec.dtype]
     if isinstance(spec, specs.FixedLenFeature):
-        return tuple(spec.shape)
-    if isinstance(spec, specs.VarLenFeature):
-        return (-1,)
-    return None
+        return key, kind, tuple(spec.shape), math.prod(spec.shape) * (4 if kind == FLOAT else 1)
+    return key, kind, (-1,), _ANY if isinstance(spec, specs.VarLenFeature) else None

@@ -7,14 +7,13 @@ Keys are written in sorted order, so equal values give equal bytes in every proc
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from recordio.features.messages import Example, Feature, Serialized, as_bytes, read_message
-from recordio.features.rows import encode_rows, heads_of, rows_in
+from recordio.features.rows import encode_rows, heads_of, join_pieces, rows_in
 from recordio.features.values import payload_of
 from recordio.features.wire import entry_head, feature_entry_head, feature_head, field_head
 
@@ -54,12 +53,10 @@ def serialize_examples(columns: Mapping[str, Any]) -> list[bytes]:
     for key, column in rows.items():
         if len(column) != len(sizes):
             raise ValueError(f'"{key}" has {len(column)} rows, but "{first}" has {len(sizes)}')
-        encoded = encode_rows(column, key)
-        heads, entry_sizes = encoded.heads(functools.partial(feature_entry_head, key))
-        pieces += heads, encoded.payloads
-        sizes += entry_sizes
-    heads, _ = heads_of(sizes, functools.partial(field_head, 1))
-    return list(map(b"".join, zip(heads, *pieces, strict=True)))
+        for part in encode_rows(column, key, functools.partial(feature_entry_head, key)):
+            pieces.append(part)
+            sizes += part.sizes
+    return join_pieces([heads_of(sizes, functools.partial(field_head, 1)), *pieces])
 
 
 def serialize_sequence_example(context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any]) -> bytes:
@@ -71,9 +68,7 @@ def serialize_sequence_example(context: Mapping[str, Any] | None, feature_lists:
     """
     parts = []
     for key in _sorted_keys(feature_lists):
-        steps = encode_rows(rows_in(feature_lists[key], key), key)
-        heads, _ = steps.heads(_step_head)
-        body = b"".join(itertools.chain.from_iterable(zip(heads, steps.payloads, strict=True)))
+        body = b"".join(join_pieces(encode_rows(rows_in(feature_lists[key], key), key, _step_head)))
         parts += entry_head(key, len(body)), body
     return serialize_example({} if context is None else context) + _field(2, parts)
 

@@ -10,7 +10,6 @@ from recordio.features.buffer import MAX_WINDOW, Buffer, unaligned
 from recordio.features.ragged import Array
 
 _SHORT = 64
-_CHUNK = 1 << 18  # bytes of windows handled at a time, so that they stay in the cache
 # Odd numbers with well-mixed bits, one for each word of a window.
 _MULTIPLIERS = np.array([pow(0x9E3779B97F4A7C15, n + 1, 1 << 64) for n in range(MAX_WINDOW // 8)], np.uint64)
 
@@ -26,7 +25,7 @@ def group_equal(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array
         longest = min(longest, _SHORT + 2 * int(size.mean()), MAX_WINDOW)
     words = _words(buffer, start, size, longest)
     bits = min(len(start).bit_length() + 1, 16)
-    slot = words @ _MULTIPLIERS[: words.shape[1]]
+    slot = _MULTIPLIERS[: words.shape[1]] @ words.T
     slot >>= np.uint64(64 - bits)
     slot = slot.view(np.int64)
     table = np.zeros(1 << bits, np.int64)

@@ -6,30 +6,62 @@ nested lists are flattened in row-major order. None, and a list too empty to hav
 
 from __future__ import annotations
 
-import functools
 import struct
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from recordio.features.messages import BYTES, FLOAT, INT64, NO_KIND, Feature, read_feature
+from recordio.features.buffer import read_length
+from recordio.features.messages import (
+    BYTES,
+    FLOAT,
+    INT64,
+    NO_KIND,
+    Feature,
+    Int64List,
+    read_feature,
+    to_vector,
+)
 from recordio.features.ragged import Array, Ragged
 from recordio.features.sparse import Sparse
 from recordio.features.wire import field_head, varint, varints
 
-_FEW = 96  # below this many integers, Python encodes them sooner than NumPy
 _INTEGER = (int, np.integer, np.bool_)
 _REAL = (*_INTEGER, float, np.floating)
 _STRING = (bytes, str, bytearray, memoryview)
 _pack_float = struct.Struct("<f").pack
 
 
-@functools.lru_cache(1 << 14)
+class _Digits(dict[int, bytes]):
+    """The varint bytes for 14 bits of a number, made when first wanted: the last ones, or with more to follow."""
+
+    def __init__(self, last: bool) -> None:
+        self.last = last
+
+    def __missing__(self, bits: int) -> bytes:
+        self[bits] = digits = varint(bits) if self.last else varint(bits | 1 << 14)[:2]
+        return digits
+
+
+_LAST, _MORE = _Digits(last=True), _Digits(last=False)
+
+
 def _int64(number: int) -> bytes:
+    if 0 <= number < 1 << 14:
+        return _LAST[number]
+    if 0 <= number < 1 << 28:
+        return _MORE[number & 0x3FFF] + _LAST[number >> 14]
     if not -(1 << 63) <= number < 1 << 63:
-        raise OverflowError(number)
-    return varint(number)
+        raise OverflowError
+    return _MORE[number & 0x3FFF] + _int64(number >> 14 & (1 << 50) - 1)
+
+
+def _int64s(numbers: list[int]) -> bytes:
+    if len(numbers) < 12:
+        return b"".join(map(_int64, numbers))
+    packed = Int64List(value=numbers).SerializeToString()
+    return packed[read_length(packed, 1)[1] :]
 
 
 def payload_of(value: Any, key: str) -> tuple[int, bytes]:
@@ -44,20 +76,27 @@ def payload_of(value: Any, key: str) -> tuple[int, bytes]:
         if cls is bytes or cls is str:
             string = value if cls is bytes else value.encode()
             return BYTES, field_head(1, len(string)) + string
-        if cls is list:
-            classes = set(map(type, value))
-            if classes == {float}:
+        if cls is list and len(classes := set(map(type, value))) == 1:
+            if float in classes:
                 return FLOAT, struct.pack(f"<{len(value)}f", *value)
-            if classes == {int} and len(value) < _FEW:
-                return INT64, b"".join(map(_int64, value))
-    except (OverflowError, UnicodeEncodeError):
+            if int in classes:
+                return INT64, _int64s(value)
+            if bytes in classes:
+                return BYTES, _strings(value)
+        if cls is np.int64:
+            return INT64, _int64(int(value))
+    except (OverflowError, ValueError):
         pass  # the general route below rounds a huge float to infinity, and words the refusals
     kind, flat = flatten(value, key)
     if kind == FLOAT:
         return FLOAT, flat.tobytes()
     if kind == INT64:
-        return INT64, b"".join(map(_int64, flat.tolist())) if len(flat) < _FEW else varints(flat)[0]
-    return kind, b"".join([part for string in flat for part in (field_head(1, len(string)), string)])
+        return INT64, _int64s(flat.tolist()) if len(flat) < 512 else varints(flat)[0]
+    return kind, _strings(flat)
+
+
+def _strings(strings: list[bytes]) -> bytes:
+    return b"".join([part for string in strings for part in (field_head(1, len(string)), string)])
 
 
 def flatten(value: Any, key: str) -> tuple[int, Any]:
@@ -71,8 +110,8 @@ def flatten(value: Any, key: str) -> tuple[int, Any]:
     if value is None:
         return NO_KIND, []
     if getattr(getattr(value, "DESCRIPTOR", None), "name", None) == "Feature":  # ours or TensorFlow's
-        kind, array = read_feature(Feature.FromString(value.SerializeToString()))
-        return (kind, []) if array is None else _flatten_array(array, key)
+        kind, held = read_feature(Feature.FromString(value.SerializeToString()))
+        return (kind, []) if held is None else _flatten_array(to_vector(kind, held), key)
     if isinstance(value, Ragged | Sparse):
         parts = "values and row lengths" if isinstance(value, Ragged) else "indices and values"
         raise TypeError(

@@ -9,7 +9,7 @@ import numpy as np
 from recordio.features.messages import BYTES, NO_KIND
 from recordio.features.ragged import Array
 
-_VARINT_LIMITS = np.array([1 << bits for bits in range(7, 64, 7)], np.uint64)
+_CHUNK = 1 << 15  # numbers encoded at a time, so that the temporaries stay in the cache
 
 
 def varint(number: int) -> bytes:
@@ -25,6 +25,9 @@ def varint(number: int) -> bytes:
 
 def varints(numbers: Array) -> tuple[bytes, Array]:
     """The varints of an int64 vector, end to end, and the size of each."""
+    if len(numbers) > _CHUNK:
+        chunks = [varints(numbers[first : first + _CHUNK]) for first in range(0, len(numbers), _CHUNK)]
+        return b"".join([data for data, _ in chunks]), np.concatenate([sizes for _, sizes in chunks])
     unsigned = numbers.view(np.uint64)
     width = len(varint(int(unsigned.max(initial=0))))
     if width <= 4:

@@ -1,0 +1,99 @@
+"""Reads the features of one Example in plain Python, in a third of the time that protobuf's accessors take.
+
+Like the columnar reader, it accepts a record only where the protobuf library would read the same values from
+it, and raises `Unusual` for anything else. A string is copied once, straight from the record.
+"""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from google.protobuf import message
+
+from recordio.features.buffer import FIELD_1, FIELD_2, Unusual, read_length
+from recordio.features.messages import BYTES, FLOAT, INT64, NO_KIND, Feature, Held, read_feature
+
+_FEW_BYTES = 24  # of varints, beyond which the protobuf library decodes them sooner than Python
+
+# An entry's key; the kind of its one string or packed run, or else NO_KIND; where that starts, or else where
+# the Feature does; and the entry's size.
+_Layout: TypeAlias = tuple[str, int, int, int]
+_layouts: dict[bytes, _Layout] = {}  # by their heads, of which a file repeats a few hundred
+
+
+def read_features(record: bytes) -> dict[str, Held]:
+    size, at = read_length(record, 1)
+    stop = len(record)
+    if at + size != stop or record[0] != FIELD_1:
+        raise Unusual
+    features: dict[str, Held] = {}
+    known = _layouts.get
+    try:
+        while at < stop:
+            head = record[at : at + 10 + record[at + 3]]  # the key, five tags and five one-byte lengths
+            key, kind, offset, size = known(head) or _layout(record, at, head)
+            start = at + offset
+            at += size
+            if kind == INT64:
+                numbers, number, shift = [], 0, 0
+                for byte in record[start:at]:
+                    if byte < 0x80:
+                        numbers.append(number | byte << shift)
+                        number = shift = 0
+                    else:
+                        number |= byte - 0x80 << shift
+                        shift += 7
+                        if shift > 56:  # negative, or too long
+                            break
+                features[key] = _by_protobuf(record, start - 4, at) if shift else (INT64, numbers)
+            elif kind == FLOAT:
+                features[key] = FLOAT, record[start:at]
+            elif kind == BYTES:
+                features[key] = BYTES, [record[start:at]]
+            else:
+                features[key] = _by_protobuf(record, start, at)
+    except (IndexError, UnicodeDecodeError, message.DecodeError):
+        raise Unusual from None
+    if at != stop:
+        raise Unusual
+    return features
+
+
+def _by_protobuf(record: bytes, start: int, end: int) -> Held:
+    return read_feature(Feature.FromString(record[start:end]))
+
+
+def _layout(record: bytes, at: int, head: bytes) -> _Layout:
+    name, end = _span(record, at)
+    start, value = _span(record, name)
+    feature, feature_end = _span(record, value)
+    if (record[at], record[name], record[value], feature_end) != (FIELD_1, FIELD_1, FIELD_2, end):
+        raise Unusual
+    key, kind, offset, seen = record[start:value].decode(), NO_KIND, feature, feature
+    if end - feature >= 4 and record[feature] in (0x0A, 0x12, 0x1A):
+        item, list_end = _span(record, feature)
+        if item < list_end == end and record[item] == FIELD_1:
+            start, item_end = _span(record, item)
+            found, size = record[feature] >> 3, end - start
+            fits = (
+                size % 4 == 0
+                if found == FLOAT
+                else found == BYTES or start == feature + 4 >= end - _FEW_BYTES
+            )
+            if item_end == end and fits:
+                kind, offset, seen = found, start, start
+    layout = key, kind, offset - at, end - at
+    if seen <= at + len(head):  # nothing beyond the head had a say
+        if len(_layouts) >= 1 << 15:
+            _layouts.clear()
+        _layouts[head] = layout
+    return layout
+
+
+def _span(record: bytes, at: int) -> tuple[int, int]:
+    """Where the content of the field at `at` starts and ends."""
+    size = record[at + 1]
+    if size < 0x80:
+        return at + 2, at + 2 + size
+    size, start = read_length(record, at + 1)
+    return start, start + size
