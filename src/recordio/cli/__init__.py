@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from recordio import __version__
-from recordio.cli import check, convert, demo, export, inspect, look, rewrite
+from recordio.cli import check, convert, crosscheck, demo, export, inspect, look, rewrite
 from recordio.cli.program import Program
 
 __all__ = ["main"]
@@ -38,6 +38,7 @@ for _command in (
     rewrite.reshard,
     convert.convert,
     export.export,
+    crosscheck.crosscheck,
     demo.demo,
 ):
     main.add_command(_command)

@@ -47,13 +47,9 @@ def inspect(paths: list[str], everything: bool, code: bool, as_json: bool, stora
 
 
 def _as_data(summary: Summary, snippet: Snippet) -> dict[str, Any]:
-    data = {name: value for name, value in vars(summary).items() if name != "first"}
+    data = {name: value for name, value in vars(summary).items() if name not in ("first", "survey")}
     data["other"] = summary.other if summary.other.present else None
-    return {"sampled": _is_sampled(summary), **data, **vars(snippet)}
-
-
-def _is_sampled(summary: Summary) -> bool:
-    return summary.estimated or summary.examined < summary.records
+    return {"sampled": summary.sampled, **data, **vars(snippet)}
 
 
 def _show(summary: Summary, snippet: Snippet) -> None:
@@ -70,7 +66,7 @@ def _show(summary: Summary, snippet: Snippet) -> None:
         ),
         "task": snippet.task or "none of the built-in ones",
     }
-    if _is_sampled(summary):
+    if summary.sampled:
         facts["sampled"] = (
             f"what follows is from {counted(summary.examined, 'record')}; --all looks into every one"
         )

@@ -22,7 +22,7 @@ from recordio.tools.convert.job import format_label_map
 from recordio.tools.record import open_records
 from recordio.tools.sheet import draw_sheet
 
-_SHARDS, _RECORDS_A_SHARD, _ON_SHEET = 2, 12, 12
+_SHARDS, _RECORDS_A_SHARD, _ON_SHEET = 2, 12, 8
 _RECEIPT = ".recordio-demo"
 
 

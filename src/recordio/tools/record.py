@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from numpy.typing import NDArray
 
 from recordio.errors import ParseError
-from recordio.features.messages import SequenceExample, read_feature, read_message
+from recordio.features.messages import Feature, SequenceExample, read_feature, read_message, to_vector
 from recordio.records.files import File
 from recordio.records.reader import read_blocks
 
@@ -65,9 +65,14 @@ def open_record(path: str, number: int, payload: bytes) -> Record:
         number,
         payload,
         "SequenceExample" if message.HasField("feature_lists") else "Example",
-        {key: read_feature(context[key])[1] for key in sorted(context)},
-        {key: [read_feature(step)[1] for step in lists[key].feature] for key in sorted(lists)},
+        {key: _values(context[key]) for key in sorted(context)},
+        {key: [_values(step) for step in lists[key].feature] for key in sorted(lists)},
     )
+
+
+def _values(feature: Feature) -> Values:
+    kind, held = read_feature(feature)
+    return to_vector(kind, held) if kind else None
 
 
 def open_records(

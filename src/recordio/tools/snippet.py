@@ -38,35 +38,36 @@ class _Decoder:
 
 
 def make_snippet(summary: Summary, paths: Sequence[str], storage_options: Mapping[str, Any]) -> Snippet:
-    arguments = [_literal(paths[0]) if len(paths) == 1 else f"[{', '.join(map(_literal, paths))}]"]
-    options = ['on_corrupt="skip"'] if summary.damage else []
+    files = _literal(paths[0]) if len(paths) == 1 else f"[{', '.join(map(_literal, paths))}]"
+    has_specs = bool(summary.survey.feature_specs() or summary.survey.list_specs())
+    raw = not has_specs or 2 * summary.payloads["other"] >= summary.examined
+    options = ['on_corrupt="skip"'] if summary.damage or (summary.payloads["other"] and not raw) else []
     if storage_options:
         options.append(f"storage_options={_without_secrets(storage_options)!r}")
     decoder = _fitting_decoder(summary)
-    obstacle = decoder and _obstacle(decoder, summary)
+    obstacle = _obstacle(decoder, summary) if decoder else None
     lines = ["import recordio as rio"]
     if decoder and not obstacle:
         settings = ", ".join(f"{name}={_literal(value)}" for name, value in decoder.options.items())
-        lines += [f"from recordio.tasks.{decoder.task} import {decoder.name}", ""]
+        lines += [f"from recordio.tasks.{decoder.task} import {decoder.name}", "", f"files = {files}"]
         lines.append(f"decoder = {decoder.name}({settings})")
-        arguments.append("transform=decoder")
-        target, body = "sample", ["print(sample)"]
-    elif 2 * summary.payloads["other"] >= summary.examined or not any(map(_is_typed, _tallies(summary))):
-        target, body = "record", ["print(record)"]
+        target, arguments, body = "sample", ["transform=decoder"], []
+    elif raw:
+        lines += ["", f"files = {files}"]
+        target, arguments, body = "record", [], []
     else:
-        if summary.payloads["other"] and not summary.damage:
-            options.append('on_corrupt="skip"')
-        lines += ["", *_spec("features", summary.features, summary.examined - summary.payloads["other"])]
-        arguments.append("features")
-        target, body = "example", _example_body(summary)
+        lines += ["", f"files = {files}", *_specs(summary, options)]
         if summary.feature_lists:
-            lines += _spec("sequence_features", summary.feature_lists, summary.examined)
-            arguments.append("sequence_features=sequence_features")
-            target, body = "context, sequences", ["print(context, sequences)"]
-    lines += [""] * (len(lines) == 1)
-    lines.append(f"for {target} in rio.dataset({', '.join(arguments + options)}):")
-    lines += [f"    {line}" for line in (*body, "break")]
-    return Snippet(decoder.task if decoder else None, "\n".join(lines) + "\n", obstacle or None)
+            target, arguments, body = (
+                "context, lists",
+                ["features", "sequence_features=sequence_features"],
+                [],
+            )
+        else:
+            target, arguments, body = "example", ["features"], _decoding(summary)
+    lines.append(f"for {target} in rio.dataset({', '.join(['files', *arguments, *options])}):")
+    lines += [f"    {line}" for line in (*body, f"print({target})", "break")]
+    return Snippet(decoder.task if decoder else None, "\n".join(lines) + "\n", obstacle)
 
 
 def _fitting_decoder(summary: Summary) -> _Decoder | None:
@@ -114,56 +115,40 @@ def _obstacle(decoder: _Decoder, summary: Summary) -> str | None:
     return None
 
 
-def _spec(name: str, tallies: dict[str, Tally], records: int) -> list[str]:
-    entries, notes = [], []
-    for key, tally in tallies.items():
-        if _is_typed(tally):
-            entries.append(f"    {_literal(key)}: rio.{_feature(tally, records)},")
-        else:
-            reason = f"is {' or '.join(tally.types)} by turns" if tally.types else "never has a type"
-            notes.append(f"    # {_literal(key)} {reason}")
-    lines = entries[:_KEYS_SPELLED_OUT] + notes[:_KEYS_SPELLED_OUT]
-    if len(entries) > _KEYS_SPELLED_OUT:
-        more = len(entries) - _KEYS_SPELLED_OUT
-        infer = "infer_features" if name == "features" else "infer_sequence_features"
-        lines.append(f"    # and {more:,} more: rio.{infer} gives them all")
-    return [f"{name} = {{", *lines, "}"] if lines else [f"{name} = {{}}"]
+def _specs(summary: Summary, options: list[str]) -> list[str]:
+    groups = {"features": (summary.features, summary.survey.feature_specs())}
+    if summary.feature_lists:
+        groups["sequence_features"] = summary.feature_lists, summary.survey.list_specs()
+    lines = ["# From a sample: other records may hold other keys or lengths."] if summary.sampled else []
+    if len(summary.features) + len(summary.feature_lists) > _KEYS_SPELLED_OUT:
+        infer = "infer_sequence_features" if summary.feature_lists else "infer_features"
+        limit = [f"limit={summary.examined}"] if summary.sampled else []
+        return [*lines, f"{', '.join(groups)} = rio.{infer}({', '.join(['files', *limit, *options])})"]
+    for name, (tallies, specs) in groups.items():
+        entries = [
+            f"    {_literal(key)}: rio." + repr(specs[key]).replace("'", '"') + ","
+            if key in specs
+            else f"    # No spec reads {_literal(key)}, which is {' or '.join(tally.types)} by turns."
+            for key, tally in tallies.items()
+        ]
+        lines += [f"{name} = {{", *entries, "}"] if entries else [f"{name} = {{}}"]
+    return lines
 
 
-def _feature(tally: Tally, records: int) -> str:
-    dtype, length = _literal(next(iter(tally.types))), tally.length
-    assert length
-    shape = "[]" if length.max == 1 else f"[{length.max}]"
-    if length.min != length.max or not length.max:
-        return f"VarLenFeature({dtype})"
-    if tally.steps:
-        missing = ", allow_missing=True" if tally.present < records else ""
-        return f"FixedLenSequenceFeature({shape}, {dtype}{missing})"
-    return f"FixedLenFeature({shape}, {dtype})" if tally.present == records else f"VarLenFeature({dtype})"
-
-
-def _example_body(summary: Summary) -> list[str]:
-    assert summary.first
-    spelled = [key for key, tally in summary.features.items() if _is_typed(tally)][:_KEYS_SPELLED_OUT]
+def _decoding(summary: Summary) -> list[str]:
+    """A line for each key that always holds one image or one tensor."""
     lines = []
-    for key in spelled:
-        tally, value = summary.features[key], f"example[{_literal(key)}]"
-        if not _is_single(tally, summary):
+    for key, tally in summary.features.items():
+        value = f"example[{_literal(key)}]"
+        if not _is_single(tally, summary) or len(tally.types) > 1:
             continue
         if set(tally.contents) == {"TensorProto"}:
             lines.append(f"{value} = rio.parse_tensor({value})")
         elif _holds_images(tally):
-            options = ", channels=3" if key == picture_key(summary.first) else ""
-            lines.append(f"{value} = rio.image.decode_image({value}{options})")
-    return [*lines, "print(example)"]
-
-
-def _tallies(summary: Summary) -> list[Tally]:
-    return [*summary.features.values(), *summary.feature_lists.values()]
-
-
-def _is_typed(tally: Tally) -> bool:
-    return len(tally.types) == 1
+            is_main = summary.first and key == picture_key(summary.first)
+            call = f"decode_image({value}, channels=3)" if is_main else f"decode_image({value})"
+            lines.append(f"{value} = rio.image.{call}")
+    return lines[:_KEYS_SPELLED_OUT]
 
 
 def _is_single(tally: Tally | None, summary: Summary) -> bool:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from recordio.errors import CorruptRecordError
+from recordio.features.survey import Survey
 from recordio.records.files import File, each
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
@@ -54,11 +55,18 @@ class Summary:
     other: Tally = field(default_factory=lambda: Tally("payload"))
     damage: list[Damage] = field(default_factory=list)
     first: Record | None = None
+    survey: Survey = field(default_factory=lambda: Survey(sequence=True))
+
+    @property
+    def sampled(self) -> bool:
+        return self.estimated or self.examined < self.records
 
     def add(self, records: list[Record]) -> None:
         self.first = self.first or next(iter(records), None)
         self.examined += len(records)
         self.payloads.update(record.kind for record in records)
+        if examples := [record.payload for record in records if record.kind != "other"]:
+            self.survey.add(examples)
         features: defaultdict[str, list[Values]] = defaultdict(list)
         lists: defaultdict[str, list[list[Values]]] = defaultdict(list)
         for record in records:
