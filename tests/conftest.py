@@ -41,3 +41,12 @@ def limits():
     yield rio.limits
     for name, value in before.items():
         setattr(rio.limits, name, value)
+
+
+def pytest_sessionfinish(session):
+    if os.environ.get("CI") and session.config.pluginmanager.get_plugin("terminalreporter").stats.get(
+        "skipped"
+    ):
+        session.exitstatus = (
+            pytest.ExitCode.TESTS_FAILED
+        )  # A skip in CI is a test that silently stopped running.

@@ -1,0 +1,41 @@
+# Each target makes the virtual environment that it needs.
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+CORE := .venv/$(BIN)
+PARTNERS := .venv-partners/$(BIN)
+EXTRAS := fast,bfloat16,coco,parquet,riegeli
+
+.PHONY: demo test test-partners lint bench
+
+demo: .venv/package
+	$(CORE)/recordio demo
+
+test: .venv/tests
+	$(CORE)/python -m pytest
+
+test-partners: .venv-partners/package
+	$(PARTNERS)/python -m pytest tests/tf tests/partners
+
+lint: .venv-partners/package
+	$(PARTNERS)/ruff check .
+	$(PARTNERS)/ruff format --check .
+	$(PARTNERS)/mypy
+	$(PARTNERS)/lint-imports
+
+bench: .venv-partners/package
+	$(PARTNERS)/python -m benchmarks $(ARGS)
+
+.venv/package: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(CORE)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/tests: .venv/package requirements/test.txt
+	$(CORE)/python -m pip install --quiet --editable ".[$(EXTRAS)]" -r requirements/test.txt
+	touch $@
+
+.venv-partners/package: pyproject.toml requirements/test.txt requirements/partners.txt
+	$(PYTHON) -m venv .venv-partners
+	$(PARTNERS)/python -m pip install --quiet --upgrade pip
+	$(PARTNERS)/python -m pip install --quiet --editable ".[$(EXTRAS),tf,dask]" -r requirements/partners.txt
+	touch $@

@@ -1,0 +1,1 @@
+"""recordio beside tf.data and the `tfrecord` package. Run with `make bench`; see docs/performance.md."""

@@ -1,0 +1,89 @@
+"""Seeded data that looks like the real thing, as plain Python and NumPy values."""
+
+import io
+import random
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+# The 20 mixed features: key -> (type, length), where None is a list of varying length.
+MIXED = {
+    "user/id": ("int64", 1),
+    "user/age": ("int64", 1),
+    "user/country": ("string", 1),
+    "user/device": ("string", 1),
+    "item/id": ("int64", 1),
+    "item/price": ("float32", 1),
+    "rating": ("float32", 1),
+    "item/category": ("string", 1),
+    "user/history": ("int64", None),
+    "tags": ("string", None),
+    "timestamp": ("int64", 1),
+    "hour": ("int64", 1),
+    "geo": ("float32", 2),
+    "position": ("int64", 1),
+    "ctr": ("float32", 1),
+    "dwell": ("float32", 1),
+    "query_len": ("int64", 1),
+    "label": ("int64", 1),
+    "weight": ("float32", 1),
+    "is_new": ("int64", 1),
+}
+_HIGHEST = {
+    "user/id": 1 << 30,
+    "item/id": 1 << 20,
+    "user/history": 1 << 20,
+    "timestamp": 1 << 31,
+    "label": 2,
+    "is_new": 2,
+}
+_WORDS = [b"us", b"de", b"jp", b"ios", b"web", b"toys", b"books", b"home", b"sale", b"new"]
+
+
+def mixed_rows(count, seed=0):
+    """Dicts of lists."""
+    rng = random.Random(seed)
+
+    def values(key, kind, length):
+        size = length or rng.randint(1, 5)
+        if kind == "int64":
+            return [rng.randrange(_HIGHEST.get(key, 100)) for _ in range(size)]
+        return [rng.random() for _ in range(size)] if kind == "float32" else rng.choices(_WORDS, k=size)
+
+    return [{key: values(key, *spec) for key, spec in MIXED.items()} for _ in range(count)]
+
+
+def photo(rng, height, width):
+    """A JPEG with a photograph's spectrum: detail at every scale, and a few hard edges."""
+    pixels = np.zeros((height, width, 3), np.float32)
+    for octave in range(1, 9):
+        shape = (max(height >> octave, 2), max(width >> octave, 2))
+        noise = np.clip(128 + 40 * rng.normal(size=(*shape, 1)) + 12 * rng.normal(size=(*shape, 3)), 0, 255)
+        layer = Image.fromarray(noise.astype(np.uint8)).resize((width, height), Image.Resampling.BICUBIC)
+        pixels += (np.asarray(layer, np.float32) - 128) * (0.2 + 0.06 * octave)
+    image = Image.fromarray(np.clip(pixels + 128, 0, 255).astype(np.uint8))
+    for _ in range(5):
+        colour = (*rng.integers(0, 256, 3).tolist(), 120)
+        ImageDraw.Draw(image, "RGBA").ellipse(_box(rng, height, width), colour)
+    return _encode(image, "JPEG", quality=90)
+
+
+def objects(rng, height, width, count):
+    """Boxes as (xmin, ymin, xmax, ymax) in pixels, and a PNG mask for each."""
+    boxes, masks = [_box(rng, height, width) for _ in range(count)], []
+    for box in boxes:
+        mask = Image.new("L", (width, height))
+        ImageDraw.Draw(mask).ellipse(box, 1)
+        masks.append(_encode(mask, "PNG"))
+    return np.array(boxes), masks
+
+
+def _box(rng, height, width):
+    x, y = int(rng.integers(width // 2)), int(rng.integers(height // 2))
+    return x, y, x + int(rng.integers(20, width // 2)), y + int(rng.integers(20, height // 2))
+
+
+def _encode(image, kind, **options):
+    output = io.BytesIO()
+    image.save(output, kind, **options)
+    return output.getvalue()

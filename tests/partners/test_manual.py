@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests import manual
+
+
+@pytest.fixture(autouse=True)
+def _in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page", list(filter(manual.needs_partners, manual.PAGES)), ids=lambda page: page.name
+)
+def test_page(page):
+    manual.run_page(page)
+
+
+@pytest.mark.parametrize("module", ["recordio.torch", *manual.documented_modules("recordio_tf")])
+def test_docstrings(module):
+    manual.run_docstrings(module)
+
+
+def run(*arguments, **options):
+    return subprocess.run(
+        [sys.executable, *arguments], check=True, stdout=subprocess.PIPE, text=True, **options
+    ).stdout
+
+
+@pytest.mark.parametrize("example", ["torch_training.py", "jax_with_grain.py"])
+def test_training_examples_learn(example):
+    assert float(run(manual.ROOT / "examples" / example).split()[-1]) > 0.9
+
+
+def test_the_resizing_example():
+    assert run(manual.ROOT / "examples/resize_detection.py").endswith("The outputs are identical: True\n")
+
+
+def test_the_benchmarks_run_and_their_outputs_agree(tmp_path):
+    options = ["--scale", "0.01", "--rounds", "1", "--data", tmp_path, "--chart", tmp_path / "chart.png"]
+    assert (
+        run("-m", "benchmarks", "parse-64", "detection", *options, cwd=manual.ROOT).count("| recordio |") == 2
+    )
+    assert (tmp_path / "chart.png").exists()
