@@ -1,6 +1,7 @@
 """Run the workloads. Each contender has its own process and all the cores, and they take turns."""
 
 import argparse
+import compileall
 import contextlib
 import json
 import os
@@ -10,6 +11,7 @@ import sys
 import time
 from pathlib import Path
 
+import recordio
 from benchmarks import files, report
 from benchmarks.workloads import BARE, WORKLOADS
 
@@ -90,6 +92,7 @@ def main():
     if unknown := set(options.keys) - {workload.key for workload in WORKLOADS}:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
     options.data.mkdir(parents=True, exist_ok=True)
+    compileall.compile_dir(Path(recordio.__file__).parent, quiet=1)  # As installing a wheel does.
     print(report.heading(), flush=True)
     results = []
     for workload in WORKLOADS:

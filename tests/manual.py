@@ -24,7 +24,7 @@ def needs_partners(page):
 
 
 def run_page(page):
-    """Run the Python blocks and `$ recordio` lines of a page, in order. A `# exits 1` comment expects that."""
+    """Run the Python blocks and `$ recordio` lines of a page, in order. `# exits 1` expects that."""
     namespace = {"__name__": "__manual__"}
     text = page.read_text(encoding="utf-8")
     for block in re.finditer(r"^```(python|console)\n(.*?)^```", text, re.M | re.S):

@@ -56,7 +56,7 @@ def server(monkeypatch):
 def test_files_folders_globs_and_queries(server):
     assert list(rio.read_records(f"{server.url}/a?signature=1")) == RECORDS
     assert list(rio.read_records([f"{server.url}/", f"{server.url}/*.gz"])) == RECORDS * 3
-    assert rio.RecordSource(f"{server.url}/a")[599] == RECORDS[599]
+    assert rio.RecordSource(f"{server.url}/a?signature=1")[599] == RECORDS[599]
     with pytest.raises(FileNotFoundError, match="gone"):
         rio.read_records(f"{server.url}/gone")
 

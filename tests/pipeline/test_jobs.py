@@ -104,6 +104,8 @@ def test_output_may_not_overwrite_input(plain, out, tmp_path, serial):
     (tmp_path / "alias").symlink_to(out.parent)
     with pytest.raises(ValueError, match="overwrite the input"):
         rio.map_records(bytes, tmp_path / "alias", out, overwrite=True)
+    with pytest.raises(ValueError, match="overwrite the input"):
+        rio.map_records(bytes, plain, plain / "part0000")
 
 
 def test_a_crash_while_naming_shards(plain, out, serial, monkeypatch):

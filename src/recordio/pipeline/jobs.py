@@ -135,7 +135,7 @@ def _split(file: File, split_bytes: int) -> list[_Unit]:
 
 def _refuse_overlap(inputs: list[File], journal: Journal) -> None:
     canonical = os.path.realpath if journal.store is LOCAL else str
-    replaced = {canonical(path) for path in journal.existing()}
+    replaced = {canonical(path) for path in (journal.prefix, *journal.existing())}
     for file in inputs:
         if type(file.store) is type(journal.store) and canonical(file.path) in replaced:
             raise ValueError(f"the output would overwrite the input {file.name}")

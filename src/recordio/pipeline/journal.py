@@ -23,12 +23,12 @@ _VERSION = 1
 
 class Journal:
     def __init__(self, prefix: str, count: int, storage_options: StorageOptions) -> None:
-        self.store, self._prefix = resolve(prefix, storage_options)
+        self.store, self.prefix = resolve(prefix, storage_options)
         self._storage_options = storage_options
         self._name = prefix
         self._count = count
-        name = os.path.basename(self._prefix)
-        self._folder = f"{self._prefix.removesuffix(name)}.{name}.job"
+        name = os.path.basename(self.prefix)
+        self._folder = f"{self.prefix.removesuffix(name)}.{name}.job"
         self._folder_url = f"{prefix.removesuffix(name)}.{name}.job"
 
     def staged(self, shard: int) -> str:
@@ -37,7 +37,7 @@ class Journal:
         return url if "://" in url else os.path.abspath(os.path.expanduser(url))
 
     def existing(self) -> list[str]:
-        return existing_shards(self.store, self._prefix)
+        return existing_shards(self.store, self.prefix)
 
     def open(self, inputs: str, function: str, overwrite: bool) -> dict[int, dict[str, int]]:
         """Start or take up the job, and return the counts of the shards that are already finished."""
@@ -80,7 +80,7 @@ class Journal:
         """Give the shards their names, in place of any older set."""
         self._write("publishing", {})
         staged = {os.path.basename(entry.path) for entry in self.store.listing(self._folder)}
-        paths = [shard_name(self._prefix, shard, self._count) for shard in range(self._count)]
+        paths = [shard_name(self.prefix, shard, self._count) for shard in range(self._count)]
         waiting = {path: f"{shard:05d}" for shard, path in enumerate(paths) if f"{shard:05d}" in staged}
         # Old shards go first: a crash then leaves a gap, never a set that is half old and half new.
         for path in set(self.existing()) - (set(paths) - set(waiting)):

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import os
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
@@ -68,7 +67,7 @@ class Catalog:
         """Changes with the files' contents, not with their folder or a copy's dates."""
         digest = hashlib.blake2b(digest_size=16)
         for file in self.files:
-            digest.update(ascii((os.path.basename(file.path).partition("?")[0], file.size)).encode())
+            digest.update(ascii((file.basename, file.size)).encode())
             if file.is_remote:
                 digest.update(file.stamp.encode())
             elif file.size:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import operator
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, SupportsIndex, overload
 
@@ -107,7 +106,7 @@ class RecordSource(Sequence[Any]):
 
     def __repr__(self) -> str:
         # Grain refuses a checkpoint if this differs, so it holds nothing that belongs to one process.
-        names = [os.path.basename(file.name) for file in self._table.files]
+        names = [file.basename or file.name for file in self._table.files]
         shown = repr(names) if len(names) < 3 else f"[{names[0]!r}, ... {len(names) - 2} more, {names[-1]!r}]"
         parts = [shown, f"records={len(self._table)}"]
         if self._keys is not None:

@@ -52,6 +52,11 @@ class File:
     def is_remote(self) -> bool:
         return isinstance(self.store, RemoteStore)
 
+    @property
+    def basename(self) -> str:
+        """The last part of the path, without a URL's query."""
+        return os.path.basename(self.path.partition("?")[0] if self.is_remote else self.path)
+
     def open(self) -> Stream:
         if self.handle is not None:
             return HandleStream(self.handle, self.start)

@@ -7,7 +7,9 @@ An index is text, one `offset size` line a record, where size is the payload's p
 from __future__ import annotations
 
 import io
+import itertools
 import os
+import re
 import warnings
 from array import array
 from collections.abc import Iterator
@@ -60,7 +62,7 @@ def index_path(file: File, index_dir: StrPath | None) -> str:
         raise ValueError(f"{file.name} is an open file, so its index has no name; pass a path")
     if index_dir is None:
         return file.name + SUFFIXES[0]
-    return f"{os.fspath(index_dir).rstrip('/')}/{os.path.basename(file.path)}{SUFFIXES[0]}"
+    return f"{os.fspath(index_dir).rstrip('/')}/{file.basename}{SUFFIXES[0]}"
 
 
 def require_plain(file: File) -> None:
@@ -80,42 +82,41 @@ def format_index(bounds: Bounds) -> Iterator[bytes]:
 
 def parse_index(text: bytes, size: int) -> Bounds | None:
     """The bounds in an index, or None unless its records exactly fill a file of `size` bytes."""
+    if not re.search(rb"[0-9]", text):
+        return None if size else np.zeros(1, np.int64)
     try:
-        lines = text.decode("utf-8-sig")
-        if not lines.strip():
-            return None if size else np.zeros(1, np.int64)
-        offsets, sizes = np.loadtxt(io.StringIO(lines), np.int64, comments=None, ndmin=2, unpack=True)
+        lines = io.TextIOWrapper(io.BytesIO(text), "utf-8-sig")
+        offsets, sizes = np.loadtxt(lines, np.int64, comments=None, ndmin=2, unpack=True)
     except ValueError:
         return None
     bounds = np.append(offsets, size)
-    fits = (
-        bounds[0] == 0
-        and np.array_equal(np.diff(bounds), sizes)
-        and OVERHEAD <= sizes.min() <= sizes.max() <= size
-    )
-    return bounds if fits else None
+    tiled = bounds[0] == 0 and np.array_equal(np.diff(bounds), sizes)
+    return bounds if tiled and OVERHEAD <= sizes.min() <= sizes.max() <= size else None
 
 
 def stored_bounds(file: File, index_dir: tuple[Store, str] | None) -> Bounds | None:
     """The bounds from the first index that fits `file`. One that does not is ignored, with a warning."""
     if file.store is None or file.size is None:
         return None
-    name = os.path.basename(file.path)
-    places = [(file.store, file.path.removesuffix(name))]
-    if index_dir:
-        places.insert(0, (index_dir[0], index_dir[1].rstrip("/") + "/"))
-    for store, folder in places:
-        for stem in dict.fromkeys((name, os.path.splitext(name)[0])):
-            for path in (folder + stem + suffix for suffix in SUFFIXES):
-                try:
-                    bounds = parse_index(store.read(path), file.size)
-                except (FileNotFoundError, IsADirectoryError):
-                    continue
-                if bounds is not None and _headers_agree(file, bounds):
-                    return bounds
-                if stem == name:  # Under the short name it may be another file's index.
-                    message = f"ignoring {store.name(path)}, which does not fit {file.name}; build it again"
-                    warnings.warn(printable(message), RecordWarning, stacklevel=2)
+    name = file.basename
+    places = [(index_dir[0], index_dir[1].rstrip("/") + "/")] if index_dir else []
+    if file.path.endswith(name):  # A signed URL has no neighbours.
+        places.append((file.store, file.path.removesuffix(name)))
+    stems = dict.fromkeys((name, os.path.splitext(name)[0]))
+    for (store, folder), stem, suffix in itertools.product(places, stems, SUFFIXES):
+        path = folder + stem + suffix
+        try:
+            entry = store.info(path)
+        except PermissionError:  # What a bucket that cannot be listed says of a missing key.
+            continue
+        if entry is None or entry.is_folder:
+            continue
+        bounds = parse_index(store.read(path), file.size)
+        if bounds is not None and _headers_agree(file, bounds):
+            return bounds
+        if stem == name:  # Under the short name it may be another file's index.
+            message = f"ignoring {store.name(path)}, which does not fit {file.name}; build it again"
+            warnings.warn(printable(message), RecordWarning, stacklevel=2)
     return None
 
 
@@ -141,7 +142,7 @@ def scan_bounds(file: File, *, keep_damage: bool = False) -> Bounds:
             return _damaged_bounds(file, keep_damage)
         bounds.extend([at + end for end in ends])
         step = HEADER if ends[-1] >= large * len(ends) else block
-    return np.array(bounds, np.int64)
+    return np.frombuffer(bounds, np.int64)
 
 
 def _damaged_bounds(file: File, keep_damage: bool) -> Bounds:

@@ -25,6 +25,7 @@ from recordio.records.framing import OVERHEAD
 from recordio.records.index import SUFFIXES, format_index
 from recordio.records.stores import StorageOptions, StrPath, resolve
 
+_BYTES = (bytes, bytearray, memoryview)
 _BUFFER_BYTES = 1 << 20
 _DEFAULT_SHARD_BYTES = 256 << 20
 
@@ -38,7 +39,7 @@ Record: TypeAlias = bytes | bytearray | memoryview | Message
 
 def to_payload(record: Record) -> bytes:
     """The bytes that a record is stored as."""
-    if isinstance(record, bytes | bytearray | memoryview):
+    if isinstance(record, _BYTES):
         payload = bytes(record)
     elif hasattr(record, "SerializeToString"):
         payload = record.SerializeToString(deterministic=True)
@@ -115,7 +116,7 @@ class _Writer:
         self._indexed = index
         self._storage_options = storage_options
         self._outputs: list[_Output] = []
-        self._failed = False
+        self._open, self._failed = True, False
         self._finalizer = weakref.finalize(self, _left_open, name, self._outputs, os.getpid())
 
     def _add_output(self, path: str, buffer_bytes: int = _BUFFER_BYTES) -> _Output:
@@ -132,27 +133,28 @@ class _Writer:
 
     def write(self, record: Record) -> None:
         """Add one record: bytes, or any protobuf message."""
-        if not self._finalizer.alive:
-            raise ValueError(f"the writer of {self._name} is closed")
-        payload = to_payload(record)
-        try:
-            self._route(payload).add(payload)
-        except BaseException:
-            self._abort()
-            raise
+        self.write_many((record,))
 
     def write_many(self, records: Iterable[Record]) -> None:
         """Add every record of an iterable."""
-        if isinstance(records, bytes | bytearray | str):
+        if not self._open:
+            raise ValueError(f"the writer of {self._name} is closed")
+        if isinstance(records, _BYTES):
             raise TypeError("write_many takes an iterable of records; use write for one")
-        for record in records:
-            self.write(record)
+        route = self._route
+        for payload in map(to_payload, records):
+            try:
+                route(payload).add(payload)
+            except BaseException:  # The output may now lack records, so it must never get its name.
+                self._abort()
+                raise
 
     def close(self) -> None:
         """Finish the output and give it its name. Closing again does nothing."""
         if self._failed:
             raise ValueError(f"{self._name} was not written, because of an earlier error")
-        if self._finalizer.alive:
+        if self._open:
+            self._open = False
             with self._aborting():
                 for output in self._outputs:
                     output.finish()
@@ -168,7 +170,7 @@ class _Writer:
             raise
 
     def _abort(self) -> None:
-        self._failed = True
+        self._open, self._failed = False, True
         self._finalizer.detach()
         for output in self._outputs:
             for file in output.files:
@@ -180,7 +182,7 @@ class _Writer:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
             self.close()
-        elif self._finalizer.alive:
+        elif self._open:
             self._abort()
 
 
