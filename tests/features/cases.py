@@ -59,7 +59,7 @@ def random_values(rng, dtype, count):
 
 
 class Schema:
-    """Random keys, specs that read most of them, and records that fit, or with a chance of `misfit` may not."""
+    """Random keys, specs that read most of them, and records that fit, but for a chance of `misfit`."""
 
     def __init__(self, rng, *, sequence=False, keys=KEYS):
         self.rng, self.sequence = rng, sequence

@@ -1,7 +1,7 @@
 """Many records end to end, and reading their length-delimited fields with one cursor for each.
 
-Every method takes vectors of byte positions, and does the same thing at all of them at once. Whatever is not in
-the form that ordinary writers produce raises `Unusual` straight away, so later steps see only checked positions.
+Every method takes vectors of byte positions, and does the same thing at all of them at once. Whatever is not
+in the form that ordinary writers produce raises `Unusual` at once, so later steps see only checked positions.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ class Unusual(Exception):
 
 
 def require(sound: Array) -> None:
-    if not sound.all():
+    if np.count_nonzero(sound) < sound.size:  # a quicker call than all()
         raise Unusual
 
 
@@ -42,21 +42,19 @@ class Buffer:
         return self.bytes[ahead:].take(at, mode="clip")
 
     def span(self, at: Array) -> tuple[Array, Array]:
-        """Where the content of the field at each position starts and ends. Nothing is checked."""
-        size = self.peek(at, 1)
+        """Where the content of the field at each position starts and ends. The caller checks that it fits."""
+        digit = self.peek(at, 1)
         start = at + 2
-        end = start + size
-        if size.max(initial=0) > 0x7F:
-            longer = np.flatnonzero(size > 0x7F)
-            word = unaligned(self.data, "<u4")[at[longer] + 1].astype(np.int64)
-            second, third = word >> 15 & 1, word >> 23 & word >> 15 & 1  # whether more follow these bytes
-            length = word & 0x7F | word >> 1 & 0x3F80
-            if second.any():
-                # A length of five bytes keeps its 29th bit here, and more, so it overruns any record.
-                length |= (word >> 2 & 0x1FC000) * second | (word >> 3 & 0xFE00000 | word >> 31 << 40) * third
-            start[longer] = content = start[longer] + 1 + second + third
-            end[longer] = content + length
-        return start, end
+        end = start + digit
+        for place in range(1, 6):
+            more = digit > 0x7F
+            if not np.count_nonzero(more):
+                return start, end
+            digit = self.peek(at, 1 + place) * more
+            start += more
+            # One more byte of length, and its digit in place of the bit that announced it.
+            end += ((digit - more.astype(np.int64)) << 7 * place) + more
+        return start, np.where(more, 1 << 40, end)  # no length has more than five bytes: let it overrun
 
     def last_field(self, at: Array, stop: Array) -> tuple[Array, Array]:
         """The tag and the content's start of a field that must fill `at:stop`. No bytes give 0 and `stop`."""
@@ -70,13 +68,13 @@ class Buffer:
         return tag, start
 
     def repeated(self, at: Array, stop: Array) -> tuple[Array, Array, Array]:
-        """The repeats of field 1 that fill each `at:stop`: their contents' starts and ends, and row splits."""
+        """The repeats of field 1 that fill each `at:stop`: their contents' starts and ends, and splits."""
         heads, splits = self.walk(at, stop)
         require(self.peek(heads) == FIELD_1)
         return *self.span(heads), splits
 
     def walk(self, at: Array, stop: Array) -> tuple[Array, Array]:
-        """Where each of the fields that fill each `at:stop` is, and row splits. The caller checks their tags."""
+        """Where the fields that fill each `at:stop` are, and row splits. The caller checks their tags."""
         size = len(at)
         owner = np.flatnonzero(at < stop)
         if len(owner) < size:
@@ -90,7 +88,7 @@ class Buffer:
             steps.append((owner, at))
             _, after = self.span(at)
             going = after < stop
-            if not going.all():
+            if np.count_nonzero(going) < len(going):
                 require(after <= stop)
                 counts[owner] = len(steps)
                 kept = np.flatnonzero(going)
@@ -146,6 +144,6 @@ def read_length(data: bytes, at: int) -> tuple[int, int]:
 
 
 def unaligned(data: Any, dtype: Any) -> Array:
-    """A view of `data` whose item `i` starts at byte `i`. Index it: `take` would first copy the whole view."""
+    """A view of `data` whose item `i` starts at byte `i`. Index it: `take` would first copy it all."""
     dtype = np.dtype(dtype)
     return np.ndarray((len(data) - dtype.itemsize + 1,), dtype, data, 0, (1,))

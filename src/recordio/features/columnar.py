@@ -27,7 +27,7 @@ _LARGE = 64  # bytes in a list, above which its key gets NumPy calls of its own
 def read_columns(
     records: Sequence[bytes], kinds: Mapping[str, int], list_kinds: Mapping[str, int] | None
 ) -> tuple[dict[str, Column], dict[str, ListColumn]]:
-    """The columns of Examples or, given `list_kinds`, of SequenceExamples. Each map gives a key's wanted kind.
+    """The columns of Examples or, given `list_kinds`, of SequenceExamples. The maps give wanted kinds.
 
     Raises ParseError, without saying where, if a wanted key holds another kind.
     """
@@ -51,7 +51,7 @@ def _warm_heap() -> None:
 def count_values(buffer: Buffer, lists: Lists) -> Array:
     """How many values each list holds. This checks them, but copies no strings or floats."""
     kinds, at, start, stop, plain = lists
-    counts = np.where(kinds == FLOAT, (stop - start) >> 2, kinds == BYTES)
+    counts: Array = np.where(kinds == FLOAT, (stop - start) >> 2, kinds == BYTES)
     if len(rows := np.flatnonzero(kinds == INT64)):
         counts[rows] = np.diff(read_int64s(buffer, start[rows], stop[rows] - start[rows])[1])
     if len(rows := np.flatnonzero(~plain)):
@@ -76,7 +76,7 @@ def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]
     if unchecked.any():
         count_values(buffer, lists_of(entries, np.flatnonzero(unchecked.take(entries.layouts))))
 
-    # Each wanted key's head and layout in each record, in one number. An absent key has the layout added here.
+    # Each wanted key's head and layout in each record, as one number. Absent keys get an extra layout.
     bits = len(rows).bit_length()
     places = entries.heads << bits
     places |= entries.layouts
@@ -154,7 +154,7 @@ def _tabulate(
 ) -> Array:
     """A table with a row for each wanted key and a column for each record.
 
-    `values[i]` goes in row `rows[which[i]]` and column `records[i]`. One row too far holds those to leave out.
+    `values[i]` goes in row `rows[which[i]]` and column `records[i]`, unless that row is past the last.
     """
     keys, count = shape
     stride = count | 8  # rows that are a power of two apart would evict each other from the cache

@@ -57,8 +57,8 @@ def split_records(buffer: Buffer) -> tuple[tuple[Array, Array], tuple[Array, Arr
 def feature_entries(buffer: Buffer, at: Array, stop: Array) -> Entries:
     """The entries of the Features at each `at:stop`.
 
-    Thousands of records repeat a few hundred heads, byte for byte. So equal heads are grouped, and only one of
-    each group is taken apart and checked.
+    Thousands of records repeat a few hundred heads, byte for byte. So equal heads are grouped, and only one
+    of each group is taken apart and checked.
     """
     heads, splits = buffer.walk(at, stop)
     members, layouts = group_equal(buffer, heads, buffer.peek(heads, 3) + np.int64(_HEAD))
@@ -76,7 +76,7 @@ def feature_entries(buffer: Buffer, at: Array, stop: Array) -> Entries:
 
 
 def read_keys(buffer: Buffer, heads: Array) -> tuple[list[str], Array, Array, Array]:
-    """The distinct keys of the entries at `heads`, each one's key's number, and where its value starts and ends."""
+    """The distinct keys of the entries at `heads`; each entry's key's number, and its value's span."""
     at, stop = buffer.span(heads)
     start, end = buffer.span(at)
     require((buffer.peek(heads) == FIELD_1) & (buffer.peek(at) == FIELD_1) & (end < stop))
@@ -100,7 +100,7 @@ def read_lists(buffer: Buffer, at: Array, stop: Array) -> Lists:
     kinds = (tag >> 3).view(np.int8)
     start, end = buffer.span(inner)
     empty = inner == stop
-    start[empty] = stop[empty]
+    np.minimum(start, stop, out=start)
     single = (buffer.peek(inner) == FIELD_1) & (end == stop)
     plain = np.where(kinds == BYTES, single, single | empty)
     require((plain | (kinds == BYTES)) & ((kinds != FLOAT) | ((stop - start) & 3 == 0)))

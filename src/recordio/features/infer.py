@@ -33,7 +33,7 @@ def infer_features(
     """
     survey = _survey(files, False, limit, compression, on_corrupt, storage_options)
     if survey.with_lists:
-        text = f"{survey.with_lists:,} records have feature lists, which were left out: use infer_sequence_features"
+        text = f"{survey.with_lists:,} records have feature lists, which only infer_sequence_features reads"
         warnings.warn(text, RecordWarning, stacklevel=2)
     return survey.feature_specs()
 

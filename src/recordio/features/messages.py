@@ -79,7 +79,7 @@ def read_feature(feature: Feature) -> Held:
     field, held = fields[0]
     kind, values = field.number, held.value
     if kind == FLOAT:
-        # Python floats are slow, and would change signalling NaNs. Serialized, the values follow a tag and a length.
+        # Python floats are slow, and would change signalling NaNs. So take what follows the tag and length.
         size = 4 * len(values)
         offset = 1 + (size.bit_length() + 6) // 7
         return FLOAT, held.SerializeToString()[offset : offset + size]
@@ -90,5 +90,5 @@ def read_feature(feature: Feature) -> Held:
 def to_vector(kind: int, values: Any) -> Array:
     """The values of a `Held` that has a kind, as a writable array."""
     if kind == FLOAT:
-        return np.frombuffer(values, STORED_FLOAT).astype(np.float32)
+        return np.frombuffer(bytearray(values), STORED_FLOAT)
     return np.asarray(values, DTYPES[kind])

@@ -10,7 +10,7 @@ from recordio.features.buffer import Buffer, require, unaligned
 from recordio.features.ragged import Array, splits_of
 
 _LONG = 64  # items in a list, above which copying each list beats indexing each item
-_CHUNK = 1 << 17  # bytes of varints decoded at a time, so that the temporaries stay in the cache
+_CHUNK = 1 << 18  # bytes of varints decoded at a time, so that the temporaries stay in the cache
 
 
 def read_floats(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array]:
@@ -95,4 +95,4 @@ def _gather(buffer: Buffer, start: Array, counts: Array, dtype: np.dtype[Any]) -
         return np.frombuffer(bytearray().join([view[a:b] for a, b in spans]), dtype), splits
     at = np.repeat(start - splits[:-1] * dtype.itemsize, counts)
     at += np.arange(0, total * dtype.itemsize, dtype.itemsize)
-    return unaligned(buffer.data, dtype)[at], splits
+    return buffer.peek(at) if dtype.itemsize == 1 else unaligned(buffer.data, dtype)[at], splits

@@ -9,7 +9,7 @@ from __future__ import annotations
 import contextlib
 import operator
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,16 +31,17 @@ __all__ = [
     "parse_single_sequence_example",
 ]
 
-# By their keys, the parsers last made and the specs they came from, so that a loop over records checks those once.
+# The latest parsers and their specs, by their keys, so that a loop over records checks its specs once.
 _recent: dict[object, tuple[list[Any], Parser]] = {}
 
 
 def make_parser(features: Specs | None, sequence_features: Specs | None = None) -> Parser:
     """A parser of Examples or, if `sequence_features` is not None, of SequenceExamples."""
-    if not isinstance(features or {}, Mapping) or not isinstance(sequence_features or {}, Mapping):
+    try:
+        given = [*(features or {}).values(), *(sequence_features or {}).values()]
+    except AttributeError:
         return Parser(features, sequence_features)  # which words the refusal
     keys = tuple(features or ()), None if sequence_features is None else tuple(sequence_features)
-    given = [*(features or {}).values(), *(sequence_features or {}).values()]
     if (recent := _recent.get(keys)) and all(map(operator.is_, given, recent[0])):
         return recent[1]
     parser = Parser(features, sequence_features)
@@ -75,7 +76,8 @@ def parse_example(serialized: Iterable[Serialized] | Serialized, features: Specs
     """The features of a batch of Examples, as columns. One record, not in a list, is parsed as a single one.
 
     >>> records = [rio.serialize_example({"id": 1, "tags": [7, 8]}), rio.serialize_example({"id": 2})]
-    >>> rio.parse_example(records, {"id": rio.FixedLenFeature([], "int64"), "tags": rio.VarLenFeature("int64")})
+    >>> specs = {"id": rio.FixedLenFeature([], "int64"), "tags": rio.VarLenFeature("int64")}
+    >>> rio.parse_example(records, specs)
     {'id': array([1, 2]), 'tags': <Ragged [[7, 8], []]>}
     """
     parser = make_parser(features)
@@ -107,14 +109,16 @@ def parse_sequence_example(
     """The context and the feature lists of a batch of SequenceExamples, and the lengths of the padded lists.
 
     >>> records = [rio.serialize_sequence_example({}, {"x": steps}) for steps in ([5, 6], [7])]
-    >>> _, lists, lengths = rio.parse_sequence_example(records, {}, {"x": rio.FixedLenSequenceFeature([], "int64")})
+    >>> specs = {"x": rio.FixedLenSequenceFeature([], "int64")}
+    >>> _, lists, lengths = rio.parse_sequence_example(records, sequence_features=specs)
     >>> lists["x"].tolist(), lengths["x"].tolist()
     ([[5, 6], [7, 0]], [2, 1])
     """
     parser = make_parser(context_features, sequence_features or {})
     if _is_one(serialized):
         block = parser.block([as_bytes(serialized)])
-        return *block.elements()[0], {key: lengths[0] for key, lengths in block.batch(0, 1)[2].items()}
+        context, lists = block.elements()[0]
+        return context, lists, {key: lengths[0] for key, lengths in block.batch(0, 1)[2].items()}
     context, lists, lengths = _batch(parser, serialized)
     return context, lists, lengths
 

@@ -19,6 +19,7 @@ from recordio.features.columnar import read_columns
 from recordio.features.fields import REQUIRED, feature_field, list_field, rows_of
 from recordio.features.messages import (
     ABSENT,
+    BYTES,
     DTYPES,
     FLOAT,
     INT64,
@@ -34,17 +35,17 @@ from recordio.features.stored import Stored, feature_columns, list_columns, read
 Specs: TypeAlias = Mapping[str, Any]
 _Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
 
-_LARGE = 1 << 14  # bytes in an Example, above which it is read alone
+_FEW = 512  # features' worth of work in a block, below which the columnar reader's fixed cost does not pay
+_LARGE, _HUGE = 1 << 14, 1 << 23  # bytes in a record
 _NOTHING, _ANY = (ABSENT, None), -1
-_FEW = 512  # wanted features in a block, below which the columnar reader's fixed cost does not pay
 _ZERO = np.int64(0)
 
 
 class Parser:
     """Checked specs, ready to parse Examples or, given `sequence_features`, SequenceExamples.
 
-    It pickles, and threads may share it. `block` is quickest on `block_records` records, or on as many as fit in
-    `block_bytes`. `ragged_keys` are the keys whose values from `one` vary in their first dimension.
+    It pickles, and threads may share it. `block` is quickest on `block_records` records, or on as many as fit
+    in `block_bytes`. `ragged_keys` are the keys whose values from `one` vary in their first dimension.
     """
 
     block_records = 8192
@@ -60,7 +61,7 @@ class Parser:
         fixed = (specs.FixedLenFeature, specs.SparseFeature)
         varying = [key for key, spec in self._features.items() if not isinstance(spec, fixed)]
         self.ragged_keys = frozenset([*varying, *self._lists])
-        # Each key costs a block some calls, so more keys want more bytes to spread those over.
+        # Each key costs a block some calls, so more keys want more bytes to spread them over.
         self.block_bytes = min(max(8 << 20, len(self._kinds) << 15), 32 << 20)
 
     def one(self, record: bytes) -> Any:
@@ -101,10 +102,7 @@ class Parser:
 
     def _read(self, records: Sequence[bytes]) -> _Columns:
         list_kinds = self._list_kinds if self._sequence else None
-        # Many bytes in few features are images and the like, and joining them would be one more copy.
-        bound = _LARGE << 10 if list_kinds else _LARGE + (len(self._kinds) << 8)
-        large = sum(map(len, records[:8])) > len(records[:8]) * bound
-        if not large and (list_kinds or len(records) * len(self._kinds) >= _FEW):
+        if self._suits_columnar(records):
             with contextlib.suppress(Unusual):
                 return read_columns(records, self._kinds, list_kinds)
             with contextlib.suppress(Unusual):
@@ -112,16 +110,30 @@ class Parser:
         stored = [read_stored(record, self._sequence) for record in records]
         return feature_columns(stored, self._kinds), list_columns(stored, self._list_kinds)
 
+    def _suits_columnar(self, records: Sequence[bytes]) -> bool:
+        sample = records[:8]
+        size = sum(map(len, sample)) // max(len(sample), 1)
+        if size > _HUGE or self._list_kinds:
+            return size <= _HUGE
+        if len(records) * (len(self._kinds) + size // 256) < _FEW:
+            return False
+        if size <= _LARGE:
+            return True
+        # Records that are mostly images and the like gain nothing from being joined, which is one more copy.
+        held = read_stored(records[0], self._sequence).features.values()
+        return 2 * sum(sum(map(len, values)) for kind, values in held if kind == BYTES) < len(records[0])
+
     def _rewrite(self, record: bytes) -> bytes:
         """The record as the protobuf library writes it, which is the form that the columnar reader takes."""
-        message = read_message(SequenceExample if self._sequence else Example, record)
+        message = read_message(SequenceExample, record) if self._sequence else read_message(Example, record)
         message.DiscardUnknownFields()
         return message.SerializeToString()
 
     def _features_of(self, stored: Stored) -> dict[str, Any]:
         """A record's features. Those that simply fit their spec skip the making of columns and fields."""
         features: dict[str, Any] = {}
-        get = stored.features.get
+        get, bits = stored.features.get, bytearray(4)
+        scalar = np.frombuffer(bits, STORED_FLOAT)
         for key, kind, shape, length in self._plan:
             found, values = get(key, _NOTHING)
             if found != kind or (len(values) != length and length != _ANY):
@@ -132,7 +144,8 @@ class Parser:
             elif kind == INT64:
                 features[key] = _ZERO + values[0]  # several times quicker than np.int64()
             elif kind == FLOAT:
-                features[key] = np.frombuffer(values, STORED_FLOAT)[0]
+                bits[:] = values  # likewise, and a NaN keeps its bits
+                features[key] = scalar[0]
             else:
                 features[key] = values[0]
         return features
@@ -162,7 +175,7 @@ def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
 
 
 def _step(key: str, spec: specs.Spec) -> tuple[str, int, tuple[int, ...], int | None]:
-    """The key, kind and result's shape of a spec, and the `len` of `Held` values that need only that shape."""
+    """A spec's key, kind and shape, and the `len` of `Held` values that need nothing but that shape."""
     kind = KINDS[spec.dtype]
     if isinstance(spec, specs.FixedLenFeature):
         return key, kind, tuple(spec.shape), math.prod(spec.shape) * (4 if kind == FLOAT else 1)

@@ -18,7 +18,7 @@ def cut_uniformly(records: Ragged, length: int, key: str) -> Ragged:
         raise ParseError(f'"{key}" has {found} values, expected a multiple of {length}', key=key)
     items, splits = records.values, records.row_splits
     if isinstance(items, Ragged):
-        rows = unchecked(items, np.arange(0, len(items) + 1, length, splits.dtype))
+        rows = unchecked(items, np.arange(0, len(items) + 1, length, dtype=splits.dtype))
         return unchecked(rows, splits // length)
     return unchecked(items.reshape(len(items) // length, length, *items.shape[1:]), splits // length)
 

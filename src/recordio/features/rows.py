@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -9,10 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from recordio.features.buffer import unaligned
-from recordio.features.messages import BYTES, FLOAT, INT64, NO_KIND
+from recordio.features.messages import FLOAT, INT64, NO_KIND
 from recordio.features.ragged import Array, Ragged, splits_of
 from recordio.features.values import flatten, join
-from recordio.features.wire import field_head, varints
+from recordio.features.wire import ONE_STRING, field_head, varints
 
 _SCALARS = (int, float, bytes, str, np.generic)
 _SMALL = 256  # bytes in a piece, up to which NumPy copies it into place sooner than Python joins it
@@ -22,9 +23,9 @@ Head: TypeAlias = Callable[[int, int], bytes]  # what precedes a payload of some
 
 
 class Pieces(NamedTuple):
-    """A piece of each row: the `sizes[i]` bytes at `data[starts[i]]`."""
+    """A piece of each row: the `sizes[i]` bytes at `data[starts[i]]`. Large strings stay in their list."""
 
-    data: bytes
+    data: Any
     starts: Array
     sizes: Array
 
@@ -56,12 +57,13 @@ def encode_rows(column: Any, key: str, head: Head) -> list[Pieces]:
         offsets = splits_of(sizes)[splits]
     else:
         sizes = np.fromiter(map(len, flat), np.int64, len(flat))
-        if kind == BYTES and np.array_equal(splits, np.arange(len(splits))):
-            # One string in each row: its own head can go with the row's.
-            heads = heads_of(sizes, lambda n: head(BYTES, len(field_head(1, n)) + n) + field_head(1, n))
-            return [heads, Pieces(b"".join(flat), splits_of(sizes)[:-1], sizes)]
-        heads = heads_of(sizes, lambda size: field_head(1, size))
-        data = b"".join(join_pieces([heads, Pieces(b"".join(flat), splits_of(sizes)[:-1], sizes)]))
+        strings = Pieces(
+            flat if sizes.max(initial=0) > _SMALL else b"".join(flat), splits_of(sizes)[:-1], sizes
+        )
+        if np.array_equal(splits, np.arange(len(splits))):
+            return [heads_of(sizes, functools.partial(head, ONE_STRING)), strings]
+        heads = heads_of(sizes, functools.partial(field_head, 1))
+        data = b"".join(join_pieces([heads, strings]))
         offsets = splits_of(sizes + heads.sizes)[splits]
     sizes = np.diff(offsets)
     codes = sizes + 1
@@ -89,14 +91,17 @@ def join_pieces(columns: Sequence[Pieces]) -> list[bytes]:
         if small:
             parts.append(_join_small(list(run)))
         else:
-            parts += [_slices(memoryview(data), starts, sizes) for data, starts, sizes in run]
+            parts += [
+                data if isinstance(data, list | tuple) else _slices(memoryview(data), *at)
+                for data, *at in run
+            ]
     if len(parts) == 1 and small:
         return parts[0]  # type: ignore[return-value]
     return list(map(b"".join, zip(*parts, strict=True)))
 
 
 def _join_small(columns: list[Pieces]) -> list[bytes]:
-    """Copies each piece as a window as wide as its column's widest. The row's next piece covers the excess."""
+    """Copies each piece as wide as its column's widest. The row's next piece covers the excess."""
     widths = [max(1, int(pieces.sizes.max(initial=0))) for pieces in columns]
     windows = [
         unaligned(pieces.data + bytes(width), f"V{width}")

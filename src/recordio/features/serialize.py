@@ -29,7 +29,7 @@ def serialize_example(values: Mapping[str, Any]) -> bytes:
     >>> rio.parse_single_example(rio.serialize_example({"label": 7, "box": [[0.5, 1], [0, 2]]}))
     {'box': array([0.5, 1. , 0. , 2. ], dtype=float32), 'label': array([7])}
     """
-    parts = []
+    parts: list[bytes] = []
     for key in _sorted_keys(values):
         kind, payload = payload_of(values[key], key)
         parts += feature_entry_head(key, kind, len(payload)), payload
@@ -37,7 +37,7 @@ def serialize_example(values: Mapping[str, Any]) -> bytes:
 
 
 def serialize_examples(columns: Mapping[str, Any]) -> list[bytes]:
-    """A serialized Example for each row: the inverse of `parse_example`, and the quickest way to build records.
+    """A serialized Example for each row: the inverse of `parse_example`, and the quickest way to write.
 
     A column is an array, a `Ragged`, or a list of what `serialize_example` takes. It has one kind throughout.
 
@@ -66,7 +66,7 @@ def serialize_sequence_example(context: Mapping[str, Any] | None, feature_lists:
     >>> rio.parse_single_sequence_example(record, sequence_features={"words": rio.VarLenFeature("int64")})
     ({}, {'words': <Ragged [[1, 2], [], [3]]>})
     """
-    parts = []
+    parts: list[bytes] = []
     for key in _sorted_keys(feature_lists):
         body = b"".join(join_pieces(encode_rows(rows_in(feature_lists[key], key), key, _step_head)))
         parts += entry_head(key, len(body)), body

@@ -1,7 +1,7 @@
-"""Reads the features of one Example in plain Python, in a third of the time that protobuf's accessors take.
+"""Reads the features of one Example in plain Python, which is quicker than protobuf's accessors.
 
 Like the columnar reader, it accepts a record only where the protobuf library would read the same values from
-it, and raises `Unusual` for anything else. A string is copied once, straight from the record.
+it, and raises `Unusual` for anything else. A lone string is copied once, straight from the record.
 """
 
 from __future__ import annotations
@@ -60,7 +60,7 @@ def read_features(record: bytes) -> dict[str, Held]:
 
 
 def _by_protobuf(record: bytes, start: int, end: int) -> Held:
-    return read_feature(Feature.FromString(record[start:end]))
+    return read_feature(Feature.FromString(memoryview(record)[start:end]))
 
 
 def _layout(record: bytes, at: int, head: bytes) -> _Layout:

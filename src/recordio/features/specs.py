@@ -26,7 +26,7 @@ _DTYPES: dict[str, type] = {
 def dtype_name(dtype: Any) -> str:
     """The name of a dtype given as a name, a type, a NumPy dtype or a TensorFlow dtype."""
     name = dtype.__name__ if isinstance(dtype, type) else getattr(dtype, "name", dtype)
-    return "bytes" if name in ("string", "object", "object_") else str(name)
+    return "bytes" if name in ("string", "object", "object_", "bytes_") else str(name)
 
 
 @dataclass_transform(frozen_default=True)

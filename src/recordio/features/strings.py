@@ -17,8 +17,8 @@ _MULTIPLIERS = np.array([pow(0x9E3779B97F4A7C15, n + 1, 1 << 64) for n in range(
 def group_equal(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array]:
     """Groups of equal strings: the index of one member of each group, and each string's group.
 
-    Strings are hashed into a table. One in each slot stands for it, and the others are compared with that one in
-    full. Any that differs, or is very long, gets a group to itself: so equal strings may be in several groups.
+    Strings are hashed into a table. One in each slot stands for it, and the others are compared with that one
+    in full. Any that differs, or is very long, gets a group to itself: equal strings may be in several.
     """
     longest = int(size.max(initial=0))
     if longest > _SHORT:  # a few long strings must not widen every window

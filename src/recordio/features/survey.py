@@ -59,7 +59,7 @@ class Survey:
         self.lists: dict[str, Usage] = {}
 
     def add(self, records: Sequence[bytes]) -> list[ParseError]:
-        """Counts the records that are valid, and gives an error for each other, with its index as `record`."""
+        """Counts the valid records, and gives an error for each other, with its index as `record`."""
         with contextlib.suppress(Unusual):
             self._add_columns(Buffer(records))
             return []

@@ -110,7 +110,7 @@ def decode_raw(
 ) -> Array:
     """The numbers in a string of bytes, or in an array of strings, along a new last axis.
 
-    The strings must be of one length, unless `fixed_length` cuts them, or pads them with zeros, to so many bytes.
+    The strings must be of one length, unless `fixed_length` cuts or zero-pads them to so many bytes.
 
     >>> rio.decode_raw([b"\\x01\\x00\\x02\\x00", b"\\x03\\x00"], np.int16, fixed_length=4).tolist()
     [[1, 2], [3, 0]]

@@ -25,7 +25,7 @@ from recordio.features.messages import (
 )
 from recordio.features.ragged import Array, Ragged
 from recordio.features.sparse import Sparse
-from recordio.features.wire import field_head, varint, varints
+from recordio.features.wire import ONE_STRING, field_head, varint, varints
 
 _INTEGER = (int, np.integer, np.bool_)
 _REAL = (*_INTEGER, float, np.floating)
@@ -34,7 +34,7 @@ _pack_float = struct.Struct("<f").pack
 
 
 class _Digits(dict[int, bytes]):
-    """The varint bytes for 14 bits of a number, made when first wanted: the last ones, or with more to follow."""
+    """The varint bytes of a number's last 14 bits, or of 14 with more to follow. Made when first wanted."""
 
     def __init__(self, last: bool) -> None:
         self.last = last
@@ -73,9 +73,10 @@ def payload_of(value: Any, key: str) -> tuple[int, bytes]:
             return INT64, _int64(value)
         if cls is float:
             return FLOAT, _pack_float(value)
-        if cls is bytes or cls is str:
-            string = value if cls is bytes else value.encode()
-            return BYTES, field_head(1, len(string)) + string
+        if cls is bytes:
+            return ONE_STRING, value
+        if cls is str:
+            return ONE_STRING, value.encode()
         if cls is list and len(classes := set(map(type, value))) == 1:
             if float in classes:
                 return FLOAT, struct.pack(f"<{len(value)}f", *value)
@@ -92,7 +93,7 @@ def payload_of(value: Any, key: str) -> tuple[int, bytes]:
         return FLOAT, flat.tobytes()
     if kind == INT64:
         return INT64, _int64s(flat.tolist()) if len(flat) < 512 else varints(flat)[0]
-    return kind, _strings(flat)
+    return (ONE_STRING, flat[0]) if len(flat) == 1 else (kind, _strings(flat))
 
 
 def _strings(strings: list[bytes]) -> bytes:

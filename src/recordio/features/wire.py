@@ -9,6 +9,7 @@ import numpy as np
 from recordio.features.messages import BYTES, NO_KIND
 from recordio.features.ragged import Array
 
+ONE_STRING = 4  # as a kind: BYTES whose payload is a bare string, so that adding its head copies nothing
 _CHUNK = 1 << 15  # numbers encoded at a time, so that the temporaries stay in the cache
 
 
@@ -28,7 +29,7 @@ def varints(numbers: Array) -> tuple[bytes, Array]:
     if len(numbers) > _CHUNK:
         chunks = [varints(numbers[first : first + _CHUNK]) for first in range(0, len(numbers), _CHUNK)]
         return b"".join([data for data, _ in chunks]), np.concatenate([sizes for _, sizes in chunks])
-    unsigned = numbers.view(np.uint64)
+    unsigned: Array = numbers.view(np.uint64)
     width = len(varint(int(unsigned.max(initial=0))))
     if width <= 4:
         unsigned = unsigned.astype(np.uint32)
@@ -51,11 +52,11 @@ def field_head(number: int, size: int) -> bytes:
 
 
 def feature_head(kind: int, size: int) -> bytes:
-    """What precedes a Feature's payload: `size` bytes of packed numbers, or of strings with their heads."""
+    """What precedes the `size` bytes of a Feature's packed numbers, strings with heads, or ONE_STRING."""
     if kind == NO_KIND:
         return b""
-    packed = field_head(1, size) if size and kind != BYTES else b""
-    return field_head(kind, len(packed) + size) + packed
+    item = field_head(1, size) if kind == ONE_STRING or (size and kind != BYTES) else b""
+    return field_head(BYTES if kind == ONE_STRING else kind, len(item) + size) + item
 
 
 def entry_head(key: str, size: int) -> bytes:

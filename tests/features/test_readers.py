@@ -1,4 +1,4 @@
-"""The columnar reader against the protobuf library, on every sort of input."""
+"""Our two readers, of blocks and of single records, against the protobuf library on every sort of input."""
 
 import random
 
@@ -7,7 +7,8 @@ import pytest
 
 import recordio as rio
 from recordio.features import parser as parser_module
-from recordio.features import strings
+from recordio.features import stored, strings
+from recordio.features.buffer import Unusual
 from recordio.features.parse import make_parser
 from tests.features.cases import Schema, damaged, entry, exact, example, feature, field, outcome, varint
 
@@ -24,8 +25,15 @@ def block_without_protobuf(parser, records):
         return parser.block(records)
 
 
+def decline(record):
+    raise Unusual
+
+
 def assert_agrees(parser, records):
-    expected = [outcome(parser.one, record) for record in records]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stored, "read_features", decline)
+        expected = [outcome(parser.one, record) for record in records]
+    assert [outcome(parser.one, record) for record in records] == expected
     if "error" not in expected:
         assert exact(parser.block(records).elements()) == expected
         return
@@ -88,6 +96,18 @@ def test_agrees_on_varints_that_never_end_or_overflow(packed, key):
     assert_agrees(make_parser({"read": rio.VarLenFeature("int64")}), [good, bad, good])
 
 
+@pytest.mark.parametrize("padding", range(1, 7))
+def test_agrees_on_padded_lengths_at_every_level(padding):
+    parser = make_parser({"s": rio.VarLenFeature(bytes)})
+    for level in range(6):
+        pads = [padding * (level == other) for other in range(6)]
+        records = []
+        for string in (b"abc", b"abcd"):
+            value = field(2, field(1, field(1, string, pads[0]), pads[1]), pads[2])
+            records.append(field(1, field(1, field(1, b"s", pads[3]) + value, pads[4]), pads[5]))
+        assert_agrees(parser, records)
+
+
 def test_integers_of_every_width_across_chunks():
     edges = [sign * (1 << bits) + step for bits in range(63) for sign in (1, -1) for step in (-1, 0, 1)]
     rows = np.random.default_rng(0).choice(edges, (40, 1000))
@@ -98,10 +118,10 @@ def test_integers_of_every_width_across_chunks():
 
 @pytest.mark.parametrize("size", [127, 128, 2**14 - 1, 2**14, 2**21 - 1, 2**21])
 def test_lengths_of_every_width(size):
-    strings = [b"a"] * 8 + [b"b" * size]
-    records = rio.serialize_examples({"s": strings})
+    values = [b"a"] * 8 + [b"b" * size]
+    records = rio.serialize_examples({"s": values})
     block = block_without_protobuf(make_parser({"s": rio.FixedLenFeature([], bytes)}), records)
-    assert block.batch(0, 9)["s"].tolist() == strings
+    assert block.batch(0, 9)["s"].tolist() == values
 
 
 def test_hash_collisions_change_nothing(monkeypatch):

@@ -1,0 +1,74 @@
+"""Fuzzes our readers of Examples and SequenceExamples: each must decline a record or agree with protobuf.
+
+python fuzz/example.py -max_total_time=120
+"""
+
+import contextlib
+import random
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import atheris
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+with atheris.instrument_imports(include=["recordio.features"]):
+    import recordio as rio
+    from recordio.features import buffer, parser, stored
+    from recordio.features.survey import Survey
+
+from tests.features.cases import Schema, outcome, partitioned_case, sparse_case
+
+CASES = []  # a parser, and records that it accepts
+for seed in range(12):
+    schema = Schema(
+        random.Random(seed), sequence=seed % 3 == 0, keys=["a", "b\0", "cc", "é", "", "d" * 9, "e", "f"]
+    )
+    CASES.append(
+        (parser.Parser(schema.features, schema.lists), sorted((schema.record() for _ in range(20)), key=len))
+    )
+for seed in range(6):
+    records, features = (partitioned_case if seed else sparse_case)(random.Random(seed))
+    CASES.append((parser.Parser(features), records))
+
+parser._FEW, buffer._FEW_CURSORS = 0, 2  # so that three records take the routes of thousands
+rio.limits.max_tensor_elements = 10_000
+warnings.simplefilter("ignore", rio.RecordWarning)
+read_features = stored.read_features
+
+
+def decline(record):
+    raise buffer.Unusual
+
+
+def check(data):
+    if not data:
+        return
+    (reader, ordinary), record = CASES[data[0] % len(CASES)], data[1:]
+    records = [ordinary[0], record, record] if data[0] & 0x80 else [record, ordinary[0]]
+    stored.read_features = decline
+    expected = [outcome(reader.one, each) for each in records]
+    stored.read_features = read_features
+    assert [outcome(reader.one, each) for each in records] == expected
+    assert outcome(lambda: reader.block(records).elements()) == ("error" if "error" in expected else expected)
+
+    if data[0] & 0x40:
+        quick, slow = Survey(sequence=True), Survey(sequence=True)
+        quick.add([record])
+        with contextlib.suppress(rio.ParseError):
+            slow._add_one(record)
+        assert vars(quick) == vars(slow)
+        outcome(rio.parse_single_example, record)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        for number, (_, records) in enumerate(CASES):
+            for place, record in enumerate(records[:4]):
+                Path(folder, f"{number}-{place}").write_bytes(
+                    bytes([number + 4 * place * len(CASES)]) + record
+                )
+        atheris.Setup([*sys.argv, folder], check)
+        atheris.Fuzz()
