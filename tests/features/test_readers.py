@@ -20,7 +20,7 @@ def always_columnar(monkeypatch):
 
 def block_without_protobuf(parser, records):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parser_module, "read_stored", None)
+        patch.setattr(parser_module, "feature_columns", None)
         patch.setattr(parser_module, "read_message", None)
         return parser.block(records)
 

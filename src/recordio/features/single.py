@@ -60,7 +60,7 @@ def read_features(record: bytes) -> dict[str, Held]:
 
 
 def _by_protobuf(record: bytes, start: int, end: int) -> Held:
-    return read_feature(Feature.FromString(memoryview(record)[start:end]))
+    return read_feature(Feature.FromString(memoryview(record)[start:end]))  # type: ignore[arg-type]
 
 
 def _layout(record: bytes, at: int, head: bytes) -> _Layout:
