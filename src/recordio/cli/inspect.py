@@ -92,7 +92,9 @@ def _show_tallies(title: str, tallies: Iterable[Tally], records: int) -> None:
             *([_span(tally.steps)] if tally.steps else []),
             _span(tally.length),
             _share(tally.present, records),
-            "; ".join(filter(None, [_numbers(tally), _strings(tally)])),
+            "; ".join(
+                filter(None, [_numbers(tally), _strings(tally), f"{tally.unset:,} unset" * bool(tally.unset)])
+            ),
         ]
         for tally in tallies
     ]

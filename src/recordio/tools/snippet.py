@@ -47,6 +47,7 @@ def make_snippet(summary: Summary, paths: Sequence[str], storage_options: Mappin
     decoder = _fitting_decoder(summary)
     obstacle = _obstacle(decoder, summary) if decoder else None
     lines = ["import recordio as rio"]
+    body: list[str]
     if decoder and not obstacle:
         settings = ", ".join(f"{name}={_literal(value)}" for name, value in decoder.options.items())
         lines += [f"from recordio.tasks.{decoder.task} import {decoder.name}", "", f"files = {files}"]

@@ -26,14 +26,15 @@ class Span:
 
 @dataclass
 class Tally:
-    """`present` counts records. `types` and `length` are of features: in a feature list, one a step.
+    """`present` counts records. `types`, `unset` (no kind) and `length` are of features.
 
-    `range` is of the finite numbers. `size`, `contents` and `examples` are of bytes.
+    A feature list has one a step. `range` is of the finite numbers, and the rest is of bytes.
     """
 
     key: str
     present: int = 0
     types: Counter[str] = field(default_factory=Counter)
+    unset: int = 0
     length: Span | None = None
     steps: Span | None = None
     range: Span | None = None
@@ -58,7 +59,9 @@ class Tally:
         self.length = _widen(self.length, [0 if values is None else len(values) for values in features])
         by_type: dict[str, list[NDArray[Any]]] = {}
         for values in features:
-            if values is not None:
+            if values is None:
+                self.unset += 1
+            else:
                 by_type.setdefault(type_name(values), []).append(values)
         for name, arrays in by_type.items():
             self.types[name] += len(arrays)

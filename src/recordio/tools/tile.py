@@ -15,7 +15,7 @@ from recordio.tools.scene import Frame, Scene, Thing, decode_mask
 
 UNTINTED = (0, 255)  # By convention, background and "ignore".
 _TINT = 0.45
-_MASK_TINT = 0.3
+_MASK_TINT = 0.35
 _LETTERS = 12
 _CHIP_HEIGHT = 17
 
@@ -96,8 +96,8 @@ def _draw_boxes(tile: Image.Image, things: list[Thing]) -> None:
         text = style.fitted(name, face, tile.width * 0.6)
         width = round(face.getlength(text)) + 8
         x = max(min(left, tile.width - width), 0)
-        # Above the box, else inside it, else below. In a crowd, a name with no free place is left out.
-        for y in (top - _CHIP_HEIGHT + 1, top, bottom - _CHIP_HEIGHT + 1, bottom):
+        # Above the box, else below it, else inside. In a crowd, a name with no free place is left out.
+        for y in (top - _CHIP_HEIGHT + 1, bottom, top, bottom - _CHIP_HEIGHT + 1):
             place = (x, y, x + width, y + _CHIP_HEIGHT)
             if 0 <= y <= tile.height - _CHIP_HEIGHT and not any(_overlap(place, other) for other in taken):
                 taken.append(place)

@@ -153,8 +153,6 @@ def _mask(annotation: Annotation, size: tuple[int, int]) -> NDArray[np.uint8] | 
         else:
             return None
         mask: NDArray[np.uint8] = tools.decode(encoded)
-        if mask.max() > 1 or mask.sum() != tools.area(encoded):  # It leaves pixels past the last run unset.
-            raise ValueError("its runs do not fill the image")
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         reason = f"it has no {error}" if isinstance(error, KeyError) else error
         raise ParseError(f'{annotation.where} has a bad "segmentation": {reason}') from None
@@ -165,12 +163,24 @@ def _run_lengths(tools: Any, shape: dict[str, Any], size: tuple[int, int]) -> An
     counts, declared = shape["counts"], tuple(round(float(side)) for side in shape["size"])
     if declared != size:
         raise ValueError(f"its size is {list(declared)}, but the image's is {list(size)}")
-    if isinstance(counts, str):
-        return {"size": list(size), "counts": counts}
-    counts = [round(float(count)) for count in counts]
+    counts = _unpacked(counts) if isinstance(counts, str) else [round(float(count)) for count in counts]
+    # pycocotools would leave the pixels after the last run as it found them in memory.
     if sum(counts) != size[0] * size[1] or min(counts) < 0:
         raise ValueError(f"its runs cover {sum(counts):,} pixels of {size[0] * size[1]:,}")
     return tools.frPyObjects({"size": list(size), "counts": counts}, *size)
+
+
+def _unpacked(text: str) -> list[int]:
+    """Runs stored five bits a character; from the fourth on, as differences from the run of the same colour."""
+    counts: list[int] = []
+    value = shift = 0
+    for code in (ord(character) - ord("0") for character in text):
+        value, shift = value | (code & 0x1F) << shift, shift + 5
+        if not code & 0x20:  # This is the last character of its run, and holds the sign.
+            value -= 1 << shift if code & 0x10 else 0
+            counts.append(value + (counts[-2] if len(counts) > 2 else 0))
+            value = shift = 0
+    return counts
 
 
 def _polygons(shape: Any, size: tuple[int, int]) -> list[list[float]]:

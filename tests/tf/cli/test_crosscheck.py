@@ -1,0 +1,60 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from recordio.cli import main
+from recordio_tf.crosscheck.tasks import TASKS
+from tests.tools.helpers import detection, write
+
+CANDIDATES = """
+from recordio_tf.tasks.detection import TfExampleDecoder
+
+def shifted(record):
+    sample = TfExampleDecoder()(record)
+    return {**sample, "groundtruth_boxes": sample["groundtruth_boxes"] + 0.125}
+
+"""
+
+
+@pytest.fixture
+def check(run, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("my_decoders.py").write_text(CANDIDATES)
+    write("a", [detection()] * 3)
+    yield lambda line, **options: run("crosscheck", "a", "--task", "detection", *line.split(), **options)
+    sys.modules.pop("my_decoders", None)
+
+
+def test_every_task_is_offered():
+    (task,) = (option for option in main.commands["crosscheck"].params if option.name == "task")
+    assert list(task.type.choices) == list(TASKS)
+
+
+def test_our_decoders_agree(check):
+    report = json.loads(check("--option include_mask=True --limit 2 --json").stdout)
+    assert (report["ok"], report["compared"]) == (True, 2)
+    assert "groundtruth_instance_masks" in report["fields"]
+    check("--option include_mask=true --candidate my_decoders:TfExampleDecoder")
+
+
+def test_a_difference_exits_1_unless_tolerated(check):
+    lines = check("--candidate my_decoders:shifted", status=1).stdout.splitlines()
+    (line,) = (line for line in lines if line.startswith("differs"))
+    assert line.split()[1:4] == ["groundtruth_boxes", "3", "0.125"]
+    check("--candidate my_decoders:shifted --atol groundtruth_boxes=0.2")
+    check("--candidate my_decoders:shifted --atol 0.2")
+    check("--candidate my_decoders:shifted --key image")
+
+
+def test_comparing_nothing_fails(check):
+    write("a", [detection(encoded=b"")])
+    assert "Both sides leave out 1 record" in check("", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "line", ["--option typo=1", "--candidate absent:f", "--candidate my_decoders", "--atol x", "--atol -1"]
+)
+def test_usage_errors(check, line):
+    assert check(line, status=2).stderr.count("\n") == 1

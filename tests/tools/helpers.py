@@ -1,0 +1,92 @@
+"""Inputs for the tests of the tools and of the command line."""
+
+import io
+import json
+
+import numpy as np
+from PIL import Image
+
+import recordio as rio
+from recordio.records.files import expand
+
+
+def write(path, records):
+    """Writes dicts as Examples, and anything else as it is."""
+    with rio.RecordWriter(path) as writer:
+        writer.write_many(rio.serialize_example(r) if isinstance(r, dict) else r for r in records)
+    return expand(path)
+
+
+def picture(height=20, width=30, format="JPEG", mode="RGB", orientation=None, pixels=None):
+    if pixels is None:
+        pixels = np.random.default_rng(height).integers(0, 256, (height, width, 3), np.uint8)
+    options = {}
+    if orientation:
+        options["exif"] = Image.Exif()
+        options["exif"][0x0112] = orientation
+    Image.fromarray(pixels).convert(mode).save(buffer := io.BytesIO(), format, **options)
+    return buffer.getvalue()
+
+
+def png(array):
+    return rio.image.encode_image(array, "png")
+
+
+def put(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
+    return path
+
+
+def detection(**changes):
+    """A sound record. Changes name keys without `image/`, with `__` for `/`; `...` removes one."""
+    values = {
+        "image/encoded": picture(),
+        "image/format": "jpeg",
+        "image/height": 20,
+        "image/width": 30,
+        "image/object/bbox/xmin": [0.1, 0.5],
+        "image/object/bbox/xmax": [0.4, 1.0],
+        "image/object/bbox/ymin": [0.0, 0.5],
+        "image/object/bbox/ymax": [0.4, 0.9],
+        "image/object/class/label": [1, 2],
+    }
+    values |= {"image/" + name.replace("__", "/"): value for name, value in changes.items()}
+    return {key: value for key, value in values.items() if value is not ...}
+
+
+def coco():
+    """Two images of 20 by 30, the second with no objects."""
+    return {
+        "images": [
+            {"id": 1, "file_name": "sub/é.jpg", "height": 20, "width": 30},
+            {"id": 2, "file_name": "b.JPG", "height": 20, "width": 30},
+        ],
+        "categories": [{"id": 1, "name": "cat"}, {"id": 7, "name": 'big "chien" é'}],
+        "annotations": [
+            {
+                "id": 1,
+                "image_id": 1,
+                "category_id": 7,
+                "bbox": [3, 4, 12, 6],
+                "area": 72,
+                "iscrowd": 0,
+                "segmentation": [[3, 4, 15, 4, 15, 10, 3, 10]],
+            },
+            {
+                "id": 2,
+                "image_id": 1,
+                "category_id": 1,
+                "bbox": [1, 0, 2, 20],
+                "area": 40,
+                "iscrowd": 1,
+                "segmentation": {"size": [20, 30], "counts": [20, 40, 540]},
+            },
+        ],
+    }
+
+
+def coco_folder(folder, document=None):
+    put(folder / "sub/é.jpg", picture())
+    put(folder / "b.JPG", picture(mode="L"))
+    return put(folder / "coco.json", coco() if document is None else document)

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+
+import recordio as rio
+from recordio import testing
+from recordio.records.files import expand
+from recordio.tools.lint import lint
+from tests.tools.helpers import detection, picture, png, write
+
+NO_BOXES = {f"object__bbox__{side}": ... for side in ("xmin", "xmax", "ymin", "ymax")}
+MASK, SMALL_MASK = png(np.ones((20, 30), np.uint8)), png(np.ones((5, 5), np.uint8))
+LABEL = "image/object/class/label"
+PLANE = "image/segmentation/class/encoded"
+
+
+def findings(tmp_path, records):
+    return [(f.severity, f.kind, f.key) for f in lint(write(tmp_path / "a", records), 2).findings]
+
+
+@pytest.mark.parametrize(
+    ("changes", "severity", "kind", "key"),
+    [
+        ({"encoded": picture()[:-200]}, "error", "undecodable-image", "image/encoded"),
+        ({"encoded": b""}, "error", "undecodable-image", "image/encoded"),
+        ({"encoded": ...}, "error", "missing", "image/encoded"),
+        ({"height": 21}, "error", "size-mismatch", "image/height"),
+        ({"format": "raw", "encoded": bytes(7)}, "error", "size-mismatch", "image/encoded"),
+        ({"format": "png"}, "warning", "format-mismatch", "image/format"),
+        ({"encoded": picture(orientation=6)}, "warning", "exif-rotation", "image/encoded"),
+        ({"object__bbox__xmax": [0.4, 29.0]}, "error", "box-out-of-range", "image/object/bbox/xmax"),
+        ({"object__bbox__xmin": [np.nan, 0.5]}, "error", "box-out-of-range", "image/object/bbox/xmin"),
+        ({"object__bbox__ymin": [0.5, 0.5]}, "error", "box-inverted", "image/object/bbox/ymin"),
+        ({"object__bbox__ymin": [0.4, 0.5]}, "warning", "empty-box", "image/object/bbox/ymin"),
+        ({"object__bbox__ymin": [0.1]}, "error", "length-mismatch", "image/object/bbox/ymin"),
+        ({"object__class__label": ...}, "error", "length-mismatch", LABEL),
+        ({"object__class__label": ..., "object__class__text": ["a", "b"]}, "error", "length-mismatch", LABEL),
+        ({"object__mask": [MASK]}, "error", "length-mismatch", "image/object/mask"),
+        ({"object__mask": [MASK, SMALL_MASK]}, "error", "mask-size", "image/object/mask"),
+        ({"object__mask": [MASK, b"?"]}, "error", "undecodable-image", "image/object/mask"),
+        ({"object__class__label": [1.0, 2.0]}, "error", "type-change", LABEL),
+        ({"object__class__label": ..., **NO_BOXES}, "warning", "no-objects", "image/object/bbox/xmin"),
+        ({"weight": np.inf}, "warning", "non-finite", "image/weight"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_fault_is_found_alone(tmp_path, changes, severity, kind, key):
+    report = lint(write(tmp_path / "a", [detection(), detection(**changes), detection(**changes)]))
+    found = [(f.severity, f.kind, f.key, f.count, f.record) for f in report.findings]
+    assert found == [(severity, kind, key, 2, 1)]
+    assert report.errors == (severity == "error")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        detection(format="JPG", height=-1, width=-1, object__bbox__xmax=[0.4, 1.0000001]),
+        detection(encoded=picture(mode="CMYK"), object__keypoint__x=[0.5] * 34),
+        detection(encoded=bytes(1800), format="RAW"),
+        detection(object__class__label=..., class__label=3),
+        testing.create_detection_test_example(16, 16, 3, 2),
+        testing.create_segmentation_test_example(8, 8, 3, dense_features={"depth": 4}),
+        testing.create_3d_image_test_example(4, 4, 4, 1),
+        testing.make_video_test_example((8, 8, 3)),
+        {"text": "BMW", "bytes": b"\xff\xd8\xff\x01", "unset": None},
+    ],
+    ids=range(9),
+)
+def test_sound_records_have_no_findings(tmp_path, record):
+    assert findings(tmp_path, [record, record]) == []
+
+
+@pytest.mark.parametrize(
+    ("records", "expected"),
+    [
+        ([{"image": b"junk"}, {"image": picture()}], ("error", "undecodable-image", "image")),
+        ([b"junk", {"a": 1}], ("error", "not-an-example", "")),
+        ([b"junk", b""], ("warning", "unchecked", "")),
+        ([], ("error", "no-records", "")),
+        ([detection(height=20.0)], ("error", "wrong-type", "image/height")),
+        ([{"image/encoded": picture(), PLANE: SMALL_MASK}], ("error", "mask-size", PLANE)),
+        ([{"image/encoded": picture(), PLANE: bytes(2399)}], ("error", "mask-size", PLANE)),
+        ([{"objects/bbox": [0.5, 0, 0.2, 1], "objects/label": 1}], ("error", "box-inverted", "objects/bbox")),
+        (
+            [detection(object__class__label=..., object__class__text=["a", "b"])],
+            ("warning", "names-without-ids", LABEL),
+        ),
+        (
+            [rio.serialize_sequence_example({}, {"image/encoded": [picture(), picture(8, 8)]})],
+            ("error", "size-mismatch", "image/encoded"),
+        ),
+    ],
+    ids=range(10),
+)
+def test_faults_of_other_layouts(tmp_path, records, expected):
+    assert findings(tmp_path, records) == [expected]
+
+
+def test_linting_goes_on_after_damage(tmp_path):
+    write(path := tmp_path / "a", [detection(), detection(height=1)])
+    path.write_bytes(b"\xff" + path.read_bytes()[1:])
+    assert [(f.kind, f.record) for f in lint(expand(path)).findings] == [("damaged", 0), ("size-mismatch", 1)]

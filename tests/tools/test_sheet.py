@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+
+import recordio as rio
+from recordio import testing
+from recordio.tools.demo import run_demo
+from recordio.tools.record import open_records
+from recordio.tools.scene import read_scene
+from recordio.tools.sheet import draw_sheet
+from recordio.tools.style import colour_of
+from recordio.tools.tile import draw_tile
+from tests.tools.helpers import detection, picture, png, write
+
+BLACK = png(np.zeros((20, 30, 3), np.uint8))
+
+
+def scene_of(tmp_path, record, names=None, shape=None):
+    (opened,) = open_records(write(tmp_path / "a", [record]))
+    return read_scene(opened, names or {}, 3, None, shape)
+
+
+def tile_of(tmp_path, record):
+    scene = scene_of(tmp_path, record)
+    return np.asarray(draw_tile(scene, scene.frames[0], 300))
+
+
+def test_boxes_and_masks_lie_where_the_record_says(tmp_path):
+    masks = np.zeros((2, 20, 30), np.uint8)
+    masks[1, 12:16, 18:26] = 1
+    tile = tile_of(tmp_path, detection(encoded=BLACK, object__mask=[png(mask) for mask in masks]))
+    assert tuple(tile[60, 30]) == colour_of(1)
+    assert tuple(tile[179, 220]) == colour_of(2)
+    assert tile[140, 220].any()
+    assert not tile[170, 220].any()
+
+
+@pytest.mark.parametrize("encode", [png, lambda plane: plane.astype("<i4").tobytes()])
+def test_segmentation_tints_all_but_the_background(tmp_path, encode):
+    plane = np.zeros((20, 30), np.uint8)
+    plane[:, 15:] = 3
+    tile = tile_of(tmp_path, {"image/encoded": BLACK, "image/segmentation/class/encoded": encode(plane)})
+    assert not tile[:, :150].any()
+    assert tile[:, 150:].all()
+
+
+def test_names_come_from_the_label_map_then_the_record(tmp_path):
+    scene = scene_of(tmp_path, detection(object__class__text=["a", "b"]), {2: "mapped"})
+    assert [thing.name for thing in scene.frames[0].things] == ["a", "mapped"]
+
+
+def test_tensorflow_datasets_layout(tmp_path):
+    record = {"a_mask": BLACK, "image": picture(8, 8), "objects/bbox": [0, 0.25, 0.5, 1], "objects/label": 4}
+    (frame,) = scene_of(tmp_path, record).frames
+    assert (frame.pixels.shape, frame.things[0].box, frame.things[0].number) == (
+        (8, 8, 3),
+        (0, 0.25, 0.5, 1),
+        4,
+    )
+
+
+def test_clips_and_volumes_are_strips(tmp_path):
+    clip = rio.serialize_sequence_example({}, {"image/encoded": [picture()] * 9})
+    assert [frame.tag for frame in scene_of(tmp_path, clip).frames] == ["frame 0", "frame 4", "frame 8"]
+    cube = scene_of(tmp_path, testing.create_3d_image_test_example(9, 9, 9, 2))
+    assert [frame.tag for frame in cube.frames] == ["slice 2", "slice 4", "slice 6"]
+    slab = testing.create_3d_image_test_example(6, 7, 2, 1)
+    assert "--shape" in scene_of(tmp_path, slab).problem
+    assert [frame.classes.shape for frame in scene_of(tmp_path, slab, shape=(6, 7, 2)).frames] == [(6, 7)] * 2
+
+
+def test_bad_records_are_drawn_and_listed(tmp_path):
+    records = [
+        detection(object__bbox__xmin=[np.nan, -1e30], object__class__text=["猫\n\0" * 999, b"\xff"]),
+        detection(encoded=b"junk"),
+        detection(object__mask=[b"junk", BLACK]),
+        detection(object__bbox__xmin=[0.1]),
+        {"no": "image"},
+        detection(encoded=picture(1, 4000), object__class__label=[-(2**63), 2**63 - 1]),
+    ]
+    sheet = draw_sheet(open_records(write(tmp_path / "a", records)), size=32)
+    assert (sheet.records, [problem.record for problem in sheet.problems]) == (5, [1, 2, 3, 4])
+
+
+def test_the_demo_repeats_and_replaces_only_its_own(tmp_path):
+    first = run_demo(tmp_path)
+    assert run_demo(tmp_path) == first
+    assert first.records == rio.count_records(tmp_path)
+    (tmp_path / "sheet.png").write_bytes(b"mine")
+    with pytest.raises(FileExistsError, match="not the demo's"):
+        run_demo(tmp_path)
+    assert (tmp_path / "sheet.png").read_bytes() == b"mine"
