@@ -25,6 +25,9 @@ class Outcome(NamedTuple):
 
 Outcomes = Generator[Outcome, None, None]
 
+# TensorFlow raises the second in place of an error whose message quotes bytes that are not UTF-8.
+_FAILURES = (tf.errors.OpError, UnicodeDecodeError)
+
 
 def reference_outcomes(decode: Callable[[bytes], Any], file: File) -> Outcomes:
     with closing(scan(file, recover=True)) as items:
@@ -62,7 +65,7 @@ class Candidate:
         try:
             for _ in open_file(*arguments):
                 yield _next_outcome(outputs)
-        except tf.errors.OpError as error:
+        except _FAILURES as error:
             yield Outcome("damaged", _reason(error))
 
 
@@ -70,7 +73,7 @@ def _next_outcome(outputs: tf.data.Iterator) -> Outcome:
     try:
         output = next(outputs)
         elements = list(output.take(2)) if isinstance(output, tf.data.Dataset) else [output]
-    except tf.errors.OpError as error:
+    except _FAILURES as error:
         return Outcome("refuses", _reason(error))
     if len(elements) == 1:
         return Outcome("decodes", elements[0])
@@ -81,7 +84,9 @@ def _next_outcome(outputs: tf.data.Iterator) -> Outcome:
     )
 
 
-def _reason(error: tf.errors.OpError) -> str:
+def _reason(error: Any) -> str:
     """TensorFlow's message, without the names of the nodes and iterators that it passed through."""
     noise = r"\{\{.*?\}\}|\[\[.*?\]\]|\[Op:.*|Error in user-defined function .*?iterator: \S+"
-    return " ".join(re.sub(noise, "", error.message).split())
+    is_binary = isinstance(error, UnicodeDecodeError)
+    message = error.object.decode(errors="backslashreplace") if is_binary else error.message
+    return " ".join(re.sub(noise, "", message).split())[:300]

@@ -35,9 +35,16 @@ class Parser:
 
     @graph_ops
     def batch(self, records: Any) -> Any:
-        """What `parse_example` or `parse_sequence_example` gives."""
+        """What `parse_example` or `parse_sequence_example` gives. A scalar is parsed as a single record."""
         records = list(records) if isinstance(records, Iterator) and not tf.is_tensor(records) else records
-        return self._parse(as_strings(records, rank=1), batched=True)
+        strings = as_strings(records, rank=None)
+        if strings.shape.rank != 0:
+            return self._parse(as_strings(strings, rank=1), batched=True)
+        if self._lists is None:
+            return self.one(strings)
+        context, lists = self.one(strings)
+        padded = (key for key, spec in self._lists.items() if isinstance(spec, specs.FixedLenSequenceFeature))
+        return context, lists, {key: tf.shape(lists[key], tf.int64)[0] for key in padded}
 
     def _parse(self, serialized: tf.Tensor, batched: bool) -> Any:
         dense, ragged = requests(self._features)

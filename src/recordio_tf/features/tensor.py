@@ -67,6 +67,6 @@ def decode_raw(
 
 def _out_type(out_type: Any) -> tf.DType:
     try:
-        return as_dtype(np.dtype(out_type) if out_type in (int, float) else out_type)
+        return as_dtype(np.dtype(out_type) if out_type is int or out_type is float else out_type)
     except TypeError:
         raise ValueError(f"out_type must be a dtype, not {out_type!r}") from None

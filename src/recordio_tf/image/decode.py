@@ -29,25 +29,40 @@ def decode_image(
     data, count = as_strings(contents), options.check_channels(channels)
     target = tf.as_dtype(options.check_dtype(dtype))
     decoded = target if target in (tf.uint8, tf.float32) else tf.uint16
+    initial = tf.strings.substr(data, 0, 1)  # Enough to tell the supported formats apart.
 
-    def ordinary() -> tf.Tensor:
-        return tf.io.decode_image(data, count, decoded, expand_animations=expand_animations)
+    def plain(data: tf.Tensor = data, dtype: tf.DType = tf.uint8) -> tf.Tensor:
+        return tf.io.decode_image(data, count, dtype, expand_animations=expand_animations)
+
+    def awkward() -> tf.Tensor:
+        return tf.cond(initial == b"B", lambda: plain(_trimmed_bmp(data)), webp)
 
     def webp() -> tf.Tensor:
-        # TensorFlow gives a WebP only as uint8, and only with the channels that it has.
+        if count in (0, 1):
+            return plain()
+        # TensorFlow gives a WebP only with the channels that it has.
         pixels = tf.io.decode_image(data, expand_animations=expand_animations)
-        if count:
-            opaque = tf.fill(tf.shape(pixels[..., :1]), tf.constant(255, tf.uint8))
-            pixels = tf.concat([pixels, opaque], -1)[..., :count]
-        return convert_image_dtype(pixels, decoded)
+        opaque = tf.fill(tf.shape(pixels[..., :1]), tf.constant(255, tf.uint8))
+        return tf.concat([pixels, opaque], -1)[..., :count]
 
-    if count == 1 or (count == 0 and decoded == tf.uint8):
-        pixels = ordinary()
-    else:  # Of the supported formats, only WebP's RIFF container starts with this letter.
-        pixels = tf.cond(tf.strings.substr(data, 0, 1) == b"R", webp, ordinary)
+    def narrow() -> tf.Tensor:
+        return convert_image_dtype(tf.cond(tf.reduce_any(initial == [b"B", b"R"]), awkward, plain), decoded)
+
+    # Only a PNG has over 8 bits. Asked for more, TensorFlow refuses a WebP and aborts on some BMPs.
+    is_wide = decoded != tf.uint8
+    pixels = tf.cond(initial == b"\x89", lambda: plain(dtype=decoded), narrow) if is_wide else narrow()
     if not expand_animations:
         pixels.set_shape([None, None, count or None])
-    return pixels if decoded == target else convert_image_dtype(pixels, target)
+    return convert_image_dtype(pixels, target)
+
+
+def _trimmed_bmp(data: tf.Tensor) -> tf.Tensor:
+    """TensorFlow refuses a BMP with bytes after its last row, which image editors often leave."""
+    header = tf.io.decode_raw(tf.strings.substr(data, 10, 24), tf.int32, fixed_length=24)
+    offset, _, width, height, planes_and_bits, compression = tf.unstack(tf.cast(header, tf.int64), 6)
+    row_bytes = (width * (planes_and_bits // 65536) + 31) // 32 * 4
+    data = checked(data, tf.reduce_any(compression == [0, 3, 6]), "the BMP is compressed")
+    return tf.strings.substr(data, tf.zeros_like(offset), offset + tf.abs(height) * row_bytes)
 
 
 @graph_ops

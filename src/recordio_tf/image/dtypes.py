@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from recordio.image.options import check_dtype
@@ -19,10 +18,12 @@ def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False) -> tf.Te
     [0, 127, 255]
     """
     pixels, target = tf.convert_to_tensor(image), tf.as_dtype(check_dtype(dtype))
+    if pixels.dtype == target:
+        return pixels
     check_dtype(pixels.dtype)
     if not (pixels.dtype.is_floating and target.is_integer):
         return tf.image.convert_image_dtype(pixels, target, saturate)
-    # Unclamped, TensorFlow's cast depends on a value's place in the array. Its own clamp is in the image's
-    # type, and a 16-bit float cannot hold most bounds.
-    scaled = pixels * np.array(target.max + 0.5).astype(pixels.dtype.as_numpy_dtype)
-    return tf.saturate_cast(tf.cast(scaled, tf.float32) if pixels.dtype.size == 2 else scaled, target)
+    if pixels.dtype == tf.float16 and target.max > float(tf.float16.max):
+        pixels = tf.cast(pixels, tf.float32)
+    # Unclamped, TensorFlow's cast depends on a value's place in the array.
+    return tf.saturate_cast(pixels * (target.max + 0.5), target)

@@ -42,9 +42,11 @@ def split_palette(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Of a PNG with a palette: whether any colour is not grey, and the file with the ramp in its place."""
     size = tf.cast(tf.strings.length(data), tf.int64)
 
+    def inside(position: tf.Tensor) -> tf.Tensor:
+        return checked(position, position + 4 <= size, "the PNG has no whole palette")
+
     def field(position: tf.Tensor) -> tf.Tensor:
-        position = checked(position, position + 4 <= size, "the PNG ends before its palette does")
-        return tf.strings.substr(data, position, tf.constant(4, tf.int64))
+        return tf.strings.substr(data, inside(position), tf.constant(4, tf.int64))
 
     def end_of(start: tf.Tensor) -> tf.Tensor:
         length = tf.io.decode_raw(field(start), tf.int32, little_endian=False)[0]
@@ -55,7 +57,7 @@ def split_palette(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         lambda start: [end_of(start)],
         [tf.constant(_AFTER_HEADER, tf.int64)],
     )
-    stop = end_of(start)
+    stop = inside(end_of(start))
     # Decoding the swatch also has libpng check the palette's CRC, which the swap would hide.
     swatch = tf.strings.join([_SWATCH_START, tf.strings.substr(data, start, stop - start), _SWATCH_END])
     colours = tf.io.decode_png(swatch, 3)

@@ -69,7 +69,7 @@ def dataset(
     [ 9 16]
     """
     if isinstance(shard, tf.distribute.InputContext):
-        shard = (shard.input_pipeline_id, shard.num_input_pipelines)  # type: ignore[union-attr,unused-ignore]
+        shard = (shard.input_pipeline_id, shard.num_input_pipelines)
     options = Options(
         batch_size,
         drop_remainder,
@@ -115,7 +115,9 @@ def _epochs(recipe: Recipe, first: int) -> tf.data.Dataset:
     stop = tf.int64.max if options.epochs is None else first + options.epochs
     numbers = tf.data.Dataset.range(first, stop)
     if options.epochs is None or options.steps_per_epoch:
-        numbers = _unless_empty(numbers, recipe, first)
+        records = recipe.order.dealt(first)
+        sample = recipe.elements(records, first) if recipe.skip else records
+        numbers = _guard(sample, recipe.order.steps(first), options).concatenate(numbers)
     values = numbers.flat_map(recipe.epoch)
     if options.epochs is None:
         return values.apply(tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY))
@@ -125,17 +127,14 @@ def _epochs(recipe: Recipe, first: int) -> tf.data.Dataset:
 
 
 @graph_ops
-def _unless_empty(numbers: tf.data.Dataset, recipe: Recipe, first: int) -> tf.data.Dataset:
-    """`numbers`, or an error if the first epoch gives nothing: a run of such epochs would never end."""
-    options, order = recipe.options, recipe.order
-    steps = order.steps(first)
+def _guard(sample: tf.data.Dataset, steps: Any, options: Options) -> tf.data.Dataset:
+    """No epoch numbers, but an error if `sample` cannot fill a step: a run of empty epochs would never end."""
     needed = (options.batch_size or 1) if options.drop_remainder and steps is None else 1
-    some = order.dealt(first).skip(needed - 1).map(lambda _: True)
-    found = some.concatenate(tf.data.Dataset.from_tensors(False)).take(1)
     has_steps = options.epochs is not None or steps is None or steps > 0
     message = f"shard {options.shard} has too few records for one step"
-    nothing = found.map(lambda found: checked(tf.zeros([], tf.int64), found & has_steps, message))
-    return nothing.filter(lambda _: False).concatenate(numbers)
+    found = sample.skip(needed - 1).map(lambda *_: True).concatenate(tf.data.Dataset.from_tensors(False))
+    passed = found.take(1).map(lambda enough: checked(tf.zeros([], tf.int64), enough & has_steps, message))
+    return passed.filter(lambda _: False)
 
 
 @graph_ops

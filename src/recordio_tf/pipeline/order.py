@@ -20,6 +20,7 @@ from recordio_tf.records.reader import in_sequence, listed, open_file
 
 _SAMPLED_RECORDS = 64
 _SLOT_BYTES = 256  # About what a tensor in the shuffle buffer costs beyond its payload.
+_BLOCK_BYTES = 128 << 10
 _FRAME_BYTES = 16
 _BEST_DEFLATE = 1032
 
@@ -32,7 +33,8 @@ class Order:
         self._calls = calls
         self._seed = int.from_bytes(os.urandom(8)) if options.seed is None else options.seed
         self._by_file = options.shards_by_file(len(sources), random_access=False)
-        self._buffer_size = self._window_records() if options.shuffle else None
+        if options.shuffle:
+            self._buffer_size, self._block_size = self._window()
         self._counts = self._count() if isinstance(options.steps_per_epoch, str) else None
 
     @graph_ops
@@ -56,18 +58,12 @@ class Order:
     @graph_ops
     def dealt(self, epoch: Any) -> tf.data.Dataset:
         """This shard's records, before the shuffle buffer."""
-        options = self._options
-        index, count = options.shard
-        if options.shuffle:
-            files = listed(
-                self._sources, self._file_ids(epoch)[index::count] if self._by_file else self._file_ids(epoch)
-            )
-            cycle = min(options.interleave, len(self._sources))
-            calls = min(self._calls, cycle) if self._calls else None
-            records = files.interleave(open_file, cycle, num_parallel_calls=calls, deterministic=True)
+        index, count = self._options.shard
+        own = slice(index, None, count) if self._by_file else slice(None)
+        if self._options.shuffle:
+            records = self._interleaved(self._file_ids(epoch)[own])
         else:
-            records = in_sequence(self._sources[index::count] if self._by_file else self._sources)
-        records = self._sound(records)
+            records = self._sound(in_sequence(self._sources[own]))
         return records if self._by_file or count == 1 else records.shard(count, index)
 
     @graph_ops
@@ -94,6 +90,17 @@ class Order:
             return tf.reduce_min(sizes) // batch_size
         return -(-tf.reduce_max(sizes) // batch_size)
 
+    def _interleaved(self, ids: tf.Tensor) -> tf.data.Dataset:
+        # Readers hand over blocks: passing small records between threads one by one doubles their cost.
+        @graph_ops
+        def blocks(path: tf.Tensor, compression_type: tf.Tensor) -> tf.data.Dataset:
+            return self._sound(open_file(path, compression_type)).batch(self._block_size)
+
+        cycle = min(self._options.interleave, len(self._sources))
+        calls = min(self._calls, cycle) if self._calls else None
+        files = listed(self._sources, ids)
+        return files.interleave(blocks, cycle, 1, calls, deterministic=True if calls else None).unbatch()
+
     def _file_ids(self, epoch: Any) -> tf.Tensor:
         ids = tf.range(len(self._sources))
         if not self._options.shuffle:
@@ -107,8 +114,8 @@ class Order:
     def _sound(self, records: tf.data.Dataset) -> tf.data.Dataset:
         return records.ignore_errors(log_warning=True) if self._skip else records
 
-    def _window_records(self) -> tf.Tensor:
-        """How many records fill `window_bytes`, going by the first few. tf.data counts records, not bytes."""
+    def _window(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """How many records fill `window_bytes`, and a block, going by the size of the first few."""
         # Damage is left for the epoch to report, after the records that precede it.
         sample = in_sequence(self._sources).ignore_errors().take(_SAMPLED_RECORDS)
         padded = sample.concatenate(tf.data.Dataset.from_tensors(b"")).batch(_SAMPLED_RECORDS + 1)
@@ -117,7 +124,10 @@ class Order:
         # The buffer's slots are allocated at once, so it is never longer than the files could be.
         inflated = sum(s.size * (_BEST_DEFLATE if s.compression_type else 1) for s in self._sources)
         fitting = min(self._options.window_bytes, tf.int64.max) // (mean + _SLOT_BYTES)
-        return tf.clip_by_value(fitting, 1, inflated // _FRAME_BYTES + 1)
+        buffer_size = tf.clip_by_value(fitting, 1, inflated // _FRAME_BYTES + 1)
+        # Even a small buffer holds a block from every open file.
+        block_size = tf.minimum(_BLOCK_BYTES // (mean + _SLOT_BYTES), fitting // self._options.interleave)
+        return buffer_size, tf.maximum(block_size, 1)
 
     def _count(self) -> tf.Tensor:
         @graph_ops

@@ -40,7 +40,7 @@ class Recipe:
 
     def epoch(self, epoch: Any) -> tf.data.Dataset:
         """The elements or batches of one epoch."""
-        values = self._elements(self.order.records(epoch), epoch)
+        values = self.elements(self.order.records(epoch), epoch)
         steps = self.order.steps(epoch)
         if steps is not None:
             values = values.repeat()
@@ -48,7 +48,8 @@ class Recipe:
             values = self._batches(values, self.options.drop_remainder or steps is not None)
         return values if steps is None else values.take(steps)
 
-    def _elements(self, records: tf.data.Dataset, epoch: Any) -> tf.data.Dataset:
+    def elements(self, records: tf.data.Dataset, epoch: Any) -> tf.data.Dataset:
+        """What is batched: still the raw records, if batches are columnar."""
         if self.random_transform is not None:
             key = self.order.key("elements", epoch)
 

@@ -89,6 +89,7 @@ class RecordInputImagePreprocessor(declared.PreprocessorDeclaration):
         """The image, (height, width, 3), and the label, (1,), of one record."""
         encoded, label = parse_example_proto(value)
         image = decode_jpeg(encoded, **declared.JPEG_OPTIONS)
+        image = tf.ensure_shape(image, [None, None, 3])  # A WebP has a fourth axis.
         if self.label_offset:
             label = tf.where(label == declared.ABSENT_LABEL, label, label + self.label_offset)
         return eval_image(image, self.height, self.width, self.resize_method), label

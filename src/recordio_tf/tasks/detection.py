@@ -12,7 +12,7 @@ from recordio.tasks.declarations.detection import BOX_KEYS, SOURCE_ID_BUCKETS, D
 from recordio.tasks.declarations.label_map import read_label_map
 from recordio_tf.features.parse import parse_single_example
 from recordio_tf.graph import checked, graph_ops
-from recordio_tf.tasks.fields import rgb_field
+from recordio_tf.tasks.fields import rgb_field, stacked
 from recordio_tf.tasks.padding import pad
 
 __all__ = ["TfExampleDecoder", "pad", "read_label_map"]
@@ -76,7 +76,7 @@ class TfExampleDecoder(DetectionDeclaration):
 
     def _masks(self, pngs: tf.Tensor) -> tf.Tensor:
         decode = graph_ops(lambda png: tf.squeeze(tf.io.decode_png(png, 1), -1))
-        masks = tf.cast(tf.map_fn(decode, pngs, fn_output_signature=tf.uint8), tf.float32)
+        masks = tf.cast(stacked(decode, pngs, [None, None]), tf.float32)
         if self.mask_binarize_threshold is None:
             return masks
         return tf.cast(masks > float(self.mask_binarize_threshold), tf.float32)

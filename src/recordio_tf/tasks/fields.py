@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -16,6 +16,16 @@ from recordio_tf.image import decode_image
 def rgb_field(data: tf.Tensor) -> tf.Tensor:
     """An image of any format, or its first frame, as uint8 (H, W, 3)."""
     return decode_image(data, 3, expand_animations=False)
+
+
+def stacked(
+    decode: Callable[[tf.Tensor], tf.Tensor], encoded: tf.Tensor, shape: Sequence[int | None]
+) -> tf.Tensor:
+    """The uint8 images of a vector of strings, which must all be of one size."""
+    # With `infer_shape`, unequal sizes would be a ValueError when run eagerly, not an error about data.
+    images = tf.map_fn(decode, encoded, infer_shape=False, fn_output_signature=tf.uint8)
+    images.set_shape([None, *shape])
+    return images
 
 
 def raw_field(data: tf.Tensor, key: str, dtype: tf.DType, shape: Sequence[Any]) -> tf.Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordio.tasks import keys
-from recordio.tasks.declarations.segmentation import SegmentationDeclaration
+from recordio.tasks.declarations.segmentation import FALLBACK_NAME_FEATURES, SegmentationDeclaration
 from recordio_tf.features.parse import parse_single_example
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.image import decode_label, png_chunks
@@ -35,7 +35,7 @@ class SegmentationDecoder(SegmentationDeclaration):
         height, width = parsed[keys.KEY_IMAGE_HEIGHT], parsed[keys.KEY_IMAGE_WIDTH]
         shape = (height, width, 1)
         sample = {name: rgb_field(parsed[key]) for name, key in self.image_keys.items()}
-        sample["image_name"] = parsed[keys.KEY_IMAGE_FILENAME]
+        sample["image_name"] = _name(parsed[keys.KEY_IMAGE_FILENAME], serialized_example)
         sample.update(height=tf.cast(height, tf.int32), width=tf.cast(width, tf.int32), label=None)
         for name, key in self.label_keys.items():
             if self.is_panoptic_dataset:
@@ -47,6 +47,17 @@ class SegmentationDecoder(SegmentationDeclaration):
         if self.decode_depth:
             sample["depth"] = _depth(parsed[keys.KEY_ENCODED_DEPTH], parsed[keys.KEY_DEPTH_FORMAT], shape)
         return sample
+
+
+def _name(filenames: tf.Tensor, record: Any) -> tf.Tensor:
+    count = tf.size(filenames)
+    return tf.cond(
+        count == 0,
+        lambda: parse_single_example(record, FALLBACK_NAME_FEATURES)[keys.KEY_SOURCE_ID],
+        lambda: checked(filenames, count == 1, f"{keys.KEY_IMAGE_FILENAME} must have one value:", filenames)[
+            0
+        ],
+    )
 
 
 def _depth(data: tf.Tensor, stored: tf.Tensor, shape: tuple[Any, ...]) -> tf.Tensor:

@@ -9,9 +9,11 @@ import tensorflow as tf
 from recordio.tasks.declarations.video import VideoDeclaration
 from recordio_tf.features.parse import parse_single_sequence_example
 from recordio_tf.graph import checked, graph_ops
-from recordio_tf.tasks.fields import rgb_field
+from recordio_tf.tasks.fields import rgb_field, stacked
 
 __all__ = ["VideoDecoder"]
+
+_FRAME = (None, None, 3)
 
 
 class VideoDecoder(VideoDeclaration):
@@ -41,11 +43,11 @@ class VideoDecoder(VideoDeclaration):
         stored = tf.size(encoded, tf.int64)
         stored = checked(stored, stored > 0, f"{self.image_key} has no frames")
         if self.num_frames is None:
-            return _decoded(tf.gather(encoded, tf.range(0, stored, self.stride)))
+            return stacked(rgb_field, tf.gather(encoded, tf.range(0, stored, self.stride)), _FRAME)
         # A looped clip decodes each frame once.
         numbers, places = tf.unique(tf.range(self.num_frames, dtype=tf.int64) * self.stride % stored)
-        frames = tf.gather(_decoded(tf.gather(encoded, numbers)), places)
-        frames.set_shape([self.num_frames, None, None, 3])
+        frames = tf.gather(stacked(rgb_field, tf.gather(encoded, numbers), _FRAME), places)
+        frames.set_shape([self.num_frames, *_FRAME])
         return frames
 
     def _audio(self, steps: tf.RaggedTensor) -> tf.Tensor:
@@ -54,7 +56,3 @@ class VideoDecoder(VideoDeclaration):
         even = tf.reduce_min(widths) == tf.reduce_max(widths)
         widths = checked(widths, even, f"{self.audio_key} must have steps, all of one length, not", widths)
         return tf.reshape(steps.values, [steps.nrows(), widths[0]])
-
-
-def _decoded(encoded: tf.Tensor) -> tf.Tensor:
-    return tf.map_fn(rgb_field, encoded, fn_output_signature=tf.TensorSpec([None, None, 3], tf.uint8))
