@@ -35,6 +35,7 @@ class Buffer:
     def __init__(self, records: Sequence[bytes]) -> None:
         self.data = b"".join([*records, _PADDING])
         self.bytes = np.frombuffer(self.data, np.uint8)
+        self._lengths = self.bytes[1:]  # the first byte of the length of a field at each position
         self.splits = splits_of(np.fromiter(map(len, records), np.int64, len(records)))
 
     def peek(self, at: Array, ahead: int = 0) -> Array:
@@ -75,18 +76,20 @@ class Buffer:
 
     def walk(self, at: Array, stop: Array) -> tuple[Array, Array]:
         """Where the fields that fill each `at:stop` are, and row splits. The caller checks their tags."""
-        size = len(at)
+        rows = len(at)
         owner = np.flatnonzero(at < stop)
-        if len(owner) < size:
+        if len(owner) < rows:
             at, stop = at[owner], stop[owner]
-        counts = np.zeros(size, np.int64)
+        counts = np.zeros(rows, np.int64)
         if even := self._evenly_spaced(at, stop):
             heads, counts[owner] = even
             return heads, splits_of(counts)
         steps = []
         while len(at) > _FEW_CURSORS:
             steps.append((owner, at))
-            _, after = self.span(at)
+            # The usual case of `span`, in half its calls: this loop runs once for each key of a record.
+            size = self._lengths.take(at, mode="clip")
+            after = self.span(at)[1] if np.count_nonzero(size > 0x7F) else at + (size + np.uint8(2))
             going = after < stop
             if np.count_nonzero(going) < len(going):
                 require(after <= stop)
@@ -98,9 +101,9 @@ class Buffer:
         counts[owner] = [len(steps) + len(tail) for tail in tails]
         # Into the order of the bytes: that groups them by row, and makes every later pass sequential.
         splits = splits_of(counts)
-        heads = np.empty(splits[-1], np.int64)
-        if len(heads) == size * len(steps) and not tails:
+        if splits[-1] == rows * len(steps) and not tails:
             return np.array([found for _, found in steps], np.int64).T.reshape(-1), splits
+        heads = np.empty(splits[-1], np.int64)
         for step, (owners, found) in enumerate(steps):
             heads[step:][splits.take(owners)] = found
         for end, tail in zip(splits[owner + 1].tolist(), tails, strict=True):

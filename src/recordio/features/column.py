@@ -15,13 +15,14 @@ class Column(NamedTuple):
     """A row for each record, or for each step of a feature list.
 
     `kinds` is what each row stores. Only rows of the wanted `kind` have values: row `i`'s are
-    `values[splits[i]:splits[i + 1]]`.
+    `values[splits[i]:splits[i + 1]]`. If `width` is not 0, every row is known to have that many.
     """
 
     kind: int
     kinds: Array
     values: Array
     splits: Array
+    width: int = 0
 
 
 class ListColumn(NamedTuple):

@@ -7,10 +7,12 @@ feature, wanted or not, and raises `Unusual` for anything else, valid or not.
 from __future__ import annotations
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from recordio.errors import ParseError
 from recordio.features.buffer import Buffer, Unusual
@@ -95,12 +97,26 @@ def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]
             values, splits = _read_plain(buffer, kind, found, head + starts.take(layout), sizes.take(layout))
         else:
             values, splits = _read_several(buffer, head + ats.take(layout), head + stops.take(layout))
-        for place, row in enumerate(group):
-            own = splits[place * count : (place + 1) * count + 1]
-            # Copied, so that keeping one column does not keep the others alive.
-            part = values[own[0] : own[-1]].copy() if len(group) > 1 else values
-            columns[keys[row]] = Column(kind, found[place * count : (place + 1) * count], part, own - own[0])
+        parts = _split_column(Column(kind, found, values, splits), len(group))
+        columns.update(zip([keys[row] for row in group], parts, strict=True))
     return columns
+
+
+def _split_column(joint: Column, parts: int) -> list[Column]:
+    """The columns of `parts` keys that were read as one, with as few calls for each key as can be."""
+    kind, kinds, values, splits, _ = joint
+    count = len(kinds) // parts
+    if not count:
+        return [joint] * parts
+    bounds = splits[::count]
+    width = int(splits[1])
+    if np.array_equal(splits[1:] - width, splits[:-1]):
+        own = [splits[: count + 1]] * parts
+    else:
+        width, own = 0, list(sliding_window_view(splits, count + 1)[::count] - bounds[:-1, None])
+    # Copied, so that keeping one column does not keep the others alive.
+    pieces = [values[a:b].copy() for a, b in itertools.pairwise(bounds.tolist())] if parts > 1 else [values]
+    return [Column(kind, *each, width) for each in zip(kinds.reshape(parts, count), pieces, own, strict=True)]
 
 
 def _group_keys(wanted: Mapping[str, int], rows: Array, lists: Lists) -> list[tuple[int, bool, list[int]]]:

@@ -112,16 +112,18 @@ def list_field(key: str, spec: specs.Spec, lists: Mapping[str, ListColumn]) -> F
 def _rows(key: str, column: Column) -> Ragged:
     """The column's values, once no row is of another kind."""
     wrong = (column.kinds > NO_KIND) & (column.kinds != column.kind)
-    if wrong.any():
+    if np.count_nonzero(wrong):
         found = KIND_NAMES[column.kinds[wrong][0]]
         raise ParseError(f'"{key}" holds {found} values, expected {KIND_NAMES[column.kind]}', key=key)
     return unchecked(column.values, column.splits)
 
 
 def _fixed(key: str, column: Column, shape: tuple[int, ...], default: Array | None, context: bool) -> Array:
-    size, counts = math.prod(shape), column.splits[1:] - column.splits[:-1]
+    size, values = math.prod(shape), column.values
+    if column.width == size:
+        return values.reshape(-1, *shape)
+    counts = column.splits[1:] - column.splits[:-1]
     whole = counts == size
-    values = column.values
     if whole.all():
         return values.reshape(-1, *shape)
     _rows(key, column)
