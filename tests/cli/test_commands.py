@@ -131,6 +131,7 @@ def test_damage_from_finding_to_repair(run):
     Path("a").write_bytes(Path("a").read_bytes().replace(b"two", b"twx"))
     assert run("verify", "a", status=1).stdout.splitlines()[1].split()[:4] == ["a", "1", "19", "19"]
     assert run("count", "a", status=1).stdout == "2  a\n"
+    assert run("export", "a", status=1).stdout == '{"payload":"one"}\n'
     assert "There is damage" in run("inspect", "a", status=1).stdout
     assert "Lost 19 bytes in 1 range" in run("repair", "a", "-o", "b").stdout
     assert list(rio.read_records("b")) == [b"one", b"six"]

@@ -177,11 +177,17 @@ def roboflow(document):
     document["categories"].insert(0, {"id": 0, "name": "cat", "supercategory": "none"})
 
 
+def untidy_names(document):
+    document["categories"] = [{"id": " 1", "name": "cat "}, {"id": 7, "name": 'big "chien" e\u0301'}]
+
+
 def dragged_backwards(document):
     document["annotations"][0]["bbox"] = [15, 10, -12, -6]
 
 
-@pytest.mark.parametrize("change", [as_text, as_floats, sparse, other_outlines, roboflow, dragged_backwards])
+@pytest.mark.parametrize(
+    "change", [as_text, as_floats, sparse, other_outlines, roboflow, untidy_names, dragged_backwards]
+)
 def test_other_spellings_of_coco_give_the_same_records(tmp_path, change):
     change(document := coco())
     assert run_coco(tmp_path, document) == run_coco(tmp_path)

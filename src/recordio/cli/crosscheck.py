@@ -65,7 +65,7 @@ def crosscheck(
     storage: dict[str, Any],
     **bounds: Any,
 ) -> int:
-    """Compare a TensorFlow decoder with the NumPy one, field by field.
+    """Compare a TensorFlow decoder with the NumPy one.
 
     It is exact unless given tolerances. A difference, or nothing to compare, exits 1.
 

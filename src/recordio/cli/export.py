@@ -47,7 +47,7 @@ def export(
     as_json: bool,
     storage: dict[str, Any],
 ) -> None:
-    """Write records as JSON Lines or Parquet, or their images as files.
+    """Write JSON Lines, Parquet or the image files.
 
     Numbers and bytes survive exactly.
 

@@ -27,7 +27,7 @@ from recordio.tools.shuffle import shuffled
 def repair(
     path: str, output: str, compression: str, force: bool, as_json: bool, storage: dict[str, Any]
 ) -> None:
-    """Copy every sound record of a damaged file, and say what was lost.
+    """Save every sound record, and say what was lost.
 
     \b
     Example:

@@ -120,10 +120,7 @@ class Checked:
             elif len(corners) % 4 == 0:
                 self._check_boxes([_TFDS_BOXES] * 4, [corners[side::4] for side in range(4)])
         count = max(map(record.count, BOX_KEYS))
-        for key in record.features.keys() | BOX_KEYS:
-            optional = key not in BOX_KEYS
-            if optional and not (_PER_OBJECT.fullmatch(key) and record.count(key)):
-                continue
+        for key in (*BOX_KEYS, *filter(record.count, filter(_PER_OBJECT.fullmatch, record.features))):
             if record.count(key) != count:
                 self._add("length-mismatch", key, f"{record.count(key)} values for {count} boxes")
         sides = [record.numbers(key) for key in BOX_KEYS]
@@ -164,7 +161,7 @@ class Checked:
         size = stored_size(record)
         if main:
             size = self._check_main(main) or size
-        for key in (*record.features, *record.lists):
+        for key in record.string_keys():
             if key == main:
                 continue
             aligned = key in _PLANES or key in _IMAGES or key == keys.KEY_OBJECT_MASK

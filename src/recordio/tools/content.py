@@ -67,7 +67,7 @@ def picture_key(record: Record) -> str | None:
     """The key of the record's main image, or of its frames."""
     if record.strings(keys.KEY_ENCODED_IMAGE):
         return keys.KEY_ENCODED_IMAGE
-    found = [key for key in (*record.features, *record.lists) if any(map(image_header, record.strings(key)))]
+    found = [key for key in record.string_keys() if any(map(image_header, record.strings(key)))]
     return min(found, key=lambda key: bool(_ANNOTATION.search(key)), default=None)
 
 

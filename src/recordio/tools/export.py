@@ -49,14 +49,16 @@ def to_json(cell: Cell) -> Any:
 
 def write_json_lines(records: Iterable[Record], write: Callable[[bytes], object], only: Sequence[str]) -> int:
     count, pending = 0, bytearray()
-    for record in records:
-        row = {key: to_json(cell) for key, cell in row_of(record, only).items()}
-        pending += json.dumps(row, separators=(",", ":")).encode() + b"\n"
-        count += 1
-        if len(pending) > _WRITE_BYTES:
-            write(bytes(pending))
-            pending.clear()
-    write(bytes(pending))
+    try:
+        for record in records:
+            row = {key: to_json(cell) for key, cell in row_of(record, only).items()}
+            pending += json.dumps(row, separators=(",", ":")).encode() + b"\n"
+            count += 1
+            if len(pending) > _WRITE_BYTES:
+                write(bytes(pending))
+                pending.clear()
+    finally:  # A pipe gets the records before any damage.
+        write(bytes(pending))
     return count
 
 

@@ -42,6 +42,11 @@ class Record:
         steps = self.lists.get(key) or [self.features.get(key)]
         return [item for values in steps if values is not None and values.dtype == object for item in values]
 
+    def string_keys(self) -> list[str]:
+        """The keys that may hold bytes."""
+        held = [key for key, values in self.features.items() if values is not None and values.dtype.hasobject]
+        return [*held, *self.lists]
+
     def text(self, *keys: str) -> str:
         """The first value under any of `keys`, as text, or ""."""
         return next((text for key in keys for item in self.strings(key) if (text := as_text(item))), "")

@@ -110,8 +110,8 @@ def summarize(files: Sequence[File], *, everything: bool = False) -> Summary:
 
 
 def _cost(record: Record) -> int:
-    """Roughly in features: a step of a list counts as one, and so do a few hundred bytes."""
-    return 1 + len(record.features) + sum(map(len, record.lists.values())) + len(record.payload) // 512
+    """Roughly in features: a step of a list counts as one, and so do 2 KiB."""
+    return 1 + len(record.features) + sum(map(len, record.lists.values())) + len(record.payload) // 2048
 
 
 class _Reader:

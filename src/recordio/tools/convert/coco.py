@@ -90,9 +90,9 @@ def _locate(root: Path, file_names: list[str]) -> list[Path]:
     def find(whole: str, *shorter: str) -> Path:
         for tail in (whole, *(tail for tail in shorter if shared[tail] == 1)):
             for spelling in (tail, unicodedata.normalize("NFC", tail), unicodedata.normalize("NFD", tail)):
-                if os.path.isfile(root / spelling):
-                    return root / spelling
-        return root / whole
+                if os.path.isfile(path := root / os.fsdecode(spelling.encode())):  # in any locale
+                    return path
+        return root / os.fsdecode(whole.encode())
 
     return [find(*tails[name]) for name in file_names]
 
@@ -171,7 +171,7 @@ def _run_lengths(tools: Any, shape: dict[str, Any], size: tuple[int, int]) -> An
 
 
 def _unpacked(text: str) -> list[int]:
-    """Runs stored five bits a character; from the fourth on, as differences from the run of the same colour."""
+    """Runs stored five bits a character; from the fourth on, as differences from two runs before."""
     counts: list[int] = []
     value = shift = 0
     for code in (ord(character) - ord("0") for character in text):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from recordio.errors import ParseError
+from recordio.tools.convert.folders import composed
 
 
 @dataclass(slots=True)
@@ -65,7 +66,7 @@ def _checked(document: Any) -> CocoFile:
             raise ValueError(f"{where} has the id {image.id}, as an earlier image has")
     categories: dict[str, str] = {}
     for where, entry in _entries(document, "categories"):
-        name = _text(entry, "name", where)
+        name = composed(_text(entry, "name", where).strip())
         if categories.setdefault(_id(entry, "id", where), name) != name:
             raise ValueError(f"{where} has the id {entry['id']}, as an earlier category has")
     used = set()
@@ -131,11 +132,13 @@ def _number(value: Any, name: str, where: str) -> float:
 def _id(entry: dict[str, Any], name: str, where: str) -> str:
     """7, 7.0 and "7" are one id."""
     value = entry.get(name)
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else _text(entry, name, where)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return _text(entry, name, where).strip()
 
 
 def _text(entry: dict[str, Any], name: str, where: str) -> str:
     value = entry.get(name)
-    if not isinstance(value, str | int) or value == "":
+    if not isinstance(value, str | int) or not str(value).strip():
         raise ValueError(f'{where} has no "{name}"' if value in (None, "") else f'{where} has a bad "{name}"')
     return str(value).encode(errors="backslashreplace").decode()  # JSON can spell half a surrogate pair.

@@ -43,7 +43,7 @@ def plan_classes(root: Path, label_map: Mapping[str, int] | None = None, *, use_
     entries = sorted(entry for entry in root.iterdir() if not _is_hidden(entry.name))
     notes.update("files outside any class folder passed over" for entry in entries if not entry.is_dir())
     # An empty folder keeps its number, so that splits with the same folders agree.
-    folders = [(_composed(name_of(entry, root)), entry) for entry in entries if entry.is_dir()]
+    folders = [(composed(name_of(entry, root)), entry) for entry in entries if entry.is_dir()]
     ids = class_numbers(sorted({name for name, _ in folders}), label_map, str(root))
 
     def build(path: Path, name: str) -> Built:
@@ -53,7 +53,9 @@ def plan_classes(root: Path, label_map: Mapping[str, int] | None = None, *, use_
 
     plan = Plan([], {number: name for name, number in [*(label_map or {}).items(), *ids.items()]}, notes)
     for name, folder in folders:
-        plan.builders += [(path, functools.partial(build, path, name)) for path in _images(folder, notes)]
+        paths = _images(folder, notes)
+        notes.update([] if paths else ["classes with no images"])
+        plan.builders += [(path, functools.partial(build, path, name)) for path in paths]
     if not plan.builders:
         raise ParseError("found no images in class folders, such as cat/001.jpg", path=str(root))
     return plan
@@ -108,9 +110,9 @@ def plan_masks(
 def class_numbers(names: Iterable[str], label_map: Mapping[str, int] | None, source: str) -> dict[str, int]:
     if label_map is None:
         return {name: number for number, name in enumerate(names)}
-    known = {_composed(name): number for name, number in label_map.items()}
+    known = {composed(name): number for name, number in label_map.items()}
     try:
-        return {name: known[_composed(name)] for name in names}
+        return {name: known[composed(name)] for name in names}
     except KeyError as error:
         raise ParseError(f'the class "{error.args[0]}" is not in the label map', path=source) from None
 
@@ -162,9 +164,9 @@ def _is_hidden(name: str) -> bool:
 
 
 def _stem(path: Path, root: Path) -> str:
-    return _composed(os.path.splitext(name_of(path, root))[0])
+    return composed(os.path.splitext(name_of(path, root))[0])
 
 
-def _composed(name: str) -> str:
+def composed(name: str) -> str:
     """macOS stores "é" as two characters, and editors type it as one."""
     return unicodedata.normalize("NFC", name)

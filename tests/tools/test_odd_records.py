@@ -1,0 +1,46 @@
+"""The standard keys with any type, length and contents: a tool gives a result or a RecordError."""
+
+import contextlib
+import random
+
+import numpy as np
+import pytest
+
+import recordio as rio
+from recordio.tasks import keys
+from recordio.tools.export import write_json_lines
+from recordio.tools.extract import extract_images
+from recordio.tools.lint import lint
+from recordio.tools.output import Guard
+from recordio.tools.record import open_records
+from recordio.tools.sheet import draw_sheet
+from recordio.tools.snippet import make_snippet
+from recordio.tools.summary import summarize
+from tests.tools.helpers import detection, picture, png, write
+
+KEYS = [value for name, value in vars(keys).items() if name.startswith("KEY_")]
+KEYS += ["objects/bbox", "objects/label", "label", "segmentation_mask", "", f"{keys.KEY_BOX_YMIN}_pixels"]
+IMAGES = [picture(), picture()[:300], picture(format="GIF"), picture(format="WEBP"), picture(format="BMP")]
+IMAGES += [png(np.full((20, 30), 999, np.uint16)), png(np.ones((3, 3, 4), np.uint8))]
+VALUES = [None, np.int64([]), np.float32([]), 0, -1, 20, 30, [2**63 - 1, -(2**63)], 0.0, 20.0, [0.5] * 4]
+VALUES += [np.nan, [np.inf, -3e38], b"", b"raw", b"\xff" * 32, bytes(600), bytes(2400), IMAGES, *IMAGES]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_no_tool_crashes(tmp_path, seed):
+    rng = random.Random(seed)
+    for _ in range(25):
+        values = detection() | {key: rng.choice(VALUES) for key in rng.sample(KEYS, rng.choice([2, 6, 20]))}
+        lists = {
+            rng.choice([keys.KEY_ENCODED_IMAGE, keys.KEY_AUDIO]): [rng.choice(VALUES)] * rng.randrange(3)
+        }
+        record = rio.serialize_sequence_example(values, lists) if rng.random() < 0.2 else values
+        files = write(tmp_path / "a", [record])
+        assert lint(files).records == 1
+        assert write_json_lines(open_records(files), len, ()) == 1
+        exec(make_snippet(summarize(files), [files[0].path], {}).code, {"print": lambda *values: None})
+        with contextlib.suppress(rio.RecordError):
+            assert draw_sheet(open_records(files), size=48).records == 1
+        with contextlib.suppress(rio.RecordError):
+            assert extract_images(open_records(files), str(tmp_path / "out"), (), Guard(force=True)).images
