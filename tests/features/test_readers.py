@@ -124,8 +124,10 @@ def test_lengths_of_every_width(size):
     assert block.batch(0, 9)["s"].tolist() == values
 
 
-def test_hash_collisions_change_nothing(monkeypatch):
-    monkeypatch.setattr(strings, "_MULTIPLIERS", strings._MULTIPLIERS * np.uint64(0))
+@pytest.mark.parametrize("mixing", [0, 1])
+def test_hash_collisions_and_chunks_change_nothing(monkeypatch, mixing):
+    monkeypatch.setattr(strings, "_MULTIPLIERS", strings._MULTIPLIERS * np.uint64(mixing))
+    monkeypatch.setattr(strings, "_CHUNK", 7)
     for seed in range(10):
         schema = Schema(random.Random(seed))
         parser = make_parser(schema.features)

@@ -62,7 +62,7 @@ class Parser:
         varying = [key for key, spec in self._features.items() if not isinstance(spec, fixed)]
         self.ragged_keys = frozenset([*varying, *self._lists])
         # Each key costs a block some calls, so more keys want more bytes to spread them over.
-        self.block_bytes = min(max(8 << 20, len(self._kinds) << 16), 32 << 20)
+        self.block_bytes = min(max(8 << 20, len(self._kinds) << 15), 32 << 20)
 
     def one(self, record: bytes) -> Any:
         """What `parse_single_example` or `parse_single_sequence_example` gives."""

@@ -10,6 +10,7 @@ from recordio.features.buffer import MAX_WINDOW, Buffer, unaligned
 from recordio.features.ragged import Array
 
 _SHORT = 64
+_CHUNK = 1 << 14  # strings compared at a time, so that their windows stay in the cache
 # Odd numbers with well-mixed bits, one for each word of a window.
 _MULTIPLIERS = np.array([pow(0x9E3779B97F4A7C15, n + 1, 1 << 64) for n in range(MAX_WINDOW // 8)], np.uint64)
 
@@ -23,21 +24,28 @@ def group_equal(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array
     longest = int(size.max(initial=0))
     if longest > _SHORT:  # a few long strings must not widen every window
         longest = min(longest, _SHORT + 2 * int(size.mean()), MAX_WINDOW)
-    words = _words(buffer, start, size, longest)
     bits = min(len(start).bit_length() + 1, 16)
-    slot = _MULTIPLIERS[: words.shape[1]] @ words.T
-    slot >>= np.uint64(64 - bits)
-    slot = slot.view(np.int64)
-    table = np.zeros(1 << bits, np.int64)
-    table[slot] = np.arange(1, len(slot) + 1)
-    used = np.flatnonzero(table != 0)
-    members = table[used] - 1
-    table[used] = np.arange(len(used))
-    groups = table.take(slot, mode="clip")
-    alone = size != size[members].take(groups, mode="clip")
-    alone |= size > longest
-    differs = words != words[members].take(groups, axis=0, mode="clip")
-    alone[np.flatnonzero(differs) // words.shape[1]] = True
+    table = np.full(1 << bits, -1)  # the group in each slot
+    groups, alone = np.empty(len(start), np.int64), size > longest
+    members = np.empty(0, np.int64)
+    member_words, member_sizes = _words(buffer, members, members, longest), members
+    for first in range(0, len(start), _CHUNK):
+        chunk = slice(first, first + _CHUNK)
+        words = _words(buffer, start[chunk], size[chunk], longest)
+        slots = (_MULTIPLIERS[: words.shape[1]] @ words.T >> np.uint64(64 - bits)).view(np.int64)
+        found = table.take(slots, out=groups[chunk], mode="clip")
+        if found.min() < 0:
+            new = np.flatnonzero(found < 0)
+            new_slots = slots[new]
+            table[new_slots] = new
+            chosen = new[table[new_slots] == new]  # whichever was written last
+            table[slots[chosen]] = np.arange(len(members), len(members) + len(chosen))
+            found[new] = table[new_slots]
+            members = np.concatenate([members, first + chosen])
+            member_words, member_sizes = np.concatenate([member_words, words[chosen]]), size[members]
+        alone[chunk] |= size[chunk] != member_sizes.take(found, mode="clip")
+        differs = words != member_words.take(found, axis=0, mode="clip")
+        alone[first + np.flatnonzero(differs) // words.shape[1]] = True
     return set_apart(members, groups, alone)
 
 

@@ -57,6 +57,13 @@ def test_garbage_in_an_unread_feature_is_refused_only_here():
     assert outcome(rio.parse_single_example, record, spec) == "error"
 
 
+def test_a_list_in_two_runs_is_read_whole_only_here():
+    record = example(entry("a", feature("int64", [1]) + feature("int64", [2])))
+    spec = {"a": rio.VarLenFeature("int64")}
+    assert oracle.parse_single_example(record, spec)["a"].tolist() == [1]
+    assert rio.parse_single_example(record, spec)["a"].tolist() == [1, 2]
+
+
 @pytest.mark.parametrize(
     "name",
     [
