@@ -87,7 +87,8 @@ def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]
     ats, starts, stops = (np.append(part, 0) for part in (lists.at, lists.start, lists.stop))
     sizes = stops - starts
 
-    columns, keys = {}, list(wanted)
+    columns: dict[str, Column] = {}
+    keys = list(wanted)
     for kind, plain, group in _group_keys(wanted, rows, lists):
         head = table[group].reshape(-1)
         layout = head & (1 << bits) - 1
