@@ -188,3 +188,14 @@ def test_memory_does_not_follow_the_file(tmp_path, codec):
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_damage_in_every_other_record():
+    records, errors = skipping(io.BytesIO((frames([b"sound"]) + flip(frames([b"hit"]), 13)) * 2000))
+    assert (records, len(errors)) == ([b"sound"] * 2000, 2000)
+
+
+def test_records_that_swap_checksums_are_both_refused():
+    one, two = frames([b"one"]), frames([b"two"])
+    records, errors = skipping(io.BytesIO(frames([b""]) + one[:-4] + two[-4:] + two[:-4] + one[-4:]))
+    assert (records, len(errors)) == ([b""], 2)

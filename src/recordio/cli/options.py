@@ -13,7 +13,7 @@ import click
 
 from recordio.cli.terminal import complain, files_text
 from recordio.pipeline.workers import usable_cores
-from recordio.records.files import _SIDECAR, File, expand
+from recordio.records.files import SIDECAR, File, expand
 from recordio.tasks.declarations.label_map import read_label_map
 from recordio.tools.output import Destination, Guard
 
@@ -103,7 +103,7 @@ seed = click.option("--seed", type=int, default=0, show_default=True, help="Of t
 
 def without_sidecars(paths: Sequence[str]) -> list[str]:
     """A shell turns `data/*` into a list before we see it, with the label maps and indexes in it."""
-    sidecars = [path for path in paths if os.path.isfile(path) and _SIDECAR.fullmatch(os.path.basename(path))]
+    sidecars = [path for path in paths if os.path.isfile(path) and SIDECAR.fullmatch(os.path.basename(path))]
     if len(sidecars) in (0, len(paths)):
         return list(paths)
     complain(f"passed over {files_text(sidecars)}: not named like record files", "note")

@@ -23,7 +23,7 @@ R = TypeVar("R")
 
 _SHARD_SET = re.compile(r"(?P<prefix>.*)@(?P<count>[0-9]{1,6})(?P<suffix>\.[^/\\]*)?", re.DOTALL)
 # What exporters, job runners and file managers leave beside record files.
-_SIDECAR = re.compile(
+SIDECAR = re.compile(
     r"\..*|_(success|committed|started|metadata).*|(readme|license|licence)|thumbs\.db|desktop\.ini"
     r"|.*(_\$folder\$|:zone\.identifier)"
     r"|.*\.(idx|index|tfindex|pbtxt|json|ya?ml|txt|md|csv|tsv|log|crc|md5|sha256|png|jpe?g)",
@@ -149,7 +149,7 @@ def _record_files(entries: list[Entry], complaint: str) -> list[Entry]:
     names = {
         entry: os.path.basename(entry.path.rstrip("/")) for entry in sorted(entries, key=lambda e: e.path)
     }
-    found = [entry for entry, name in names.items() if not entry.is_folder and not _SIDECAR.fullmatch(name)]
+    found = [entry for entry, name in names.items() if not entry.is_folder and not SIDECAR.fullmatch(name)]
     if found:
         return found
     passed = [name + "/" * entry.is_folder for entry, name in names.items()]

@@ -7,10 +7,11 @@ All are little-endian, and a file is frames end to end.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import struct
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -23,13 +24,17 @@ OVERHEAD = HEADER + FOOTER
 
 _HEADER = struct.Struct("<QI")
 _U32 = struct.Struct("<I")
+_U64 = struct.Struct("<Q")
+_MASK_DELTA = 0xA282EAD8
+_RESET = 0x9BE09BAB  # The four bytes whose CRC-32C is zero.
 
 
 def _mask(crc: Any) -> Any:
     """Of an int, or of an array of uint32."""
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
+@functools.lru_cache(1 << 12)  # Lengths repeat, so most headers cost a lookup instead of a CRC.
 def header(length: int) -> bytes:
     return _HEADER.pack(length, _mask(crc32c(length.to_bytes(8, "little"))))
 
@@ -38,6 +43,7 @@ def footer(payload: bytes) -> bytes:
     return _U32.pack(_mask(crc32c(payload)))
 
 
+@functools.lru_cache(1 << 12)
 def declared_length(head: bytes) -> int | None:
     """The length in a header, or None if `head` is not a whole header with a matching CRC."""
     if len(head) != HEADER:
@@ -46,42 +52,21 @@ def declared_length(head: bytes) -> int | None:
     return length if header(length) == head else None
 
 
-class _Lengths(dict[bytes, int]):
-    """Headers already checked. Lengths repeat, so most headers cost one lookup instead of a CRC."""
-
-    def __missing__(self, head: bytes) -> int:
-        length = declared_length(head)
-        if length is None:
-            raise KeyError(head)
-        if len(self) >= 1 << 14:
-            self.clear()
-        self[head] = length
-        return length
-
-
-_lengths = _Lengths()
-_cached_header = functools.lru_cache(1 << 14)(header)
-
-
 def is_sound(frame: bytes, payload: bytes) -> bool:
     """Whether `frame` starts and ends as the frame of `payload` does."""
-    return frame.startswith(_cached_header(len(payload))) and frame.endswith(footer(payload))
+    return frame.startswith(header(len(payload))) and frame.endswith(footer(payload))
 
 
-def _checksums(payloads: Sequence[bytes]) -> NDArray[np.uint32]:
-    masked: NDArray[np.uint32] = _mask(np.fromiter(map(crc32c, payloads), np.uint32, len(payloads)))
-    return masked
-
-
-def _words(data: bytes) -> NDArray[Any]:
+def _words(data: bytes | bytearray) -> NDArray[Any]:
     """The u32 that starts at each byte of `data`."""
     return np.ndarray((max(len(data) - 3, 0),), "<u4", data, strides=(1,))
 
 
 def join(payloads: Sequence[bytes]) -> bytes:
     """The frames of these payloads."""
-    headers = map(_cached_header, map(len, payloads))
-    footers = _checksums(payloads).astype("<u4", copy=False).view("V4").tolist()
+    headers = map(header, map(len, payloads))
+    crcs = np.fromiter(map(crc32c, payloads), np.uint32, len(payloads))
+    footers = _mask(crcs).astype("<u4", copy=False).view("V4").tolist()
     return b"".join(chain.from_iterable(zip(headers, payloads, footers, strict=True)))
 
 
@@ -91,36 +76,44 @@ def split(data: bytes, start: int, stop: int) -> tuple[list[bytes], NDArray[np.i
     Also gives their bounds in `data`, one more than there are payloads.
     """
     payloads: list[bytes] = []
-    append, lengths = payloads.append, _lengths
-    at, last = start, min(stop, len(data)) - FOOTER
-    try:
-        while True:  # The hot loop: sizes are literals, since a global costs a lookup.
-            body = at + 12
-            end = body + lengths[data[at:body]]
-            if end > last:
-                break
+    append, length_at = payloads.append, _U64.unpack_from
+    body, last = start + HEADER, min(stop, len(data)) - FOOTER
+    # The hot loop. Lengths are checked afterwards; until then one can only select bytes already in hand.
+    with contextlib.suppress(struct.error):
+        while (end := body + length_at(data, body - 12)[0]) <= last:
             append(data[body:end])
-            at = end + 4
-    except KeyError:
-        pass
+            body = end + 16
     bounds = np.fromiter(chain((start - OVERHEAD,), map(len, payloads)), np.int64, len(payloads) + 1)
     bounds += OVERHEAD
     bounds.cumsum(out=bounds)
-    bad = np.flatnonzero(_checksums(payloads) != _words(data)[bounds[1:] - FOOTER])
-    if len(bad):
-        return payloads[: bad[0]], bounds[: bad[0] + 1]
+    if not _all_sound(data, bounds):
+        frames = (data[a:b] for a, b in pairwise(bounds.tolist()))
+        count = list(map(is_sound, frames, payloads)).index(False)
+        return payloads[:count], bounds[: count + 1]
     return payloads, bounds
+
+
+def _all_sound(data: bytes, bounds: NDArray[np.int64]) -> bool:
+    """Check every CRC between these bounds in one pass, where a call for each costs more than the CRC.
+
+    Any bytes, followed by their own CRC XOR `_RESET`, leave the CRC register as it began. So once the stored
+    CRCs are rewritten that way, the CRC of the whole run is that of no bytes at all: zero.
+    """
+    run = bytearray(memoryview(data)[bounds[0] : bounds[-1]])
+    fields = np.concatenate([bounds[:-1] + 8, bounds[1:] - FOOTER]) - bounds[0]
+    words = _words(run)
+    rotated = words[fields] - np.uint32(_MASK_DELTA)
+    words[fields] = (rotated << 15 | rotated >> 17) ^ np.uint32(_RESET)
+    return crc32c(run) == 0
 
 
 def hop(data: bytes) -> list[int]:
     """Where each frame with a sound header in `data` ends, from the first on. The last may lie beyond."""
     ends, at = [], 0
-    try:
-        while True:
-            at += _lengths[data[at : at + HEADER]] + OVERHEAD
-            ends.append(at)
-    except KeyError:
-        return ends
+    while (length := declared_length(data[at : at + HEADER])) is not None:
+        at += length + OVERHEAD
+        ends.append(at)
+    return ends
 
 
 def find_header(data: bytes) -> int | None:

@@ -18,7 +18,8 @@ from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 
 _BLOCK_BYTES = 256 << 10  # A block and its records stay in the CPU's cache.
 _LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
-_MAX_READ = 64 << 20  # A length is only a claim: memory follows the bytes that arrive.
+_LARGE_BLOCK_BYTES = 1 << 20
+_MAX_READ = 64 << 20
 _SEARCH_BYTES = 64 << 10
 
 BAD_HEADER = "the record's length fails its checksum"
@@ -51,6 +52,7 @@ class Scanner:
         self._at = 0
         self._offset = offset
         self._fault: CorruptRecordError | None = None
+        self._span = _BLOCK_BYTES  # How much to verify at once. Small after damage, as more may follow.
 
     def scan(self, recover: bool) -> Generator[Block | CorruptRecordError, None, None]:
         """All blocks and errors; without `recover`, up to the first error."""
@@ -70,42 +72,38 @@ class Scanner:
         return in_file and length <= limits.max_record_bytes
 
     def _sound_records(self, length: int) -> Block | None:
+        """The records from here on, the first of this length, that can be had in one go."""
         if not self._may_read(length):
             return None
-        return self._large(length) if length >= _LARGE_RECORD else self._small()
-
-    def _small(self) -> Block | None:
-        if self._held() < _LARGE_RECORD + OVERHEAD:
+        if length >= _LARGE_RECORD and self._held() < length + OVERHEAD:
+            return self._large(length)
+        if self._held() < length + OVERHEAD:
             self._fill(_BLOCK_BYTES)
-        stop = self._at + min(_BLOCK_BYTES, limits.max_record_bytes + OVERHEAD)
-        records, bounds = framing.split(self._data, self._at, stop)
+        span = min(max(self._span, length + OVERHEAD), limits.max_record_bytes + OVERHEAD)
+        self._span = min(2 * self._span, _BLOCK_BYTES)
+        records, bounds = framing.split(self._data, self._at, self._at + span)
         offsets = bounds[:-1] + (self._offset - self._at)
         self._advance(int(bounds[-1]) - self._at)
         return self._block(offsets, records)
 
-    def _large(self, length: int | None) -> Block | None:
+    def _large(self, length: int) -> Block | None:
+        """Each payload is one read, and is never copied. One more gets its footer and the next header."""
         offsets, records = [], []
-        stop = self._offset + _BLOCK_BYTES
-        while (
-            length is not None and length >= _LARGE_RECORD and self._offset < stop and self._may_read(length)
-        ):
-            if self._held() >= length + OVERHEAD:
-                body = self._at + HEADER
-                payload, rest, at = self._data[body : body + length], self._data, body + length
-            else:
-                # Usually only the header is in hand, so the payload is one read and is never copied.
-                held = self._data[self._at + HEADER :]
-                payload = self._extend(held[:length], length)
-                rest, at = self._extend(held[length:], OVERHEAD), 0
-            if rest[at : at + FOOTER] != framing.footer(payload):
-                if rest is not self._data:
-                    self._data, self._at = b"".join((self._peek(HEADER), payload, rest)), 0
+        head, held = self._peek(HEADER), self._data[self._at + HEADER :]
+        stop = self._offset + _LARGE_BLOCK_BYTES
+        while True:
+            payload, rest = self._extend(held[:length], length), self._extend(held[length:], OVERHEAD)
+            if rest[:FOOTER] != framing.footer(payload):
+                head = b"".join((head, payload, rest))
                 break
             offsets.append(self._offset)
             records.append(payload)
-            self._data, self._at = rest, at + FOOTER
             self._offset += length + OVERHEAD
-            length = framing.declared_length(self._peek(HEADER))
+            head, held = rest[FOOTER:], b""
+            length = framing.declared_length(head) or 0
+            if length < _LARGE_RECORD or self._offset >= stop or not self._may_read(length):
+                break
+        self._data, self._at = head, 0
         return self._block(np.array(offsets, np.int64), records)
 
     def _block(self, offsets: NDArray[np.int64], records: list[bytes]) -> Block | None:
@@ -128,7 +126,7 @@ class Scanner:
 
     def _pass_over(self, error: CorruptRecordError, length: int | None) -> Iterator[CorruptRecordError]:
         """Move to the next sound header, and report the range that is lost."""
-        start = self._offset
+        start, self._span = self._offset, OVERHEAD
         if length is not None and self._may_read(length) and self._ends_at_boundary(length + OVERHEAD):
             self._advance(length + OVERHEAD)
         else:
@@ -178,15 +176,18 @@ class Scanner:
         return self._held() >= size
 
     def _extend(self, data: bytes, size: int) -> bytes:
+        """`data`, and what follows it in the stream up to `size` bytes in all."""
         parts, missing = [data] if data else [], size - len(data)
-        # In a file of known size the length was checked against it, so one read is safe.
-        most = _MAX_READ if self._size is None else missing
         try:
-            while missing > 0 and not self._fault and (part := self._read(min(missing, most))):
+            while missing > 0 and not self._fault:
+                # Unless it was checked against the file's size, a length is only a claim.
+                part = self._read(missing if self._size else min(missing, _MAX_READ))
+                if not part or len(part) == size:
+                    return part or b"".join(parts)
                 parts.append(part)
                 missing -= len(part)
         except CorruptRecordError as fault:
-            self._fault = fault
+            self._fault = fault.with_traceback(None)
         return b"".join(parts)
 
 
