@@ -31,29 +31,36 @@ def decode_image(
     decoded = target if target in (tf.uint8, tf.float32) else tf.uint16
     initial = tf.strings.substr(data, 0, 1)  # Enough to tell the supported formats apart.
 
-    def plain(data: tf.Tensor = data, dtype: tf.DType = tf.uint8) -> tf.Tensor:
+    def plain(dtype: tf.DType = tf.uint8) -> tf.Tensor:
         return tf.io.decode_image(data, count, dtype, expand_animations=expand_animations)
 
-    def awkward() -> tf.Tensor:
-        return tf.cond(initial == b"B", lambda: plain(_trimmed_bmp(data)), webp)
-
-    def webp() -> tf.Tensor:
-        if count in (0, 1):
-            return plain()
-        # TensorFlow gives a WebP only with the channels that it has.
-        pixels = tf.io.decode_image(data, expand_animations=expand_animations)
-        opaque = tf.fill(tf.shape(pixels[..., :1]), tf.constant(255, tf.uint8))
-        return tf.concat([pixels, opaque], -1)[..., :count]
-
     def narrow() -> tf.Tensor:
-        return convert_image_dtype(tf.cond(tf.reduce_any(initial == [b"B", b"R"]), awkward, plain), decoded)
+        is_awkward = tf.reduce_any(initial == [b"B", b"R"])
+        pixels = tf.cond(is_awkward, lambda: _bmp_or_webp(data, count, bool(expand_animations)), plain)
+        return convert_image_dtype(pixels, decoded)
 
     # Only a PNG has over 8 bits. Asked for more, TensorFlow refuses a WebP and aborts on some BMPs.
     is_wide = decoded != tf.uint8
-    pixels = tf.cond(initial == b"\x89", lambda: plain(dtype=decoded), narrow) if is_wide else narrow()
+    pixels = tf.cond(initial == b"\x89", lambda: plain(decoded), narrow) if is_wide else narrow()
     if not expand_animations:
         pixels.set_shape([None, None, count or None])
     return convert_image_dtype(pixels, target)
+
+
+# Not inlined, because a graph spends time on every op of a branch that it does not take.
+@tf.function(autograph=False, experimental_attributes={"_noinline": True})  # type: ignore[untyped-decorator]
+def _bmp_or_webp(data: tf.Tensor, channels: int, expand_animations: bool) -> tf.Tensor:
+    def decode(data: tf.Tensor, channels: int) -> tf.Tensor:
+        return tf.io.decode_image(data, channels, expand_animations=expand_animations)
+
+    def webp() -> tf.Tensor:
+        if channels in (0, 1):
+            return decode(data, channels)
+        pixels = decode(data, 0)  # TensorFlow gives a WebP only with the channels that it has.
+        opaque = tf.fill(tf.shape(pixels[..., :1]), tf.constant(255, tf.uint8))
+        return tf.concat([pixels, opaque], -1)[..., :channels]
+
+    return tf.cond(tf.strings.substr(data, 0, 1) == b"B", lambda: decode(_trimmed_bmp(data), channels), webp)
 
 
 def _trimmed_bmp(data: tf.Tensor) -> tf.Tensor:

@@ -128,7 +128,7 @@ def _epochs(recipe: Recipe, first: int) -> tf.data.Dataset:
 
 @graph_ops
 def _guard(sample: tf.data.Dataset, steps: Any, options: Options) -> tf.data.Dataset:
-    """No epoch numbers, but an error if `sample` cannot fill a step: a run of empty epochs would never end."""
+    """An empty dataset that fails if `sample` cannot fill a step: empty epochs would go on for ever."""
     needed = (options.batch_size or 1) if options.drop_remainder and steps is None else 1
     has_steps = options.epochs is not None or steps is None or steps > 0
     message = f"shard {options.shard} has too few records for one step"
