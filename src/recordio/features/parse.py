@@ -69,7 +69,11 @@ def parse_single_example(serialized: Serialized, features: Specs | None = None) 
     except Unusual:
         held = read_stored(record, sequence=False).features
         _warn_of_rest(record)
-    return {key: to_vector(*found) if (found := held[key])[0] else None for key in sorted(held)}
+    vectors: dict[str, Any] = {}
+    for key in sorted(held):
+        kind, values = held[key]
+        vectors[key] = to_vector(kind, values) if kind else None
+    return vectors
 
 
 def parse_example(serialized: Iterable[Serialized] | Serialized, features: Specs) -> dict[str, Any]:

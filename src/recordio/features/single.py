@@ -34,22 +34,15 @@ def read_features(record: bytes) -> dict[str, Held]:
             key, kind, offset, size = known(head) or _layout(record, at, head)
             start = at + offset
             at += size
-            if kind == INT64:
-                numbers, number, shift = [], 0, 0
-                for byte in record[start:at]:
-                    if byte < 0x80:
-                        numbers.append(number | byte << shift)
-                        number = shift = 0
-                    else:
-                        number |= byte - 0x80 << shift
-                        shift += 7
-                        if shift > 56:  # negative, or too long
-                            break
-                features[key] = _by_protobuf(record, start - 4, at) if shift else (INT64, numbers)
-            elif kind == FLOAT:
+            if kind == FLOAT:
                 features[key] = FLOAT, record[start:at]
             elif kind == BYTES:
                 features[key] = BYTES, [record[start:at]]
+            elif kind == INT64:
+                packed = record[start:at]
+                # Varints of one byte are their own values.
+                numbers = [*packed] if packed.isascii() else _varints(packed)
+                features[key] = (INT64, numbers) if numbers else _by_protobuf(record, start - 4, at)
             else:
                 features[key] = _by_protobuf(record, start, at)
     except (IndexError, UnicodeDecodeError, message.DecodeError):
@@ -57,6 +50,21 @@ def read_features(record: bytes) -> dict[str, Held]:
     if at != stop:
         raise Unusual
     return features
+
+
+def _varints(packed: bytes) -> list[int] | None:
+    """None if one is negative, too long or cut short."""
+    numbers, number, shift = [], 0, 0
+    for byte in packed:
+        if byte < 0x80:
+            numbers.append(number + (byte << shift))
+            number = shift = 0
+        elif shift == 56:
+            return None
+        else:
+            number += byte - 0x80 << shift
+            shift += 7
+    return None if shift else numbers
 
 
 def _by_protobuf(record: bytes, start: int, end: int) -> Held:
