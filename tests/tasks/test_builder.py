@@ -149,7 +149,7 @@ def test_masks_of_many_instances_are_never_cut():
         ("add_image_matrix_feature", (MASK,), ValueError, r"\(H, W, C\), not \(4, 6\)"),
         ("add_image_matrix_feature", (IMAGE, "GIF"), ValueError, "not 'GIF'"),
         ("add_encoded_image_feature", (b"1", "RAW", 1), ValueError, "needs height, width and num_channels"),
-        ("add_encoded_image_feature", (b"text",), rio.DecodeError, "expected an image"),
+        ("add_encoded_image_feature", (b"text",), rio.DecodeError, "found 4 bytes"),
         ("add_semantic_mask_matrix_feature", (IMAGE,), ValueError, r"not \(4, 6, 3\)"),
     ],
 )

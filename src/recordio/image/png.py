@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
-from recordio.image.header import check_limit
+from recordio.image.header import check_limit, check_plausible
 from recordio.image.options import LABEL_NEEDS_UINT16
 from recordio.image.png_chunks import PALETTE, SAMPLES, Png, read_png
 from recordio.image.png_grey import to_grey
 from recordio.image.png_samples import read_samples
+
+PIXELS_PER_BYTE = 8 * 1032  # One bit each, at deflate's best ratio.
 
 
 def decode(data: bytes, channels: int, itemsize: int) -> NDArray[Any]:
@@ -33,6 +35,7 @@ def _samples(png: Png, output_pixel_bytes: int) -> NDArray[Any]:
     header = png.header
     stored_pixel_bytes = SAMPLES[header.colour_type] * (2 if header.depth == 16 else 1)
     check_limit("PNG", header.height, header.width, max(output_pixel_bytes, stored_pixel_bytes))
+    check_plausible("PNG", header.height, header.width, len(png.stream), PIXELS_PER_BYTE)
     return read_samples(png)
 
 
