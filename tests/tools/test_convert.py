@@ -185,8 +185,23 @@ def dragged_backwards(document):
     document["annotations"][0]["bbox"] = [15, 10, -12, -6]
 
 
+def points_and_listed_runs(document):
+    polygon, runs = document["annotations"]
+    polygon["segmentation"] = np.reshape(polygon["segmentation"], (-1, 2)).tolist()
+    runs["segmentation"] = [runs["segmentation"]]
+
+
+def placeholders(document):
+    document["annotations"][0] |= {"bbox": [0, 0, 0, 0], "area": float("nan"), "iscrowd": "false"}
+    document["annotations"][1] |= {"area": -1, "iscrowd": "True"}
+
+
 @pytest.mark.parametrize(
-    "change", [as_text, as_floats, sparse, other_outlines, roboflow, untidy_names, dragged_backwards]
+    "change",
+    [
+        *(as_text, as_floats, sparse, other_outlines, roboflow, untidy_names, dragged_backwards),
+        *(points_and_listed_runs, placeholders),
+    ],
 )
 def test_other_spellings_of_coco_give_the_same_records(tmp_path, change):
     change(document := coco())
@@ -200,7 +215,7 @@ def test_coco_as_windows_saves_it(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    "name", ["sub\\é.jpg", "C:\\me\\sub\\é.jpg", "/home/me/sub/e\u0301.jpg", "../sub/é.jpg"]
+    "name", ["sub\\é.jpg", "C:\\me\\sub\\é.jpg", "/home/me/sub/e\u0301.jpg", "../sub/é.jpg", "Sub/É.JPG"]
 )
 def test_file_names_from_other_machines(tmp_path, name):
     document = coco()
@@ -288,3 +303,21 @@ def test_boxes_stay_on_their_objects_in_turned_photos(tmp_path, orientation, upr
         (sample["groundtruth_boxes"][0] * (sample["image"].shape[:2] * 2)).round().astype(int)
     )
     assert sample["image"][top:bottom, left:right].min() > 200
+
+
+def test_boxes_in_fractions_are_noticed(tmp_path):
+    document = coco()
+    document["annotations"][0]["bbox"] = [0.1, 0.2, 0.4, 0.3]
+    assert any("fractions" in note for note in run_coco(tmp_path, document)[0].notes)
+
+
+def test_black_and_white_masks_are_noticed_and_jpeg_masks_explained(tmp_path):
+    for name in "ab":
+        put(tmp_path / f"images/{name}.jpg", picture())
+    put(tmp_path / "masks/a.png", png(np.eye(20, 30) * 255))
+    put(tmp_path / "masks/b.jpg", picture(mode="L"))
+    result, _ = run(plan_masks(tmp_path / "images", tmp_path / "masks"), tmp_path, skip_bad=True)
+    assert any("only 0 and 255" in note for note in result.notes)
+    (bad,) = result.bad_images
+    assert bad.path.endswith("b.jpg")
+    assert "lossy" in bad.reason

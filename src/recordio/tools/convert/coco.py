@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,9 +21,9 @@ from recordio.image import encode_image
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS
 from recordio.tools.convert.coco_file import Annotation, CocoImage, read_coco
-from recordio.tools.convert.folders import class_numbers
+from recordio.tools.convert.folders import class_numbers, composed
 from recordio.tools.convert.job import Built, Plan
-from recordio.tools.convert.photo import load_photo
+from recordio.tools.convert.photo import load_photo, name_of
 
 _COLUMNS = {
     **dict.fromkeys((*BOX_KEYS, keys.KEY_OBJECT_AREA), "float_list"),
@@ -87,14 +87,36 @@ def _locate(root: Path, file_names: list[str]) -> list[Path]:
     tails = {name: _tails(name) for name in file_names}
     shared = Counter(tail for group in set(tails.values()) for tail in group)
 
+    @functools.cache
+    def listing(folder: Path) -> dict[str, list[Path]]:
+        entries: dict[str, list[Path]] = {}
+        with contextlib.suppress(OSError):
+            for entry in folder.iterdir():
+                entries.setdefault(_folded(name_of(entry, folder)), []).append(entry)
+        return entries
+
+    def loosely(tail: str) -> list[Path]:
+        """Windows and macOS match names whatever their letter case, and macOS however accents are spelled."""
+        paths = [root]
+        for part in tail.split("/"):
+            paths = [entry for path in paths for entry in listing(path).get(_folded(part), [])]
+        return paths
+
     def find(whole: str, *shorter: str) -> Path:
         for tail in (whole, *(tail for tail in shorter if shared[tail] == 1)):
-            for spelling in (tail, unicodedata.normalize("NFC", tail), unicodedata.normalize("NFD", tail)):
-                if os.path.isfile(path := root / os.fsdecode(spelling.encode())):  # in any locale
-                    return path
+            if os.path.isfile(path := root / os.fsdecode(tail.encode())):  # in any locale
+                return path
+            # A file that another entry names exactly is that entry's.
+            found = [p for p in loosely(tail) if name_of(p, root) not in shared and os.path.isfile(p)]
+            if len(found) == 1:
+                return found[0]
         return root / os.fsdecode(whole.encode())
 
     return [find(*tails[name]) for name in file_names]
+
+
+def _folded(name: str) -> str:
+    return composed(name).casefold()
 
 
 def _tails(file_name: str) -> tuple[str, ...]:
@@ -122,6 +144,8 @@ def _shape_values(
         return None
     if np.abs(corners - drawn).max() >= 1:
         notes.append("boxes clipped to their image")
+    if max(bottom, right) <= 1 < min(size):
+        notes.append("boxes inside the first pixel; COCO counts in pixels, not in fractions")
     area = annotation.area or ((bottom - top) * (right - left) if mask is None else np.count_nonzero(mask))
     row: dict[str, Any] = dict(zip(BOX_KEYS, (corners / ([height, width] * 2)).tolist(), strict=True))
     row |= {keys.KEY_OBJECT_AREA: float(area), keys.KEY_OBJECT_IS_CROWD: int(annotation.is_crowd)}
@@ -143,11 +167,13 @@ def _bounds(mask: NDArray[np.uint8] | None) -> list[float]:
 
 def _mask(annotation: Annotation, size: tuple[int, int]) -> NDArray[np.uint8] | None:
     """Zeros and ones, or None if no polygon has three corners."""
-    tools = require("pycocotools.mask", "drawing COCO masks (--no-masks leaves them out)")
+    purpose = "drawing COCO masks (--no-masks leaves them out)" if annotation.box else "boxing COCO outlines"
+    tools = require("pycocotools.mask", purpose)
     shape = annotation.segmentation
     try:
-        if isinstance(shape, dict):
-            encoded = _run_lengths(tools, shape, size)
+        parts = [shape] if isinstance(shape, dict) else shape
+        if isinstance(parts[0], dict):
+            encoded = tools.merge([_run_lengths(tools, part, size) for part in parts])
         elif polygons := _polygons(shape, size):
             encoded = tools.merge(tools.frPyObjects(polygons, *size))
         else:
@@ -184,9 +210,9 @@ def _unpacked(text: str) -> list[int]:
 
 
 def _polygons(shape: Any, size: tuple[int, int]) -> list[list[float]]:
-    outlines = [
-        np.asarray(part, float).ravel() for part in (shape if isinstance(shape[0], list) else [shape])
-    ]
+    # One polygon may come without the list around it, as coordinates or as points.
+    is_single = not isinstance(shape[0], list) or all(np.shape(part) == (2,) for part in shape)
+    outlines = [np.asarray(part, float).ravel() for part in ([shape] if is_single else shape)]
     for outline in outlines:
         if len(outline) % 2:
             raise ValueError(f"a polygon has {len(outline)} coordinates")

@@ -101,18 +101,28 @@ def _annotation(entry: dict[str, Any], where: str, category: str) -> Annotation:
     box, segmentation = entry.get("bbox") or None, entry.get("segmentation") or None
     if segmentation == [[]]:
         segmentation = None
+    if box == [0, 0, 0, 0] and segmentation:  # A placeholder, from tools that draw only outlines.
+        box = None
     if box is None and segmentation is None:
         raise ValueError(f'{where} has neither a "bbox" nor a "segmentation"')
     if box is not None and (not isinstance(box, list) or len(box) != 4):
         raise ValueError(f'{where} has the "bbox" {box!r:.60}; expected [x, y, width, height]')
+    crowd = entry.get("iscrowd") or 0
     return Annotation(
         where,
         category,
         box and [_number(value, "bbox", where) for value in box],
-        _number(entry.get("area") or 0, "area", where) or None,
-        bool(_number(entry.get("iscrowd") or 0, "iscrowd", where)),
+        _area(entry.get("area") or 0, where),
+        bool(_number({"true": 1, "false": 0}.get(str(crowd).lower(), crowd), "iscrowd", where)),
         segmentation,
     )
+
+
+def _area(value: Any, where: str) -> float | None:
+    """0, -1 and NaN all say that nobody computed it."""
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return max(_number(value, "area", where), 0) or None
 
 
 def _size(entry: dict[str, Any], where: str) -> tuple[int, int] | None:

@@ -73,9 +73,11 @@ def plan_masks(
     """An image's mask has its name, plus `mask_suffix`. Masks are stored as grey PNG, or as raw int32."""
     notes: Counter[str] = Counter()
     by_stem: dict[str, list[Path]] = {}
+    unfit: dict[str, list[Path]] = {}
     for path in _images(masks, notes):
-        if path.suffix.lower() in _MASK_SUFFIXES and path.stem.endswith(mask_suffix):
-            by_stem.setdefault(_stem(path, masks).removesuffix(mask_suffix), []).append(path)
+        if path.stem.endswith(mask_suffix):
+            group = by_stem if path.suffix.lower() in _MASK_SUFFIXES else unfit
+            group.setdefault(_stem(path, masks).removesuffix(mask_suffix), []).append(path)
     if not mask_suffix and images.samefile(masks):
         raise ValueError("images and masks share a folder; say how masks' names end with --mask-suffix")
     all_masks = {path.resolve() for paths in by_stem.values() for path in paths}
@@ -90,6 +92,9 @@ def plan_masks(
     def build(path: Path) -> Built:
         stem = _stem(path, images)
         found = by_stem.get(stem) or by_stem.get(stem + path.suffix, [])  # a.png, or a.jpg.png
+        if not found and stem in unfit:
+            reason = "a mask must be a PNG, BMP, GIF or TIFF file: lossy formats blur class numbers"
+            raise ParseError(reason, path=str(unfit[stem][0]))
         if len(found) != 1:
             expected = masks / f"{stem}{mask_suffix}.png"
             raise ParseError(f"has {len(found)} masks to choose from" if found else f"has no mask {expected}")
@@ -100,7 +105,10 @@ def plan_masks(
             raise DecodeError(sizes, path=str(found[0]))
         stored = mask.astype("<i4").tobytes() if panoptic else encode_image(mask.astype(np.uint8), "png")
         labels = {keys.KEY_ENCODED_LABEL: stored, keys.KEY_LABEL_FORMAT: "raw" if panoptic else "png"}
-        unnamed = {} if panoptic and known else set(np.unique(mask).tolist()) - known.keys()
+        present = set(np.unique(mask).tolist())
+        if present == {0, _IGNORE_LABEL} and _IGNORE_LABEL not in known:
+            photo.notes.append('masks of only 0 and 255, which many models take for background and "ignore"')
+        unnamed = {} if panoptic and known else present - known.keys()
         classes = {n: "ignore" if n == _IGNORE_LABEL and not panoptic else f"class_{n}" for n in unnamed}
         return Built(photo.values(name_of(path, images)) | labels, photo.notes, classes)
 
