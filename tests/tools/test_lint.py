@@ -99,3 +99,9 @@ def test_linting_goes_on_after_damage(tmp_path):
     write(path := tmp_path / "a", [detection(), detection(height=1)])
     path.write_bytes(b"\xff" + path.read_bytes()[1:])
     assert [(f.kind, f.record) for f in lint(expand(path)).findings] == [("damaged", 0), ("size-mismatch", 1)]
+
+
+@pytest.mark.parametrize(("format", "expected"), [("raw", [("error", "mask-size", PLANE)]), ("RAW", [])])
+def test_deeplabs_raw_labels_take_four_bytes_a_pixel(tmp_path, format, expected):
+    record = {"image/encoded": picture(), PLANE: bytes(20 * 30), "image/segmentation/class/format": format}
+    assert findings(tmp_path, [record]) == expected

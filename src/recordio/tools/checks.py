@@ -206,8 +206,9 @@ class Checked:
         return first.height, first.width
 
     def _check_raw_plane(self, key: str, data: bytes, size: tuple[int, int] | None) -> None:
-        # DeepLab2 stores int32. The builder's RAW masks keep their own dtype.
-        if size and len(data) not in [size[0] * size[1] * itemsize for itemsize in (1, 2, 4, 8)]:
+        # DeepLab2's "raw" is int32. The builder's "RAW" masks keep their own dtype.
+        itemsizes = (4,) if self.record.text(_format_key(key)) == "raw" else (1, 2, 4, 8)
+        if size and len(data) not in [size[0] * size[1] * itemsize for itemsize in itemsizes]:
             self._add("mask-size", key, f"{len(data):,} raw bytes do not fit an image of {_size(size)}")
 
     def _decode(self, key: str, data: bytes) -> ImageInfo | None:
