@@ -76,6 +76,7 @@ def test_bad_data_exits_1_and_leaves_nothing(run, command):
         "count absent",
         "count a --storage-option x",
         "head a -n x",
+        "head a -n 1 --json --key typo",
         "view a -o sheet.txt",
         "view a --shape 1,2",
         "index a.gz",
@@ -83,6 +84,7 @@ def test_bad_data_exits_1_and_leaves_nothing(run, command):
         "reshard a -o out --shards 2 --shard-size 1MB",
         "reshard a -o out --shard-size big",
         "reshard a -o out.gz --index",
+        "reshard a -o out --compression gzip --index",
         "reshard a -o out/ --shards 2",
         "export a -o out.csv",
         "export a --format parquet",
@@ -194,7 +196,14 @@ def test_demo(run):
     assert "No findings" in run("lint", "recordio-demo").stdout
 
 
-@pytest.mark.parametrize(("command", "status"), [("export", 0), ("lint", 1)])
+def test_view_draws_the_records_around_damage(run):
+    write("a", [detection(filename=name) for name in ("first", "second", "third")])
+    Path("a").write_bytes(Path("a").read_bytes().replace(b"second", b"SECOND"))
+    report = json.loads(run("view", "a", "--json", status=1).stdout)
+    assert (report["records"], [problem["record"] for problem in report["problems"]]) == (2, [1])
+
+
+@pytest.mark.parametrize(("command", "status"), [("export", 0), ("head", 0), ("lint", 1)])
 def test_a_closed_pipe_is_quiet(tmp_path, command, status):
     write(tmp_path / "a", [{"n": 1}, {"n": "one"}])
     reader, writer = os.pipe()

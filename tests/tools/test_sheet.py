@@ -89,3 +89,17 @@ def test_the_demo_repeats_and_replaces_only_its_own(tmp_path):
     with pytest.raises(FileExistsError, match="not the demo's"):
         run_demo(tmp_path)
     assert (tmp_path / "sheet.png").read_bytes() == b"mine"
+
+
+@pytest.mark.parametrize(("other", "is_tinted"), [(0, True), (1, False)])
+def test_255_is_foreground_only_in_a_black_and_white_mask(tmp_path, other, is_tinted):
+    plane = np.full((20, 30), other, np.uint8)
+    plane[:10] = 255
+    tile = tile_of(tmp_path, {"image/encoded": BLACK, "image/segmentation/class/encoded": png(plane)})
+    assert tile[20, 150].any() == is_tinted
+
+
+def test_a_guessed_shape_says_so(tmp_path):
+    record = testing.create_3d_image_test_example(16, 16, 8, 1)
+    assert scene_of(tmp_path, record).title.startswith("8x8x8, a guess")
+    assert scene_of(tmp_path, record, shape=(16, 16, 8)).title == "16x16x8"

@@ -11,11 +11,10 @@ import click
 
 from recordio.cli import options
 from recordio.cli.terminal import counted, say, show_json, watching
-from recordio.records.files import File
 from recordio.tools.export import write_json_lines, write_parquet
 from recordio.tools.extract import extract_images
 from recordio.tools.output import Guard
-from recordio.tools.record import Record, open_records
+from recordio.tools.record import Record
 
 _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
 
@@ -60,13 +59,13 @@ def export(
     if kind == "parquet" and any(file.size is None for file in found):
         raise click.UsageError("Parquet takes two passes, so its input cannot be a pipe.")
     if output == "-" and sys.stdout.isatty():  # A bar would be drawn over the lines.
-        write_json_lines(_records(found, skip, limit, only), sys.stdout.buffer.write, only)
+        write_json_lines(options.chosen_records(found, skip, limit, only), sys.stdout.buffer.write, only)
         return
     guard = Guard(found, force, storage)
     with watching("Exporting", found, 2 if kind == "parquet" else 1) as files:
 
         def read() -> Iterator[Record]:
-            return _records(files, skip, limit, only)
+            return options.chosen_records(files, skip, limit, only)
 
         if output == "-":
             write_json_lines(read(), sys.stdout.buffer.write, only)
@@ -102,13 +101,3 @@ def _format(output: str, chosen: str | None) -> str:
     raise click.UsageError(
         f"Cannot tell the format from {output!r}: end it in .jsonl, .parquet or /, or give --format."
     )
-
-
-def _records(files: list[File], skip: int, limit: int | None, only: list[str]) -> Iterator[Record]:
-    """A mistyped --key is an error, not a column left out."""
-    unseen = set(only)
-    for record in open_records(files, skip, limit):
-        unseen = {key for key in unseen if key not in record.features and key not in record.lists}
-        yield record
-    if unseen:
-        raise click.UsageError(f'No record has the key "{min(unseen)}".')

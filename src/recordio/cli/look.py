@@ -12,13 +12,13 @@ import click
 
 from recordio.cli import options
 from recordio.cli.terminal import complain, counted, say, show_json, show_table, size_text
-from recordio.errors import RecordError
+from recordio.errors import DecodeError, RecordError
 from recordio.tasks.pictures import save_picture
 from recordio.tools.content import abbreviated, identify
 from recordio.tools.export import row_of, to_json
 from recordio.tools.output import Guard
 from recordio.tools.record import Record, Values, open_records, type_name
-from recordio.tools.sheet import draw_sheet
+from recordio.tools.sheet import Problem, draw_sheet
 
 _NUMBERS, _STRINGS, _STEPS, _CHARACTERS, _BYTES = 8, 3, 3, 80, 16
 _SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -43,13 +43,13 @@ def head(
     Example:
       recordio head train.tfrecord -n 1 --skip 812
     """
-    records = open_records(options.find_files(paths, storage), skip, limit)
+    records = options.chosen_records(options.find_files(paths, storage), skip, limit, only)
     if as_json:
         show_json([_as_data(record, only) for record in records])
         return
     for position, record in enumerate(records):
         if position:
-            say()
+            click.echo()  # Unlike `say`, this ends the command if the reader has gone.
         say(
             f"{record.path}, record {record.number}: {record.kind}, {size_text(len(record.payload))}",
             bold=True,
@@ -146,8 +146,13 @@ def view(
     names = {number: name for name, number in (options.find_label_map(label_map, storage) or {}).items()}
     guard = Guard(files, force, storage)
     guard.check(output)
-    records = open_records(files, skip, limit)
-    sheet = draw_sheet(records, columns=columns, size=size, names=names, key=key, volume_shape=shape)
+    damage: list[RecordError] = []
+    try:
+        records = open_records(files, skip, limit, damage.append)
+        sheet = draw_sheet(records, columns=columns, size=size, names=names, key=key, volume_shape=shape)
+    except DecodeError as nothing_to_draw:
+        raise (damage[0] if damage else nothing_to_draw) from None
+    sheet.problems += [Problem(error.path or "", error.record, error.reason) for error in damage]
     with guard.create(output) as file:
         file.write(save_picture(sheet.image, _SHEET_FORMATS[suffix], quality=92, subsampling=0))
     width, height = sheet.image.size

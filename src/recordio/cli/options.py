@@ -6,16 +6,17 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import click
 
-from recordio.cli.terminal import complain, files_text
+from recordio.cli.terminal import complain, counted, files_text
 from recordio.pipeline.workers import usable_cores
 from recordio.records.files import SIDECAR, File, expand
 from recordio.tasks.declarations.label_map import read_label_map
 from recordio.tools.output import Destination, Guard
+from recordio.tools.record import Record, open_records
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -115,6 +116,17 @@ def find_files(paths: Sequence[str], storage: dict[str, Any]) -> list[File]:
     return expand([sys.stdin.buffer if path == "-" else path for path in without_sidecars(paths)], storage)
 
 
+def chosen_records(files: list[File], skip: int, limit: int | None, only: list[str]) -> Iterator[Record]:
+    """A mistyped --key is an error, not a column left out."""
+    unseen, count = set(only), 0
+    for record in open_records(files, skip, limit):
+        unseen = {key for key in unseen if key not in record.features and key not in record.lists}
+        count += 1
+        yield record
+    if unseen and count:
+        raise click.UsageError(f'The key "{min(unseen)}" is not in the {counted(count, "record")} read.')
+
+
 def find_label_map(path: str | None, storage: dict[str, Any]) -> dict[str, int] | None:
     return None if path is None else read_label_map(path, storage_options=storage if "://" in path else None)
 
@@ -131,6 +143,8 @@ def destination(
 ) -> Destination:
     if shards and shard_size:
         raise click.UsageError("Give --shards or --shard-size, not both.")
+    if index and compression in ("gzip", "zlib"):
+        raise click.UsageError("Give --index or --compression, not both: only plain files have an index.")
     if output == "-":
         raise click.UsageError("Records are written to a file, not to standard output.")
     sharded = always_sharded or bool(shards or shard_size)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import os
 import sys
@@ -11,7 +10,7 @@ from typing import Any
 
 import click
 
-from recordio.cli.terminal import complain, forget_stdout
+from recordio.cli.terminal import complain, forget_unread_output
 from recordio.errors import RecordError
 
 _USAGE_ERRORS = (ValueError, FileNotFoundError, FileExistsError, NotADirectoryError, ImportError)
@@ -47,15 +46,19 @@ class Program(click.Group):
         sys.exit(status or 0)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with contextlib.suppress(BrokenPipeError):  # The reader has seen enough.
+        try:
             return super().invoke(ctx)
-        forget_stdout()
-        return None
+        except BrokenPipeError:  # The reader has seen enough.
+            return None
+        finally:
+            forget_unread_output()
 
 
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "out of memory"
     text = " ".join(line.strip() for line in str(error).splitlines())
     if text and isinstance(error, (RecordError, OSError, *_USAGE_ERRORS)):
         return text

@@ -1,7 +1,7 @@
 """Everything that commands print.
 
 Text from records and file names is data. It passes through `printable` and never through a markup parser,
-and no line is wrapped or cut, so that a key can always be copied or searched for whole.
+and no key is wrapped or cut, so that it can always be copied or searched for whole.
 """
 
 from __future__ import annotations
@@ -10,7 +10,9 @@ import contextlib
 import dataclasses
 import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -22,6 +24,7 @@ from recordio.records.files import File
 from recordio.tools.meter import metered
 
 _WIDEST_COLUMN = 64  # One huge cell pushes its own row aside, not every row.
+_NARROWEST_LAST_COLUMN = 24
 _COLOURS = {"error": "red", "warning": "yellow", "damaged": "red", "differs": "red", "ok": "green"}
 
 
@@ -32,14 +35,16 @@ def say(text: str = "", **style: Any) -> None:
 
 def write(line: str) -> None:
     """A line that is already safe. If the reader has gone, the command still ends with its true status."""
-    try:
+    with contextlib.suppress(BrokenPipeError):
         click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def forget_unread_output() -> None:
+    """What a closed pipe left in the buffer would make Python complain as it exits."""
+    try:
+        sys.stdout.flush()
     except BrokenPipeError:
-        forget_stdout()
-
-
-def forget_stdout() -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(text: str, level: str = "error") -> None:
@@ -58,10 +63,16 @@ def _fields(value: Any) -> dict[str, Any]:
 def show_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], *, right: Sequence[int] = (), indent: int = 0
 ) -> None:
-    """`right` lists the columns to align right. A column named "status" or "severity" is coloured."""
+    """`right` lists the columns to align right. A column named "status" or "severity" is coloured.
+
+    A terminal gets the last column folded to its width. A pipe gets one line a row.
+    """
+    screen = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     lines = [[printable(cell) for cell in row] for row in ([header] if header else []) + list(rows)]
     widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*lines, strict=True)]
+    start = indent + sum(widths[:-1]) + 2 * len(widths[:-1])
     for number, line in enumerate(lines):
+        line[-1], *rest = _folded(line[-1], start, screen)
         cells = []
         for column, (cell, width) in enumerate(zip(line, widths, strict=True)):
             padding = " " * (width - cell_len(cell))
@@ -70,7 +81,19 @@ def show_table(
             elif header and header[column] in ("status", "severity"):
                 cell = click.style(cell, fg=_COLOURS.get(cell))
             cells.append(padding + cell if column in right else cell + padding)
-        write((" " * indent + "  ".join(cells)).rstrip())
+        write("\n".join([(" " * indent + "  ".join(cells)).rstrip(), *rest]))
+
+
+def _folded(cell: str, start: int, screen: int) -> list[str]:
+    """What of `cell` fits from column `start`, then indented lines with the rest. No word is split."""
+    if start + cell_len(cell) <= screen:
+        return [cell]
+    is_cramped = screen - start < max([_NARROWEST_LAST_COLUMN, *map(len, cell.split())])
+    margin = " " * (4 if is_cramped else start)
+    room = max(screen - len(margin), 1)
+    parts = textwrap.wrap(cell, room, break_long_words=False, break_on_hyphens=False)
+    first = parts.pop(0) if parts and not is_cramped else ""
+    return [first, *(margin + part for part in parts)]
 
 
 def show_code(code: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
 
-from recordio.errors import ParseError
+from recordio.errors import OnCorrupt, ParseError
 from recordio.features.messages import Feature, SequenceExample, read_feature, read_message, to_vector
 from recordio.records.files import File
 from recordio.records.reader import read_blocks
@@ -81,10 +81,10 @@ def _values(feature: Feature) -> Values:
 
 
 def open_records(
-    files: Sequence[File], skip: int = 0, limit: int | None = None
+    files: Sequence[File], skip: int = 0, limit: int | None = None, on_corrupt: OnCorrupt = "raise"
 ) -> Generator[Record, None, None]:
     """Up to `limit` records, after the first `skip`. Nothing beyond them is looked at."""
-    with closing(read_blocks(files)) as blocks:
+    with closing(read_blocks(files, on_corrupt=on_corrupt)) as blocks:
         while limit != 0 and (block := next(blocks, None)):
             payloads = block.records[skip:][:limit]
             for number, payload in enumerate(payloads, block.first + skip):

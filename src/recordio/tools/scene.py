@@ -165,9 +165,10 @@ def _things(scene: Scene, names: Mapping[int, str]) -> list[Thing]:
 def _slices(scene: Scene, strip: int, shape: tuple[int, ...] | None) -> list[Frame]:
     record = scene.record
     image, label = (record.strings(key)[0] for key in (keys.KEY_ENCODED_IMAGE, keys.KEY_CLASS_LABEL))
+    guess = "" if shape else ", a guess; set it with --shape"
     shape = shape or _cube(len(image) // 4, len(label))
     voxels = math.prod(shape)
-    scene.title = "x".join(map(str, shape))
+    scene.title = "x".join(map(str, shape)) + guess
     channels = max(len(image) // (4 * voxels), 1)
     volume = raw_field(image, keys.KEY_ENCODED_IMAGE, np.dtype(np.float32), (*shape, channels))[..., 0]
     finite = volume[np.isfinite(volume)].astype(np.float64)
@@ -182,7 +183,7 @@ def _slices(scene: Scene, strip: int, shape: tuple[int, ...] | None) -> list[Fra
 
 
 def _cube(floats: int, label_bytes: int) -> tuple[int, int, int]:
-    """Records hold no shape. With up to 4 channels, at most one cube fits."""
+    """Records hold no shape. With up to 4 channels, at most one cube fits, but other shapes fit too."""
     for channels in range(1, 5):
         side = round(math.cbrt(floats / channels))
         if side and channels * side**3 == floats and label_bytes % side**3 == 0:

@@ -7,14 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 from PIL import Image, ImageDraw
 
 from recordio.errors import DecodeError
 from recordio.tools import style
 from recordio.tools.record import Record
 from recordio.tools.scene import read_scene
-from recordio.tools.tile import UNTINTED, draw_tile
+from recordio.tools.tile import draw_tile, tinted_classes
 
 _GAP = 12
 _STRIP_GAP = 2
@@ -26,7 +25,7 @@ _LEGEND_CLASSES = 60
 @dataclass
 class Problem:
     file: str
-    record: int
+    record: int | None
     reason: str
 
 
@@ -67,15 +66,13 @@ def draw_sheet(
         if scene.problem or not tiles:
             problems.append(Problem(record.path, record.number, scene.problem or "there is no image"))
         for frame in scene.frames:
-            classes.update([] if frame.classes is None else np.unique(frame.classes).tolist())
+            classes.update([] if frame.classes is None else tinted_classes(frame.classes))
     if not cards:
         where = f' under "{key}"' if key else ""
         raise DecodeError(
             f"found no image{where} in {seen:,} records; `recordio inspect` shows what they hold"
         )
-    legend = {
-        n: (names or {}).get(n, f"class {n}") for n in sorted(classes - set(UNTINTED))[:_LEGEND_CLASSES]
-    }
+    legend = {n: (names or {}).get(n, f"class {n}") for n in sorted(classes)[:_LEGEND_CLASSES]}
     return Sheet(_compose(cards, columns, legend), len(cards), problems)
 
 

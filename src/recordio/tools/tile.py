@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 from recordio.tools import style
 from recordio.tools.scene import Frame, Scene, Thing, decode_mask
 
-UNTINTED = (0, 255)  # By convention, background and "ignore".
+_BACKGROUND, _IGNORE = 0, 255
 _TINT = 0.45
 _MASK_TINT = 0.35
 _LETTERS = 12
@@ -52,6 +52,12 @@ def draw_tile(scene: Scene, frame: Frame, size: int) -> Image.Image:
     return tile
 
 
+def tinted_classes(classes: NDArray[Any]) -> list[int]:
+    """All but the background and "ignore". Alone, 255 is the foreground of a black and white mask."""
+    present = [number for number in np.unique(classes).tolist() if number != _BACKGROUND]
+    return [number for number in present if number != _IGNORE] or present
+
+
 def _tint_classes(pixels: NDArray[np.float32], classes: NDArray[Any]) -> None:
     rows, columns = (
         ((np.arange(side) + 0.5) * stored / side).astype(int)
@@ -60,7 +66,7 @@ def _tint_classes(pixels: NDArray[np.float32], classes: NDArray[Any]) -> None:
     plane = classes[rows][:, columns]
     numbers, inverse = np.unique(plane, return_inverse=True)
     colours = np.array([style.colour_of(number) for number in numbers.tolist()], np.float32)
-    strength = np.where(_edges(plane), 1, _TINT) * ~np.isin(plane, UNTINTED)
+    strength = np.where(_edges(plane), 1, _TINT) * np.isin(plane, tinted_classes(classes))
     pixels += strength[..., None] * (colours[inverse.reshape(plane.shape)] - pixels)
 
 
