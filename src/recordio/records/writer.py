@@ -6,6 +6,7 @@ import contextlib
 import io
 import operator
 import os
+import threading
 import warnings
 import weakref
 import zlib
@@ -117,7 +118,8 @@ class _Writer:
         self._storage_options = storage_options
         self._outputs: list[_Output] = []
         self._open, self._failed = True, False
-        self._finalizer = weakref.finalize(self, _left_open, name, self._outputs, os.getpid())
+        self._lock, self._pid = threading.Lock(), os.getpid()
+        self._finalizer = weakref.finalize(self, _left_open, name, self._outputs, self._pid)
 
     def _add_output(self, path: str, buffer_bytes: int = _BUFFER_BYTES) -> _Output:
         file = AtomicFile(path, self._storage_options)
@@ -139,12 +141,15 @@ class _Writer:
         """Add every record of an iterable."""
         if not self._open:
             raise ValueError(f"the writer of {self._name} is closed")
+        if os.getpid() != self._pid:  # What a forked child buffers would never reach the file.
+            raise ValueError(f"another process opened the writer of {self._name}; give each its own file")
         if isinstance(records, _BYTES):
             raise TypeError("write_many takes an iterable of records; use write for one")
-        route = self._route
+        route, lock = self._route, self._lock
         for payload in map(to_payload, records):
             try:
-                route(payload).add(payload)
+                with lock:
+                    route(payload).add(payload)
             except BaseException:  # The output may now lack records, so it must never get its name.
                 self._abort()
                 raise
@@ -155,7 +160,7 @@ class _Writer:
             raise ValueError(f"{self._name} was not written, because of an earlier error")
         if self._open:
             self._open = False
-            with self._aborting():
+            with self._lock, self._aborting():
                 for output in self._outputs:
                     output.finish()
                 self._finalizer.detach()
