@@ -23,6 +23,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         data = (
             server.files.get(name) if name else "".join(f'<a href="{n}">x</a>' for n in server.files).encode()
         )
+        if server.failures:
+            return self.send_error(server.failures.pop())
         if data is None:
             return self.send_error(404)
         span = server.ranges and re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
@@ -46,7 +48,7 @@ def server(monkeypatch):
     monkeypatch.setattr(streams, "_RETRY_DELAYS", (0, 0, 0))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = {"a": DATA, "b.gz": CODECS["gzip"](DATA)}
-        server.ranges, server.cuts, server.quiet = True, 0, False
+        server.ranges, server.cuts, server.quiet, server.failures = True, 0, False, []
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -88,3 +90,16 @@ def test_a_server_that_ignores_ranges_can_only_stream(server):
     assert list(rio.read_records(f"{server.url}/a")) == RECORDS
     with pytest.raises(ConnectionError, match="ignores ranges"):
         rio.RecordSource(f"{server.url}/a")
+
+
+@pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, ConnectionError)])
+def test_a_refusal_is_not_called_a_missing_file(server, status, kind):
+    server.failures = [status] * 2
+    with pytest.raises(kind, match=str(status)):
+        rio.read_records(f"{server.url}/a")
+
+
+def test_a_passing_failure_on_opening_is_retried(server):
+    records = rio.read_records(f"{server.url}/a")
+    server.failures = [503] * 2
+    assert list(records) == RECORDS

@@ -2,7 +2,9 @@ import json
 import os
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+import threading
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -162,3 +164,69 @@ print(recordio.map_records(fn, ".", {str(out)!r}).resumed_shards)
     assert not list(out.parent.glob("result*"))
     assert int(subprocess.check_output([sys.executable, "-c", script, "finish"], cwd=plain)) >= 1
     assert list(rio.read_records(out.parent)) == list(rio.read_records(plain))
+
+
+def test_threads_call_the_function_itself(plain, out, serial):
+    lock, seen = threading.Lock(), []
+
+    def fn(record):
+        with lock:
+            seen.append(record)
+
+    rio.map_records(fn, plain, out, executor=serial)
+    assert len(seen) == TOTAL
+
+
+def test_an_error_that_does_not_unpickle_spares_the_pool(plain, out):
+    class Awkward(Exception):
+        def __init__(self, one, other):
+            super().__init__(f"{one} {other}")
+
+    def fn(_):
+        raise Awkward("no", "good")
+
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        with pytest.raises(RuntimeError, match="part0000, record 0: no good"):
+            rio.map_records(fn, plain, out, executor=pool)
+        assert pool.submit(int).result() == 0
+
+
+def test_changed_arguments_count_as_a_changed_function(plain, out, serial):
+    def fn(record, size):
+        return Copier(22 if size == 2 else None)(record)[:size]
+
+    with pytest.raises(ValueError, match="no good"):
+        rio.map_records(partial(fn, size=2), plain, out, executor=serial)
+    with pytest.warns(UserWarning, match="function has changed"):
+        rio.map_records(partial(fn, size=3), plain, out, executor=serial)
+
+
+class Cluster:
+    """Runs each call at once, then hands it to `after`."""
+
+    def __init__(self, after):
+        self.after = after
+
+    def submit(self, *call):
+        future = Future()
+        future.set_result(call[0](*call[1:]))
+        self.after(call)
+        return future
+
+
+def test_a_straggler_from_an_earlier_run_changes_nothing(plain, out):
+    earlier = []
+    rio.map_records(lambda _: b"old", plain, out, executor=Cluster(earlier.append))
+    late = Cluster(lambda _: earlier[0][0](*earlier[0][1:]))
+    result = rio.map_records(lambda _: b"new", plain, out, executor=late, overwrite=True)
+    assert set(rio.read_records(result.paths)) == {b"new"}
+
+
+def test_workers_that_write_to_their_own_disks(plain, out):
+    with pytest.raises(FileNotFoundError, match="same path or URL"):
+        rio.map_records(bytes, plain, out, executor=Cluster(lambda call: os.remove(call[2])))
+
+
+def test_a_worker_that_dies_names_its_input(plain, out):
+    with pytest.raises(RuntimeError, match=r"(?s)exit code 7.*part0002"):
+        rio.map_records(lambda _: os._exit(7), plain / "part0002", out)

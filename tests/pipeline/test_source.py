@@ -106,3 +106,15 @@ def test_a_million_records_take_eight_bytes_each(tmp_path):
         assert tracemalloc.get_traced_memory()[0] < 9_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("index", "num_shards"), [(True, 1), (True, 4), (False, 1)])
+def test_memory_while_it_is_built(tmp_path, index, num_shards):
+    with rio.ShardedWriter(tmp_path / "a", num_shards=num_shards, index=index) as writer:
+        writer.write_many([bytes(20)] * 80_000)
+    rio.RecordSource(tmp_path)
+    tracemalloc.start()
+    try:
+        assert 16 * len(rio.RecordSource(tmp_path)) > tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

@@ -1,6 +1,7 @@
 import gzip
 import io
 import os
+import tarfile
 import threading
 from pathlib import Path
 
@@ -119,3 +120,28 @@ def test_ten_thousand_files():
     for i in range(10_000):
         Path(f"{i:05d}").write_bytes(frames([b"%d" % i]))
     assert read(".") == [str(i) for i in range(10_000)]
+
+
+def test_a_member_of_a_streamed_archive(tmp_path):
+    (tmp_path / "a").write_bytes(frames([b"one"]))
+    with tarfile.open(tmp_path / "a.tar", "w") as archive:
+        archive.add(tmp_path / "a", "a")
+    with tarfile.open(tmp_path / "a.tar", "r|") as archive:
+        assert list(rio.read_records(archive.extractfile(archive.next()))) == [b"one"]
+
+
+def test_random_access_leaves_an_open_files_position_alone(tmp_path):
+    """Forked workers share it, so one's seek would decide what another reads."""
+    (tmp_path / "a").write_bytes(frames([b"one", b"two"]))
+    with open(tmp_path / "a", "rb") as file:
+        assert rio.RecordSource(file)[1] == b"two"
+        assert file.tell() == 0
+        assert list(rio.read_records(file)) == [b"one", b"two"]
+        assert not file.read()
+
+
+def test_a_file_written_again_after_it_was_listed(tmp_path):
+    (tmp_path / "a").write_bytes(frames([b"old"]))
+    records = rio.dataset(tmp_path / "a")
+    (tmp_path / "a").write_bytes(frames([b"new"] * 100))
+    assert list(records) == [b"new"] * 100

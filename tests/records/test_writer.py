@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -177,3 +178,32 @@ def test_bad_options(tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         rio.ShardedWriter(tmp_path / "t", **options)
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["a", "a.gz"])
+def test_threads_may_share_a_writer(tmp_path, name):
+    records = [bytes([n]) * 100_000 for n in range(200)]
+    with rio.RecordWriter(tmp_path / name) as writer, ThreadPoolExecutor(4) as pool:
+        list(pool.map(writer.write, records))
+    assert sorted(rio.read_records(tmp_path / name)) == records
+
+
+def test_a_forked_process_may_not(tmp_path, monkeypatch):
+    with rio.RecordWriter(tmp_path / "a") as writer, monkeypatch.context() as patch:
+        patch.setattr(os, "getpid", lambda: -1)
+        with pytest.raises(ValueError, match="another process"):
+            writer.write(b"lost")
+
+
+def test_a_url_is_never_taken_for_a_pattern(tmp_path):
+    folder = f"memory://{tmp_path.name}"
+    write(f"{folder}/v1/.out.job/keep", [b"other"])
+    write(f"{folder}/v[1]/a", [b"mine"])
+    with ThreadPoolExecutor(1) as pool:
+        rio.map_records(bytes, f"{folder}/v[1]/a", f"{folder}/v[1]/out", executor=pool)
+    assert list(rio.read_records([f"{folder}/v[1]", f"{folder}/v1/.out.job"])) == [b"mine", b"mine", b"other"]
+
+
+def test_a_file_system_with_real_folders(tmp_path):
+    write(f"local://{tmp_path}/new/a")
+    assert list(rio.read_records(tmp_path / "new")) == RECORDS

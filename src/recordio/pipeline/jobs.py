@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recordio.errors import Handler, OnCorrupt, RecordError, error_handler, locate
+from recordio.errors import Handler, OnCorrupt, RecordError, error_handler, locate, printable
 from recordio.pipeline.journal import Journal
 from recordio.pipeline.options import check_callables, whole
 from recordio.pipeline.workers import usable_cores
@@ -108,12 +108,11 @@ def map_records(
     resumed = len(counts)
     with _progress(prefix, units, counts, progress) as advance, _submitter(job, executor) as submit:
         futures = {submit(unit, journal.staged(i)): i for i, unit in enumerate(units) if i not in counts}
-        for shard, done in _finished(futures, handle):
-            journal.record(shard, done)
-            counts[shard] = done
+        for shard, done in _finished(futures, units, handle):
+            counts[shard] = journal.record(shard, done)
             advance(units[shard].size)
     totals = {name: sum(done[name] for done in counts.values()) for name in ("read", "written", "errors")}
-    return JobResult(journal.publish(), resumed_shards=resumed, **totals)
+    return JobResult(journal.publish(counts), resumed_shards=resumed, **totals)
 
 
 def _split(file: File, split_bytes: int) -> list[_Unit]:
@@ -146,19 +145,27 @@ def _digest(value: object) -> str:
 
 
 def _code(fn: object) -> object:
-    """What a function does, as far as its own code says. Its pickle would differ between runs."""
+    """What a function does, as far as its code and plain arguments say. Its pickle differs between runs."""
     if isinstance(fn, CodeType):
-        return fn.co_code, fn.co_names, [_code(c) for c in fn.co_consts if not isinstance(c, frozenset)]
+        return fn.co_code, fn.co_names, _code(fn.co_consts)
+    if isinstance(fn, tuple):
+        return [_code(item) for item in fn]
     if isinstance(fn, functools.partial):
-        return _code(fn.func)
-    if inspect.isfunction(fn) or inspect.ismethod(fn):
-        return _code(fn.__code__)
-    return getattr(fn, "__qualname__", type(fn).__qualname__) if callable(fn) else fn
+        return _code((fn.func, fn.args, *fn.keywords.items()))
+    if inspect.ismethod(fn):
+        return _code(fn.__func__)
+    if inspect.isfunction(fn):
+        return _code((fn.__code__, fn.__defaults__, *(fn.__kwdefaults__ or {}).items()))
+    if callable(fn) and inspect.isfunction(type(fn).__call__):
+        return _code(type(fn).__call__)
+    if fn is None or isinstance(fn, int | float | str | bytes):
+        return fn
+    return getattr(fn, "__qualname__", type(fn).__qualname__)
 
 
 @contextlib.contextmanager
 def _submitter(job: _Job, executor: Any) -> Iterator[Callable[[_Unit, str], Future[_Done]]]:
-    from recordio.pipeline.processes import ProcessPool, pack
+    from recordio.pipeline.processes import ProcessPool
 
     if executor is None:
         with contextlib.closing(ProcessPool(job)) as pool, thread_pool(usable_cores()) as threads:
@@ -169,12 +176,14 @@ def _submitter(job: _Job, executor: Any) -> Iterator[Callable[[_Unit, str], Futu
         return
     if hasattr(executor, "get_executor"):  # A Dask client stands for its executor.
         executor = executor.get_executor()
-    # Dask would answer an identical call from its cache, so each run's calls differ.
-    packed, run = pack(job), os.urandom(8)
-    yield lambda unit, path: executor.submit(_run_packed, unit, path, packed, run)
+    # The paths differ from run to run, so Dask never answers a call from its cache.
+    parcel = _Parcel(job)
+    yield lambda unit, path: executor.submit(_run_parcel, unit, path, parcel)
 
 
-def _finished(futures: dict[Future[_Done], int], handle: Handler) -> Iterator[tuple[int, dict[str, int]]]:
+def _finished(
+    futures: dict[Future[_Done], int], units: list[_Unit], handle: Handler
+) -> Iterator[tuple[int, dict[str, int]]]:
     """Shards as they finish. After a failure those under way still count, and the earliest one is raised."""
     failures: dict[int, BaseException] = {}
 
@@ -185,6 +194,8 @@ def _finished(futures: dict[Future[_Done], int], handle: Handler) -> Iterator[tu
             for error in errors:
                 handle(error)
         except Exception as failure:
+            if (name := printable(units[shard].file.name)) not in str(failure):  # As when a worker dies.
+                failure.add_note(f"The job failed in its work on {name}.")
             failures[shard] = failure
         else:
             yield shard, counts
@@ -203,10 +214,29 @@ def _finished(futures: dict[Future[_Done], int], handle: Handler) -> Iterator[tu
         raise failures[min(failures)]
 
 
-def _run_packed(unit: _Unit, path: str, packed: bytes, _run_id: bytes) -> _Done:
-    from recordio.pipeline.processes import unpack
+class _Parcel:
+    """A job for any executor: threads get the caller's own function, and pickling turns it into bytes."""
 
-    return _run(unit, path, unpack(packed))
+    def __init__(self, job: _Job) -> None:
+        self.job = job
+        self._packed = b""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from recordio.pipeline.processes import pack
+
+        self._packed = self._packed or pack(self.job)
+        return bytes, (self._packed,)
+
+
+def _run_parcel(unit: _Unit, path: str, parcel: _Parcel | bytes) -> _Done:
+    from recordio.pipeline.processes import portable, unpack
+
+    if isinstance(parcel, _Parcel):
+        return _run(unit, path, parcel.job)
+    try:
+        return _run(unit, path, unpack(parcel))
+    except Exception as error:  # One that does not unpickle would break the caller's pool.
+        raise portable(error) from error.__cause__
 
 
 def _run(unit: _Unit, path: str, job: _Job) -> _Done:
@@ -274,9 +304,9 @@ def _progress(
         DownloadColumn(),
         TimeRemainingColumn(),
     )
-    with Progress(
-        *columns, console=console, disable=not (shown and (console.is_terminal or console.is_jupyter))
-    ) as bar:
+    shown = shown and (console.is_terminal or console.is_jupyter)
+    # Rich would send what is printed meanwhile to standard error, even if it was meant for a file.
+    with Progress(*columns, console=console, disable=not shown, redirect_stdout=Console().is_terminal) as bar:
         done = sum(units[shard].size for shard in finished)
         task = bar.add_task(name, total=sum(unit.size for unit in units), completed=done)
         yield lambda size: bar.advance(task, size)

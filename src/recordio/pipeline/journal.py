@@ -1,9 +1,10 @@
 """A job's progress on disk, in a hidden folder beside its output.
 
     .<name>.job/manifest.json   the version, and digests of the inputs and of the function
-    .<name>.job/00003           a finished shard, until every shard is finished and all get their names
-    .<name>.job/00003.json      its counts, written after it: the proof that it is finished
+    .<name>.job/00003.<run>     a finished shard, until every shard is finished and all get their names
+    .<name>.job/00003.json      its counts and run, written after it: the proof that it is finished
 
+Each run has its own names, since a cluster may still be working on the shards of one that failed.
 The folder is removed last, so shards with no folder beside them are a finished job.
 """
 
@@ -21,19 +22,24 @@ from recordio.records.stores import StorageOptions, resolve
 _VERSION = 1
 
 
+def _staged_name(shard: int, run: int) -> str:
+    return f"{shard:05d}.{run:012x}"
+
+
 class Journal:
     def __init__(self, prefix: str, count: int, storage_options: StorageOptions) -> None:
         self.store, self.prefix = resolve(prefix, storage_options)
         self._storage_options = storage_options
         self._name = prefix
         self._count = count
+        self._run = int.from_bytes(os.urandom(6))
         name = os.path.basename(self.prefix)
         self._folder = f"{self.prefix.removesuffix(name)}.{name}.job"
         self._folder_url = f"{prefix.removesuffix(name)}.{name}.job"
 
     def staged(self, shard: int) -> str:
         """Where a worker, on any machine that shares the storage, writes a shard."""
-        url = f"{self._folder_url}/{shard:05d}"
+        url = f"{self._folder_url}/{_staged_name(shard, self._run)}"
         return url if "://" in url else os.path.abspath(os.path.expanduser(url))
 
     def existing(self) -> list[str]:
@@ -60,8 +66,8 @@ class Journal:
         finished = {
             shard: counts
             for shard in range(self._count)
-            if f"{shard:05d}.json" in names and (f"{shard:05d}" in names or "publishing" in names)
-            if (counts := self._read(f"{shard:05d}.json"))
+            if f"{shard:05d}.json" in names and (counts := self._read(f"{shard:05d}.json"))
+            if _staged_name(shard, counts["run"]) in names or "publishing" in names
         }
         if finished and manifest.get("function") != function:
             message = (
@@ -71,17 +77,28 @@ class Journal:
             if len(finished) == self._count:
                 raise FileExistsError(message)
             warnings.warn(message, stacklevel=3)
+        if not finished:  # Nothing is left of the earlier function's work.
+            self._write("manifest.json", {**manifest, "function": function})
         return finished
 
-    def record(self, shard: int, counts: dict[str, int]) -> None:
-        self._write(f"{shard:05d}.json", counts)
+    def record(self, shard: int, counts: dict[str, int]) -> dict[str, int]:
+        """Note that this run has finished a shard, and return the entry that `publish` needs."""
+        entry = {**counts, "run": self._run}
+        self._write(f"{shard:05d}.json", entry)
+        return entry
 
-    def publish(self) -> list[str]:
+    def publish(self, finished: dict[int, dict[str, int]]) -> list[str]:
         """Give the shards their names, in place of any older set."""
-        self._write("publishing", {})
         staged = {os.path.basename(entry.path) for entry in self.store.listing(self._folder)}
         paths = [shard_name(self.prefix, shard, self._count) for shard in range(self._count)]
-        waiting = {path: f"{shard:05d}" for shard, path in enumerate(paths) if f"{shard:05d}" in staged}
+        names = {path: _staged_name(shard, finished[shard]["run"]) for shard, path in enumerate(paths)}
+        waiting = {path: name for path, name in names.items() if name in staged}
+        if len(waiting) < self._count and "publishing" not in staged:
+            raise FileNotFoundError(
+                f"{self._count - len(waiting)} of {self._count} shards are not in {self._folder_url}; "
+                "every worker must reach the output by the same path or URL"
+            )
+        self._write("publishing", {})
         # Old shards go first: a crash then leaves a gap, never a set that is half old and half new.
         for path in set(self.existing()) - (set(paths) - set(waiting)):
             self.store.remove(path)
@@ -93,7 +110,8 @@ class Journal:
 
     def _read(self, name: str) -> dict[str, Any] | None:
         try:
-            return dict(json.loads(self.store.read(f"{self._folder}/{name}")))
+            with self.store.open(f"{self._folder}/{name}") as file:
+                return dict(json.load(file))
         except FileNotFoundError:
             return None
 

@@ -31,7 +31,7 @@ class AtomicFile:
         name = os.path.basename(self.path)
         self.hidden = f"{self.path.removesuffix(name)}.{name[:48]}.{os.urandom(6).hex()}.partial"
         if isinstance(self.store, RemoteStore):
-            self._file = self.store.fs.open(self.hidden, "wb")
+            self._file = self.store.create(self.hidden)
         else:
             os.makedirs(os.path.dirname(self.hidden), exist_ok=True)
             open(self.hidden, "xb").close()

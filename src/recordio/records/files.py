@@ -128,7 +128,12 @@ def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
 
 def _match(store: Store, path: str) -> list[Entry]:
     name = printable(store.name(path))
-    entry = store.info(path)
+    try:
+        entry = store.info(path)
+    except PermissionError:  # What a bucket that cannot be listed says of a missing key.
+        if not _SHARD_SET.fullmatch(path):
+            raise
+        entry = None
     if entry and not entry.is_folder:
         return [entry]
     if entry:
@@ -181,8 +186,7 @@ def _from_handle(handle: object) -> File:
     file: IO[bytes] = handle  # type: ignore[assignment]
     name = getattr(file, "name", None)
     name = name if isinstance(name, str) and name else f"<{type(file).__name__}>"
-    # A decompressing file object claims to seek, but would inflate everything to find its end.
-    if not hasattr(file, "seekable") or not file.seekable() or _decompresses(file):
+    if not _seeks(file):
         return File(name, None, handle=file)
     start = file.tell()
     file.seek(0, os.SEEK_END)
@@ -191,5 +195,9 @@ def _from_handle(handle: object) -> File:
     return File(name, size, handle=file, start=start)
 
 
-def _decompresses(file: IO[bytes]) -> bool:
-    return type(file).__module__ in ("gzip", "bz2", "lzma")
+def _seeks(file: IO[bytes]) -> bool:
+    try:
+        # A decompressing file object claims to seek, but would inflate everything to find its end.
+        return file.seekable() and type(file).__module__ not in ("gzip", "bz2", "lzma")
+    except AttributeError:  # Even from within, for a member of a streamed tar archive.
+        return False

@@ -9,10 +9,10 @@ from __future__ import annotations
 import io
 import itertools
 import os
-import re
 import warnings
 from array import array
 from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -80,18 +80,22 @@ def format_index(bounds: Bounds) -> Iterator[bytes]:
         yield b"".join(b"%d %d\n" % line for line in zip(part.tolist(), np.diff(part).tolist(), strict=False))
 
 
-def parse_index(text: bytes, size: int) -> Bounds | None:
-    """The bounds in an index, or None unless its records exactly fill a file of `size` bytes."""
-    if not re.search(rb"[0-9]", text):
-        return None if size else np.zeros(1, np.int64)
-    try:
-        lines = io.TextIOWrapper(io.BytesIO(text), "utf-8-sig")
-        offsets, sizes = np.loadtxt(lines, np.int64, comments=None, ndmin=2, unpack=True)
-    except ValueError:
-        return None
-    bounds = np.append(offsets, size)
-    tiled = bounds[0] == 0 and np.array_equal(np.diff(bounds), sizes)
-    return bounds if tiled and OVERHEAD <= sizes.min() <= sizes.max() <= size else None
+def _parse_index(index: IO[bytes], size: int) -> Bounds | None:
+    """The bounds in an index, or None unless its records exactly fill a file of `size` bytes. Closes it."""
+    bounds = array("q", [0])
+    with io.TextIOWrapper(index, "utf-8-sig") as text:
+        try:
+            while lines := text.readlines(1 << 14):  # A little at a time, or the text would dwarf the bounds.
+                if not any(map(str.strip, lines)):
+                    continue
+                offsets, sizes = np.loadtxt(lines, np.int64, comments=None, ndmin=2, unpack=True)
+                ends = bounds[-1] + sizes.cumsum()
+                if sizes.min() < OVERHEAD or sizes.max() > size or (offsets + sizes != ends).any():
+                    return None
+                bounds.frombytes(ends.tobytes())
+        except ValueError:
+            return None
+    return np.frombuffer(bounds, np.int64) if bounds[-1] == size else None
 
 
 def stored_bounds(file: File, index_dir: tuple[Store, str] | None) -> Bounds | None:
@@ -111,7 +115,7 @@ def stored_bounds(file: File, index_dir: tuple[Store, str] | None) -> Bounds | N
             continue
         if entry is None or entry.is_folder:
             continue
-        bounds = parse_index(store.read(path), file.size)
+        bounds = _parse_index(store.open(path), file.size)
         if bounds is not None and _headers_agree(file, bounds):
             return bounds
         if stem == name:  # Under the short name it may be another file's index.
@@ -134,7 +138,7 @@ def scan_bounds(file: File, *, keep_damage: bool = False) -> Bounds:
     """The bounds from the file's headers. With `keep_damage`, each damaged range counts as a record."""
     read_at, size = file.range_reader(), file.size or 0
     # Among large records, fetching each header alone beats reading what lies between them.
-    block, large = (8 << 20, 4 << 20) if file.is_remote else (256 << 10, 16 << 10)
+    block, large = (8 << 20, 4 << 20) if file.is_remote else (64 << 10, 16 << 10)
     bounds, step = array("q", [0]), 4096
     while (at := bounds[-1]) < size:
         ends = framing.hop(read_at(at, step))

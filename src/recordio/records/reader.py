@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import io
+import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
@@ -117,6 +119,9 @@ def scan(
 ) -> Scan:
     """The blocks and errors of one file, from the record with this `offset` and `number` on."""
     with closing(file.open()) as stream:
+        # It may have been written again since it was listed.
+        if isinstance(stream, io.FileIO) and file.size is not None:
+            file = dataclasses.replace(file, size=os.fstat(stream.fileno()).st_size)
         head = read_fully(stream.read, formats.HEAD_BYTES)
         found = formats.detect(head)
         if head and compression != "auto" and (compression or "plain") != found.replace("riegeli", "plain"):

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import contextlib
 import glob
+import io
 import os
 import shutil
 import stat
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 StrPath: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
@@ -53,9 +54,8 @@ class LocalStore:
         # A dangling link stays in the listing, so that reading it fails instead of losing a shard.
         return self.info(path) or Entry(path, False, None, "")
 
-    def read(self, path: str) -> bytes:
-        with open(path, "rb") as file:
-            return file.read()
+    def open(self, path: str) -> IO[bytes]:
+        return open(path, "rb")
 
     def rename(self, source: str, target: str) -> None:
         os.replace(source, target)
@@ -106,7 +106,14 @@ class RemoteStore:
             return Entry(path, True, None, "")
         try:
             return _entry({**self.fs.info(path), "name": path})
-        except FileNotFoundError:
+        except FileNotFoundError as error:
+            # fsspec calls every HTTP failure "not found", and keeps the real one as the cause.
+            if self.is_http and (cause := error.__cause__):
+                status = getattr(cause, "status", 0)
+                if status in (401, 403):
+                    raise PermissionError(f"{path}: the server refuses access (HTTP {status})") from cause
+                if status == 429 or not 400 <= status < 500:
+                    raise ConnectionError(f"{path}: {cause}") from cause
             return None
 
     def listing(self, folder: str) -> list[Entry]:
@@ -116,15 +123,31 @@ class RemoteStore:
     def glob(self, pattern: str) -> list[Entry]:
         return [_entry(info) for info in self.fs.glob(pattern, detail=True).values()]
 
-    def read(self, path: str) -> bytes:
-        return bytes(self.fs.cat_file(path))
+    def open(self, path: str) -> IO[bytes]:
+        """A sidecar, fetched in one request."""
+        return io.BytesIO(self.fs.cat_file(path))
+
+    def create(self, path: str) -> Any:
+        try:
+            return self.fs.open(path, "wb")
+        except FileNotFoundError:  # Not beforehand: on an object store, makedirs would create a bucket.
+            self.fs.makedirs(os.path.dirname(path), exist_ok=True)
+            return self.fs.open(path, "wb")
 
     def rename(self, source: str, target: str) -> None:
-        self.fs.mv(source, target)
+        if glob.has_magic(source):  # fsspec's mv and rm would take it for a pattern, and hit other files.
+            self.fs.cp_file(source, target)
+            self.fs.rm_file(source)
+        else:
+            self.fs.mv(source, target)
 
     def remove(self, path: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            self.fs.rm(path, recursive=True)
+            if glob.has_magic(path):
+                for found in self.fs.find(path):
+                    self.fs.rm_file(found)
+            else:
+                self.fs.rm(path, recursive=True)
 
 
 def _entry(info: Mapping[str, Any]) -> Entry:

@@ -7,6 +7,7 @@ it is never taken for the end of the file, nor for damage.
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import threading
 import time
@@ -34,6 +35,14 @@ def read_fully(read: Callable[[int], bytes], size: int) -> bytes:
     return b"".join(parts)
 
 
+def _pread(descriptor: int, offset: int, size: int) -> bytes:
+    """Leaves alone the position that forked processes share. Windows has neither pread nor fork."""
+    data = os.pread(descriptor, size, offset)
+    if 0 < len(data) < size:
+        data += _pread(descriptor, offset + len(data), size - len(data))
+    return data
+
+
 class HandleStream:
     """A file object from `start` on. Each stream keeps its own position, and none closes the object."""
 
@@ -43,16 +52,22 @@ class HandleStream:
         self._handle = handle
         self._start = start  # None if the object cannot seek
         self._offset = 0
+        raw = handle.raw if type(handle) is io.BufferedReader else handle
+        self._on_disk = type(raw) is io.FileIO and hasattr(os, "pread")
 
     def read(self, size: int) -> bytes:
         if self._start is None:
             return bytes(self._handle.read(size))
         data = self.read_at(self._offset, size)
         self._offset += len(data)
+        if self._on_disk:  # The caller may go on from where reading stopped.
+            self._handle.seek(self._start + self._offset)
         return data
 
     def read_at(self, offset: int, size: int) -> bytes:
         assert self._start is not None
+        if self._on_disk:
+            return _pread(self._handle.fileno(), self._start + offset, size)
         with self._lock:
             self._handle.seek(self._start + offset)
             return read_fully(self._handle.read, size)
@@ -74,14 +89,10 @@ class Descriptor:
         self._number = self._file.fileno()
 
     def read_at(self, offset: int, size: int) -> bytes:
-        # pread leaves alone the position that forked processes share. Windows has neither.
         if not hasattr(os, "pread"):
             assert self._file is not None
             return HandleStream(self._file, 0).read_at(offset, size)
-        data = os.pread(self._number, size, offset)
-        if 0 < len(data) < size:
-            data += self.read_at(offset + len(data), size - len(data))
-        return data
+        return _pread(self._number, offset, size)
 
     def __del__(self) -> None:
         if self._file is not None:
@@ -118,11 +129,15 @@ class RemoteStream:
         return data
 
     def _open(self) -> Any:
-        if self._store.is_http and not self._offset:
-            # One request for the whole file, which also suits servers that ignore ranges.
-            return self._store.fs.open(self._path, "rb", block_size=0)
-        file = self._store.fs.open(self._path, "rb", block_size=_REMOTE_READ_BYTES)
-        file.seek(self._offset)
+        options: dict[str, Any] = {"block_size": _REMOTE_READ_BYTES}
+        if self._store.is_http:
+            # Without a size fsspec would ask for it, and report a passing failure as a missing file.
+            options["size"] = self._size
+            if not self._offset:  # One request for the whole file also suits servers that ignore ranges.
+                options["block_size"] = 0
+        file = self._store.fs.open(self._path, "rb", **options)
+        if self._offset:
+            file.seek(self._offset)
         return file
 
     def read_at(self, offset: int, size: int) -> bytes:

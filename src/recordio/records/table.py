@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -41,9 +42,15 @@ class Table:
         self.files = list(files)
         self._remote = any(file.is_remote for file in files)
         self._max_open_files = max_open_files
-        bounds = each(bounds_of, self.files, self._remote)
-        self.firsts = np.cumsum([0] + [len(part) - 1 for part in bounds], dtype=np.int64)
-        self._bounds = np.concatenate(bounds)
+        parts = each(bounds_of, self.files, True) if self._remote else map(bounds_of, self.files)
+        # Joined as they come, and a lone file's not copied, so that the bounds are never held twice.
+        joined, counts = array("q"), [0]
+        for part in parts:
+            counts.append(len(part) - 1)
+            if len(files) > 1:
+                joined.frombytes(part.data.cast("B"))
+        self._bounds = np.frombuffer(joined, np.int64) if len(files) > 1 else part
+        self.firsts = np.cumsum(counts, dtype=np.int64)
 
     def __len__(self) -> int:
         return int(self.firsts[-1])
