@@ -102,3 +102,18 @@ for i, _ in enumerate(values):
     assert len(children) == (2 if worker_type == "process" else 0)
     assert errors.count(b"Traceback") == (sent == "SIGINT")
     assert shared_before is None or set(os.listdir("/dev/shm")) <= shared_before
+
+
+def test_a_process_outlives_the_errors_of_its_calls(plain):
+    def refuse_odd(batch):
+        if (batch["id"] % 2).any():
+            raise rio.DecodeError("odd")
+        return {"id": np.array(os.getpid())}
+
+    options = {"num_workers": 1, "worker_type": "process", "on_corrupt": id}
+    assert len(set(ids(plain, batch_size=4, batch_transform=refuse_odd, **options))) == 1
+
+
+def test_a_process_has_no_standard_input(plain):
+    records = rio.dataset(plain, transform=lambda _: os.read(0, 1), num_workers=1, worker_type="process")
+    assert set(records) == {b""}

@@ -72,15 +72,18 @@ class ProcessPool(Generic[C]):
     def call(self, fn: Callable[[C], R]) -> R:
         """`fn(context)`, in a worker."""
         try:
-            worker, setup = self._idle.get_nowait(), None
+            worker = self._idle.get_nowait()
         except queue.Empty:
             with self._lock:
                 if self._closed:
                     raise RuntimeError("the worker processes were stopped") from None
-                worker, setup = _Worker(), self._setup
+                worker = _Worker(self._setup)
                 self._workers.append(worker)
-        result: R = worker.ask(setup, fn)
+        succeeded, value = worker.ask(fn)
         self._idle.put(worker)
+        if not succeeded:
+            raise value
+        result: R = value
         return result
 
     def stop(self) -> None:
@@ -98,7 +101,8 @@ class ProcessPool(Generic[C]):
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, setup: _Setup) -> None:
+        self._setup: _Setup | None = setup  # Sent until a call succeeds, which shows that it was unpacked.
         self._shared = _shared_file()
         descriptors = [self._shared.fileno()] if self._shared else []
         self.process = subprocess.Popen(
@@ -109,13 +113,14 @@ class _Worker:
             start_new_session=os.name == "posix",  # Ctrl-C is the parent's to act on.
         )
 
-    def ask(self, setup: _Setup | None, fn: Callable[[Any], Any]) -> Any:
+    def ask(self, fn: Callable[[Any], Any]) -> tuple[bool, Any]:
+        """Whether `fn` succeeded, and its result or its exception."""
         requests, replies = self.process.stdin, self.process.stdout
         assert requests is not None
         assert replies is not None
         request = cloudpickle.dumps(fn)
         try:
-            pickle.dump((setup, request), requests)
+            pickle.dump((self._setup, request), requests)
             requests.flush()
             reply, sizes = pickle.load(replies)
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -129,9 +134,9 @@ class _Worker:
                 while view:
                     view = view[self._shared.readinto(view) :]
         succeeded, value = pickle.loads(reply, buffers=buffers)
-        if not succeeded:
-            raise value
-        return value
+        if succeeded:
+            self._setup = None
+        return succeeded, value
 
     def close(self) -> None:
         self.process.wait()
@@ -156,11 +161,13 @@ def serve(descriptor: int) -> None:
     shared = io.FileIO(descriptor, "r+") if descriptor >= 0 else None
     requests: queue.SimpleQueue[tuple[_Setup | None, bytes]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), requests), daemon=True).start()
+    with open(os.devnull, "rb") as nothing:  # A program that the function runs must not read the requests.
+        os.dup2(nothing.fileno(), 0)
     context = None
     while True:
         setup, request = requests.get()
         try:
-            if setup is not None:
+            if setup is not None and context is None:
                 sys.argv = setup[0]
                 context = unpack(setup[1])
             reply = _dump((True, pickle.loads(request)(context)), shared)
