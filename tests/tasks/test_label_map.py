@@ -96,3 +96,9 @@ def test_bad_mappings():
         TfExampleDecoder(label_map={"1": "cat"})
     with pytest.raises(ValueError, match="empty"):
         TfExampleDecoder(label_map={})
+
+
+def test_a_local_name_is_taken_literally(tmp_path):
+    path = tmp_path / "a::b[1].pbtxt"
+    path.write_text("item { id: 1 name: 'a' }")
+    assert read_label_map(path) == {"a": 1}

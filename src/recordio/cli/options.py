@@ -128,7 +128,7 @@ def chosen_records(files: list[File], skip: int, limit: int | None, only: list[s
 
 
 def find_label_map(path: str | None, storage: dict[str, Any]) -> dict[str, int] | None:
-    return None if path is None else read_label_map(path, storage_options=storage if "://" in path else None)
+    return None if path is None else read_label_map(path, storage_options=storage)
 
 
 def destination(

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import io
 import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, TypeAlias
 
 from recordio.errors import ParseError
+from recordio.records.stores import resolve
 
 LabelMap: TypeAlias = (
     str | os.PathLike[str] | Mapping[str, int] | Mapping[bytes, int] | Mapping[int, str] | Mapping[int, bytes]
@@ -42,13 +44,12 @@ def read_label_map(
     >>> read_label_map("map.pbtxt")
     {'/m/01yrx': 17, 'cat': 17}
     """
-    from fsspec.core import url_to_fs
     from google.protobuf import text_format
 
     name = os.fspath(path)
-    filesystem, location = url_to_fs(name, **(storage_options or {}))
+    store, location = resolve(name, storage_options)
     try:
-        with filesystem.open(location, "rt", encoding="utf-8-sig") as file:
+        with io.TextIOWrapper(store.open(location), "utf-8-sig") as file:
             text = file.read()
         _check_outline(text)
         return _ids_of(text_format.Parse(text, _message_class()(), allow_unknown_field=True).item)
