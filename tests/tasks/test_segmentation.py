@@ -210,3 +210,8 @@ def test_missing_keys_and_bad_options():
         decode(seg.create_tfexample(PNG, "png", "a"))
     with pytest.raises(ValueError, match="palette"):
         seg.SegmentationDecoder(palette="colours")
+
+
+def test_an_array_is_no_raw_label():
+    with pytest.raises(TypeError, match="tobytes"):
+        seg.create_tfexample(PNG, "png", "a", PANOPTIC, "raw")

@@ -178,6 +178,8 @@ class _Record:
         """Adds a label or a depth map."""
         if data is None:
             return
+        if isinstance(data, np.ndarray):
+            raise TypeError(f'"{key}" must be bytes: a PNG file, or `array.astype("<i4").tobytes()` as "raw"')
         if one_of(f'the format of "{key}"', plane_format, ("png", "raw")) == "raw":
             if len(data) != (expected := 4 * self._size[0] * self._size[1]):
                 reason = f"holds {len(data):,} bytes; expected {expected:,} for int32 of shape {self._size}"
