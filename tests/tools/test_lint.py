@@ -105,3 +105,10 @@ def test_linting_goes_on_after_damage(tmp_path):
 def test_deeplabs_raw_labels_take_four_bytes_a_pixel(tmp_path, format, expected):
     record = {"image/encoded": picture(), PLANE: bytes(20 * 30), "image/segmentation/class/format": format}
     assert findings(tmp_path, [record]) == expected
+
+
+def test_a_grey_image_counts_against_the_limit_as_decoders_read_it(tmp_path, limits):
+    limits.max_image_bytes = 2 * 20 * 30
+    assert findings(tmp_path, [detection(encoded=picture(mode="L"))]) == [
+        ("error", "undecodable-image", "image/encoded")
+    ]

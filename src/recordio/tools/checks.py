@@ -213,7 +213,7 @@ class Checked:
 
     def _decode(self, key: str, data: bytes) -> ImageInfo | None:
         try:
-            decode_image(data, expand_animations=False)
+            decode_image(data, 3 if key in _IMAGES else None, expand_animations=False)  # as decoders do
             info = image_info(data)
         except DecodeError as error:
             self._add("undecodable-image", key, error.reason)
