@@ -26,6 +26,8 @@ def as_strings(value: Any, rank: int | None = 0) -> tf.Tensor:
     """`value` as a string tensor of this rank, or of any if that is None."""
     if isinstance(value, bytearray | memoryview):
         value = bytes(value)
+    elif isinstance(value, list | tuple):  # TensorFlow would read a buffer as numbers.
+        value = [bytes(item) if isinstance(item, bytearray | memoryview) else item for item in value]
     tensor = tf.convert_to_tensor(value, dtype_hint=tf.string)
     if tensor.dtype != tf.string or (rank is not None and tensor.shape.rank not in (rank, None)):
         wanted = {0: "one string", 1: "a vector of strings", None: "strings"}[rank]

@@ -54,11 +54,19 @@ def as_bytes(serialized: Any) -> bytes:
     """One serialized record, from anything that holds exactly one."""
     if type(serialized) is bytes:
         return serialized
+    if hasattr(serialized, "numpy"):  # an eager tensor
+        serialized = serialized.numpy()
     if isinstance(serialized, np.ndarray) and serialized.shape == ():
         serialized = serialized.item()
     if isinstance(serialized, bytes | bytearray | memoryview):
         return bytes(serialized)
-    hint = "; call its SerializeToString()" if isinstance(serialized, message.Message) else ""
+    hint = ""
+    if isinstance(serialized, message.Message):
+        hint = "; call its SerializeToString()"
+    elif isinstance(serialized, list | np.ndarray):
+        hint = "; give one of its items"
+    elif hasattr(serialized, "graph"):
+        hint = "; in a TensorFlow graph, use recordio_tf"
     raise TypeError(f"expected a serialized record as bytes, not {type(serialized).__name__}{hint}")
 
 

@@ -12,12 +12,13 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
+from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from recordio.errors import ParseError, RecordWarning
 from recordio.features.buffer import Unusual
 from recordio.features.messages import Example, SequenceExample, Serialized, as_bytes, read_message, to_vector
+from recordio.features.options import check_batch
 from recordio.features.parser import Parser, Specs
 from recordio.features.single import read_features
 from recordio.features.stored import read_stored
@@ -128,14 +129,11 @@ def parse_sequence_example(
 
 
 def _is_one(serialized: Any) -> bool:
-    return isinstance(serialized, Serialized | str) or getattr(serialized, "ndim", None) == 0
+    return isinstance(serialized, Serialized | str | Message) or getattr(serialized, "ndim", None) == 0
 
 
 def _batch(parser: Parser, serialized: Any) -> Any:
-    if isinstance(serialized, np.ndarray) and serialized.dtype.kind == "S":
-        raise TypeError(
-            "an array of dtype S has lost its records' trailing zeros: use a list, or dtype=object"
-        )
+    check_batch(serialized)
     records = list(serialized)
     if set(map(type, records)) != {bytes}:
         records = list(map(as_bytes, records))

@@ -58,9 +58,7 @@ class Parser:
             self._features, self._lists = specs.normalize(features), {}
         self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
         self._plan = [_step(key, spec) for key, spec in self._features.items()]
-        fixed = (specs.FixedLenFeature, specs.SparseFeature)
-        varying = [key for key, spec in self._features.items() if not isinstance(spec, fixed)]
-        self.ragged_keys = frozenset([*varying, *self._lists])
+        self.ragged_keys = specs.ragged_keys(self._features, self._lists)
         # Each key costs a block some calls, so more keys want more bytes to spread them over.
         self.block_bytes = min(max(8 << 20, len(self._kinds) << 15), 32 << 20)
 

@@ -24,7 +24,7 @@ def splits_of(lengths: ArrayLike) -> Array:
 def as_array(values: Any) -> Array:
     """`np.asarray`, except that strings become objects: NumPy's own string dtypes drop trailing zeros."""
     array = np.asarray(values)
-    return np.array(values, object) if array.dtype.kind in "SU" else array
+    return np.array(values, object) if array.dtype.kind in "SUT" else array
 
 
 def filled(shape: Sequence[int], dtype: np.dtype[Any], value: Any = None) -> Array:

@@ -246,6 +246,12 @@ def stored_dtypes(specs: Mapping[str, Spec]) -> dict[str, type]:
     return dtypes
 
 
+def ragged_keys(features: Mapping[str, Spec], lists: Iterable[str]) -> frozenset[str]:
+    """The keys whose value for one record varies in its first dimension."""
+    fixed = (FixedLenFeature, SparseFeature)
+    return frozenset([*(key for key, spec in features.items() if not isinstance(spec, fixed)), *lists])
+
+
 def _adopt(spec: Any, allowed: Iterable[type]) -> Any:
     """`spec` as one of our classes. TensorFlow's have the same names and fields."""
     for cls in allowed:
@@ -316,7 +322,7 @@ def _default(value: Any, dtype: type, shape: tuple[int, ...]) -> Any:
     items = array.ravel().tolist()
     if len(items) != math.prod(shape):
         raise ValueError(f"default_value has {len(items)} values, but needs {math.prod(shape)}")
-    suitable: Any = str | bytes if dtype is bytes else int | np.integer
+    suitable: Any = str | bytes if dtype is bytes else int | np.integer | np.bool_
     if dtype is np.float32:
         suitable |= float | np.floating
     if not all(isinstance(item, suitable) for item in items):

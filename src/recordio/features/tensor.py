@@ -11,6 +11,7 @@ from google.protobuf import message
 from recordio.errors import DecodeError
 from recordio.extras import require
 from recordio.features.messages import Serialized, as_bytes
+from recordio.features.options import check_exact, check_raw, raw_strings
 from recordio.features.ragged import Array, as_array, filled
 from recordio.features.specs import dtype_name
 from recordio.features.tensor_pb2 import Tensor
@@ -46,7 +47,8 @@ def serialize_tensor(array: Any) -> bytes:
     >>> rio.serialize_tensor(np.float32(1)).hex()
     '0801120022040000803f'
     """
-    array = as_array(array)
+    given, array = array, as_array(array)
+    check_exact(given, array)
     name = dtype_name(array.dtype)
     if name not in _TYPES:
         raise TypeError(f"a tensor cannot hold {array.dtype} values")
@@ -116,21 +118,14 @@ def decode_raw(
     [[1, 2], [3, 0]]
     """
     name = _name(out_type)
-    if name == "bytes":
-        raise ValueError("out_type must be a numeric dtype")
     dtype = _dtype(name)
+    check_raw(out_type, None if name == "bytes" else dtype.itemsize, fixed_length)
     if isinstance(data, bytes | bytearray | memoryview):
         shape, strings = (), [as_bytes(data)]
     else:
-        array = np.asarray(data, object)
+        array = np.asarray(raw_strings(data), object)
         shape, strings = array.shape, [as_bytes(item) for item in array.flat]
-        if isinstance(data, np.ndarray) and data.dtype.kind == "S":  # its items lose their trailing zeros
-            strings = [string.ljust(data.itemsize, b"\0") for string in strings]
     if fixed_length is not None:
-        if fixed_length < 1 or fixed_length % dtype.itemsize:
-            raise ValueError(
-                f"fixed_length must be a positive multiple of {dtype.itemsize}, not {fixed_length}"
-            )
         strings = [string[:fixed_length].ljust(fixed_length, b"\0") for string in strings]
     lengths = sorted(set(map(len, strings))) or [fixed_length or 0]
     if len(lengths) > 1:

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordio.features import specs
+from recordio.features.options import check_batch
 from recordio_tf.features.fields import feature_fields, list_fields, requests
 from recordio_tf.graph import as_strings, graph_ops
 
@@ -24,9 +25,7 @@ class Parser:
             self._features = specs.normalize(features)
         else:
             self._features, self._lists = specs.normalize_sequence(features, sequence_features)
-        fixed = specs.FixedLenFeature | specs.SparseFeature
-        varying = (key for key, spec in self._features.items() if not isinstance(spec, fixed))
-        self.ragged_keys = frozenset([*varying, *(self._lists or ())])
+        self.ragged_keys = specs.ragged_keys(self._features, self._lists or ())
 
     @graph_ops
     def one(self, record: Any) -> Any:
@@ -36,6 +35,7 @@ class Parser:
     @graph_ops
     def batch(self, records: Any) -> Any:
         """What `parse_example` or `parse_sequence_example` gives. A scalar is parsed as a single record."""
+        check_batch(records)
         records = list(records) if isinstance(records, Iterator) and not tf.is_tensor(records) else records
         strings = as_strings(records, rank=None)
         if strings.shape.rank != 0:

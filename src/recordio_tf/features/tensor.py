@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from recordio.features.options import check_exact, check_raw, raw_strings
 from recordio_tf.graph import as_dtype, as_strings, graph_ops
 
 # The raw decoders lack these types, so they are read as others of the same size.
@@ -21,7 +23,8 @@ def serialize_tensor(array: Any) -> tf.Tensor:
     '0801120022040000803f'
     """
     if not any(map(tf.is_tensor, tf.nest.flatten(array))) and np.asarray(array).dtype.kind not in "OSU":
-        array = np.asarray(array)
+        given, array = array, np.asarray(array)
+        check_exact(given, array)
     return tf.io.serialize_tensor(array)
 
 
@@ -49,12 +52,9 @@ def decode_raw(
     [[1, 2], [3, 0]]
     """
     dtype = _out_type(out_type)
-    if dtype == tf.string:
-        raise ValueError("out_type must be a numeric dtype")
-    strings = as_strings(data, rank=None)
+    check_raw(out_type, None if dtype == tf.string else dtype.size, fixed_length)
+    strings = as_strings(raw_strings(data), rank=None)
     if fixed_length is not None:
-        if fixed_length < 1 or fixed_length % dtype.size:
-            raise ValueError(f"fixed_length must be a positive multiple of {dtype.size}, not {fixed_length}")
         # TensorFlow's padding decoder knows fewer types, and swaps a short string's bytes wrongly.
         strings = tf.strings.substr(strings + bytes(fixed_length), 0, fixed_length)
     values = tf.io.decode_raw(strings, _STAND_INS.get(dtype, dtype), little_endian)
@@ -66,7 +66,10 @@ def decode_raw(
 
 
 def _out_type(out_type: Any) -> tf.DType:
+    if out_type is not int and out_type is not float:  # To TensorFlow, these may mean 32 bits.
+        with contextlib.suppress(TypeError):
+            return as_dtype(out_type)
     try:
-        return as_dtype(np.dtype(out_type) if out_type is int or out_type is float else out_type)
+        return as_dtype(np.dtype(out_type).name)
     except TypeError:
         raise ValueError(f"out_type must be a dtype, not {out_type!r}") from None
