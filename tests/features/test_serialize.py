@@ -162,3 +162,15 @@ def test_update_example_takes_one_key_to_remove_and_refuses_damage():
     )
     with pytest.raises(rio.ParseError):
         rio.update_example(b"\x0a\x05", {"a": 1})
+
+
+@pytest.mark.parametrize("remove", [b"a", [b"a"], [1]])
+def test_a_key_to_remove_that_could_never_match_is_refused(remove):
+    with pytest.raises(TypeError, match="must be a str"):
+        rio.update_example(rio.serialize_example({"a": 1}), remove=remove)
+
+
+def test_a_feature_list_message_is_its_steps():
+    record = rio.serialize_sequence_example({}, {"a": [[1], [], [2, 3]]})
+    lists = rio.SequenceExample.FromString(record).feature_lists.feature_list
+    assert rio.serialize_sequence_example({}, lists) == record

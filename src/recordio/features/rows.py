@@ -34,6 +34,10 @@ def rows_in(column: Any, key: str) -> Any:
     """`column` as a list, a tuple, an array or a `Ragged`."""
     if isinstance(column, Ragged | list | tuple):
         return column
+    if hasattr(column, "row_splits"):  # TensorFlow's
+        return Ragged(rows_in(column.values, key), column.row_splits)
+    if getattr(getattr(column, "DESCRIPTOR", None), "name", None) == "FeatureList":  # ours or TensorFlow's
+        return list(column.feature)
     if hasattr(column, "__array__") and np.ndim(column):
         return np.asanyarray(column)
     if hasattr(column, "__array__") or isinstance(column, (*_SCALARS, bytearray, Mapping, set)):

@@ -12,8 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from recordio.errors import ParseError
 from recordio.features.messages import Example, Feature, Serialized, as_bytes, read_message
+from recordio.features.parse import make_parser
 from recordio.features.rows import encode_rows, heads_of, join_pieces, rows_in
+from recordio.features.specs import normalize
+from recordio.features.unparse import stored_columns
 from recordio.features.values import payload_of
 from recordio.features.wire import entry_head, feature_entry_head, feature_head, field_head
 
@@ -36,16 +40,35 @@ def serialize_example(values: Mapping[str, Any]) -> bytes:
     return _field(1, parts)
 
 
-def serialize_examples(columns: Mapping[str, Any]) -> list[bytes]:
+def serialize_examples(columns: Mapping[str, Any], features: Mapping[str, Any] | None = None) -> list[bytes]:
     """A serialized Example for each row: the inverse of `parse_example`, and the quickest way to write.
 
     A column is an array, a `Ragged`, or a list of what `serialize_example` takes. It has one kind throughout.
+    A `Sparse` or a nested `Ragged` is stored under several keys, so it needs its spec among `features`.
+    Records that `features` would not parse are a ValueError.
 
     >>> records = rio.serialize_examples({"label": np.array([7, 8]), "tags": [["a", "b"], []]})
     >>> rio.parse_single_example(records[0])
     {'label': array([7]), 'tags': array([b'a', b'b'], dtype=object)}
     """
-    rows = {key: rows_in(columns[key], key) for key in _sorted_keys(columns)}
+    rows = {key: columns[key] for key in _sorted_keys(columns)}
+    if features is None:
+        return _serialize_columns(rows)
+    stored: dict[str, Any] = {}
+    for key, column in stored_columns(rows, normalize(features)):
+        if key in stored and _serialize_columns({key: column}) != _serialize_columns({key: stored[key]}):
+            raise ValueError(f'two columns would store different values under "{key}"')
+        stored[key] = column
+    records = _serialize_columns(stored)
+    try:
+        make_parser(features).block(records)
+    except ParseError as error:
+        raise ValueError(f"the columns do not fit the features: {error}") from None
+    return records
+
+
+def _serialize_columns(columns: Mapping[str, Any]) -> list[bytes]:
+    rows = {key: rows_in(columns[key], key) for key in sorted(columns)}
     if not rows:
         raise ValueError("columns must hold at least one column")
     first = next(iter(rows))
@@ -85,7 +108,7 @@ def update_example(
     {'label': array([7]), 'weight': array([0.5], dtype=float32)}
     """
     example = read_message(Example, as_bytes(serialized))
-    dropped = {remove} if isinstance(remove, str) else set(remove)
+    dropped = set(_sorted_keys(dict.fromkeys([remove] if isinstance(remove, str | bytes) else remove)))
     features = {
         key: old.SerializeToString() for key, old in example.features.feature.items() if key not in dropped
     }

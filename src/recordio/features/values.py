@@ -23,7 +23,7 @@ from recordio.features.messages import (
     read_feature,
     to_vector,
 )
-from recordio.features.ragged import Array, Ragged
+from recordio.features.ragged import Array, Ragged, as_array
 from recordio.features.sparse import Sparse
 from recordio.features.wire import ONE_STRING, field_head, varint, varints
 
@@ -116,10 +116,12 @@ def flatten(value: Any, key: str) -> tuple[int, Any]:
     if isinstance(value, Ragged | Sparse):
         parts = "values and row lengths" if isinstance(value, Ragged) else "indices and values"
         raise TypeError(
-            f'"{key}": a feature is flat, so store the {parts} of this {value!r} under separate keys'
+            f'"{key}": a feature is flat, so the {parts} of this {value!r} need separate keys; '
+            "serialize_examples(columns, features) takes those from the specs"
         )
     if hasattr(value, "__array__"):
-        return _flatten_array(np.asarray(value), key)
+        # TensorFlow's `__array__` fails for a bfloat16 scalar.
+        return _flatten_array(as_array(value.numpy() if hasattr(value, "numpy") else value), key)
     if isinstance(value, Sequence):
         return _flatten_items(list(value), key)
     raise TypeError(f'"{key}": cannot store a {type(value).__name__}; use numbers, strings or lists of them')
