@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from recordio.errors import printable
 from recordio_tf.crosscheck.report import FieldReport, Finding
-from recordio_tf.crosscheck.values import Value, paired
+from recordio_tf.crosscheck.values import UNSOUND, Value, paired
 
 Tolerance: TypeAlias = float | Mapping[str, float]
 
@@ -77,7 +77,7 @@ def _compare(field: FieldReport, ours: Value | None, theirs: Value | None, atol:
     if ours.shape != theirs.shape:
         field.shape_mismatches += 1
         details.append(f"shape {reprlib.repr(ours.shape)} against {reprlib.repr(theirs.shape)}")
-    elif ours.dtype == theirs.dtype or not {ours.dtype, theirs.dtype} & {"bytes", "None"}:
+    elif ours.dtype == theirs.dtype or not {ours.dtype, theirs.dtype} & {"bytes", "None", UNSOUND}:
         places, largest = _differences(ours.flat, theirs.flat, atol, rtol)
         field.values += len(ours.flat)
         field.differing_values += len(places)

@@ -1,11 +1,12 @@
 """The outputs of the two sides in one form, so that only their contents are compared.
 
-An output is a set of named fields. Nested names are joined with "/", and a tuple's parts are numbered.
+An output is a set of named fields. Nested names are joined with "/", and a plain tuple's parts are numbered.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.typing import NDArray
 
 from recordio.features.ragged import Ragged
 from recordio.features.sparse import Sparse
+
+UNSOUND = "sparse with a stray or repeated index"  # In place of a dtype.
 
 
 class Value(NamedTuple):
@@ -26,7 +29,8 @@ class Value(NamedTuple):
 
 def paired(reference: Any, candidate: Any) -> dict[str, tuple[Value | None, Value | None]]:
     """Each field of either output, with None for the side that lacks it."""
-    ours, theirs = _leaves(reference), _leaves(candidate)
+    theirs = _leaves(candidate)
+    ours = _leaves(reference, others=theirs)
     for name in ours.keys() & theirs.keys():
         one, other = ours[name], theirs[name]
         if isinstance(one, Sparse) and isinstance(other, Sparse):  # These may be too large to make dense.
@@ -36,28 +40,43 @@ def paired(reference: Any, candidate: Any) -> dict[str, tuple[Value | None, Valu
             lengths = np.bincount(other.indices[:, 0], minlength=other.dense_shape[0])
             theirs[name] = Ragged(other.values, np.append(0, np.cumsum(lengths)))
         else:
-            for side in (ours, theirs):
-                side[name] = side[name].to_dense() if isinstance(side[name], Sparse) else side[name]
+            ours[name], theirs[name] = _dense(one), _dense(other)
     return {
         name: (_value(ours[name]) if name in ours else None, _value(theirs[name]) if name in theirs else None)
         for name in ours | theirs
     }
 
 
-def _leaves(output: Any, name: str = "") -> dict[str, Any]:
-    if isinstance(output, Sparse) or not isinstance(output, Mapping | tuple):
-        return {name or "value": _from_tensorflow(output)}
-    if isinstance(output, tuple):
-        output = dict(enumerate(output))
-    leaves = {}
+def _leaves(output: Any, name: str = "", others: Collection[str] = ()) -> dict[str, Any]:
+    """tf.data makes a list into a tuple or a tensor, so a list has parts only if `others` names some."""
+    prefix = f"{name}/" if name else ""
+    has_parts = isinstance(output, list) and any(f"{other}/".startswith(f"{prefix}0/") for other in others)
+    if has_parts or isinstance(output, tuple):
+        output = dict(zip(getattr(output, "_fields", range(len(output))), output, strict=True))
+    if not isinstance(output, Mapping):
+        return {name or "value": _converted(output)}
+    leaves: dict[str, Any] = {}
     for key, value in output.items():
-        leaves.update(_leaves(value, f"{name}/{key}" if name else str(key)))
+        more = _leaves(value, f"{prefix}{key}", others)
+        if twice := more.keys() & leaves.keys():
+            raise ValueError(f"one output has two fields named {min(twice)!r}")
+        leaves |= more
     return leaves
 
 
-def _from_tensorflow(value: Any) -> Any:
+def _dense(leaf: Any) -> Any:
+    """A sparse leaf as an array, unless an index repeats or lies outside: then it equals no array."""
+    with contextlib.suppress(ValueError):
+        return leaf.to_dense() if isinstance(leaf, Sparse) else leaf
+    return leaf
+
+
+def _converted(value: Any) -> Any:
+    """Tensors, and lists of rows that differ in length, in the core's types."""
+    if isinstance(value, list) and all(isinstance(row, list) or np.ndim(row) for row in value):
+        return Ragged.from_rows(value) if len(set(map(len, value))) > 1 else value
     if isinstance(value, tf.RaggedTensor):
-        return Ragged(_from_tensorflow(value.values), value.row_splits.numpy())
+        return Ragged(_converted(value.values), value.row_splits.numpy())
     if isinstance(value, tf.SparseTensor):
         return Sparse(value.indices.numpy(), value.values.numpy(), tuple(value.dense_shape.numpy().tolist()))
     return value.numpy() if isinstance(value, tf.Tensor) else value
@@ -82,8 +101,8 @@ def _is_rows(sparse: Sparse) -> bool:
 def _value(leaf: Any) -> Value:
     if leaf is None:
         return Value("None", (), np.empty(0))
-    if isinstance(leaf, Sparse):  # The other side lacks it.
-        return _value(leaf.values)
+    if isinstance(leaf, Sparse):  # The other side lacks it, or it has no dense form.
+        return Value(UNSOUND, leaf.shape, leaf.values)
     if isinstance(leaf, Ragged):
         inner, lengths = _value(leaf.values), leaf.row_lengths().tolist()
         axis = lengths[0] if len(set(lengths)) == 1 else tuple(lengths)

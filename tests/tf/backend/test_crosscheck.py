@@ -1,3 +1,4 @@
+import collections
 import io
 import json
 import types
@@ -271,3 +272,40 @@ def test_our_parsers_agree_on_the_corpus(corpus):
 
     for path in [*corpus.glob("ex_*"), *corpus.glob("seq_*")]:
         crosscheck(path, parser(rio, path), parser(recordio_tf, path), limit=300).assert_ok()
+
+
+def test_lists_are_compared_as_tf_data_reads_them(numbers):
+    def reference(record):
+        n = number(record)
+        return [n, np.arange(n), {"rows": [[n], [n, n]], "pair": [n, n], "parts": [n, b"x"]}]
+
+    def candidate(record):
+        n = tf_number(record)
+        rows = tf.RaggedTensor.from_row_lengths(tf.fill([3], n), [1, 2])
+        return [n, tf.range(n), {"rows": rows, "pair": tf.stack([n, n]), "parts": (n, b"x")}]
+
+    report = crosscheck(numbers, reference, candidate)
+    report.assert_ok()
+    assert list(report.fields) == ["0", "1", "2/rows", "2/pair", "2/parts/0", "2/parts/1"]
+
+
+def test_a_named_tuple_names_its_fields(numbers):
+    sample = collections.namedtuple("Sample", "label")
+    report = crosscheck(numbers, lambda record: {"label": number(record)}, lambda r: sample(tf_number(r)))
+    assert report.ok
+    assert list(report.fields) == ["label"]
+
+
+def test_a_stray_sparse_index_is_a_difference(numbers):
+    def candidate(record):
+        return tf.SparseTensor([[tf_number(record)]], [1.0], [3])
+
+    report = crosscheck(numbers, lambda record: np.float32(np.arange(3) == number(record)), candidate)
+    assert report.fields["value"].dtype_mismatches == 2
+    assert report.fields["value"].first.record == 3
+    assert "stray" in str(report)
+
+
+def test_one_field_cannot_hide_another_of_its_name(numbers):
+    with pytest.raises(ValueError, match="two fields named 'a/b'"):
+        crosscheck(numbers, lambda _: {"a/b": 1, "a": {"b": 2}}, lambda _: {"a/b": 2})
