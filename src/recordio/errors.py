@@ -35,6 +35,9 @@ class RecordError(Exception):
 
     def __str__(self) -> str:
         place = self._place()
+        # PyTorch's DataLoader makes a worker's error anew, with the whole traceback for a reason.
+        if not place and self.reason.startswith(f"Caught {type(self).__name__} "):
+            return "\n".join(map(printable, self.reason.split("\n")))
         return printable(f"{', '.join(place)}: {self.reason}" if place else self.reason)
 
     def _place(self) -> list[str]:

@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 import sys
@@ -68,6 +69,30 @@ def test_stateful_loader_resumes(tmp_path, num_workers, start):
         assert ids(again) == ids(batch for batch, _ in steps[step + 1 :])
 
 
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}])
+def test_stateful_loader_across_epochs(tmp_path, options):
+    files = write_files(tmp_path, compression="gzip")
+
+    def run(first_epoch, state=None):
+        records = IterableDataset(files, SPEC, shuffle=True, seed=1)
+        loader = StatefulDataLoader(records, batch_size=16, collate_fn=collate, **options)
+        if state:
+            loader.load_state_dict(state)
+        seen, checkpoints = [], []
+        for epoch in range(first_epoch, 3):
+            records.set_epoch(epoch)
+            for batch in loader:
+                seen += batch["id"].tolist()
+                checkpoints.append((epoch, loader.state_dict(), len(seen)))
+            checkpoints.append((epoch + 1, loader.state_dict(), len(seen)))
+        return seen, checkpoints
+
+    whole, checkpoints = run(0)
+    assert whole[:TOTAL] != whole[TOTAL : 2 * TOTAL]
+    for epoch, state, count in checkpoints[:7]:
+        assert run(epoch, state)[0] == whole[count:], (epoch, count)
+
+
 RANK = """
 import json, sys, torch, torch.distributed as dist
 import recordio as rio, recordio.torch
@@ -136,3 +161,14 @@ def test_collate_other_values():
     assert batch["sparse"].to_dense().tolist() == [[1, 0, 2, 3]] * 2
     assert (batch["names"], type(batch["v"]), nothing) == ([[b"a\0"]] * 2, list, None)
     assert collate([np.arange(3)[::-1]]).equal(torch.tensor([[2, 1, 0]]))
+
+
+def test_more_workers_than_records_without_end(tmp_path):
+    records = IterableDataset(write_files(tmp_path, [1]), SPEC, epochs=None)
+    assert ids(itertools.islice(DataLoader(records, num_workers=2), 3)) == [0, 0, 0]
+
+
+def test_a_workers_error_stays_readable(tmp_path):
+    records = IterableDataset(write_files(tmp_path), {"absent": SPEC["id"]})
+    with pytest.raises(rio.ParseError, match=r"(?m)^recordio.errors.ParseError: .*part0000, record 0"):
+        list(DataLoader(records, num_workers=1))

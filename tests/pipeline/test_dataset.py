@@ -243,3 +243,27 @@ def test_file_objects():
 def test_bad_options_are_refused_at_the_call(plain, options, error):
     with pytest.raises(error):
         rio.dataset(plain, **options)
+
+
+def test_on_corrupt_covers_collate():
+    records = [example(0), example(1), b"\xff", example(3)]
+    errors = []
+    options = {"batch_size": 4, "collate": lambda batch: rio.parse_example(batch, SPEC)}
+    (batch,) = rio.dataset(io.BytesIO(frames(records)), on_corrupt=errors.append, **options)
+    assert (batch["id"].tolist(), [error.record for error in errors]) == ([0, 1, 3], [2])
+
+
+def test_a_failing_batch_transform_names_its_batch(plain):
+    with pytest.raises(ZeroDivisionError, match=r"(?s)part0000, record 4: .*first record of the batch"):
+        ids(plain, batch_size=4, batch_transform=lambda b: {"id": b["id"] * (1 // (int(b["id"][0]) - 4))})
+
+
+def test_an_endless_shard_outlasts_an_empty_file(tmp_path):
+    files = write_files(tmp_path, (0, 2), "gzip")
+    endless = rio.dataset(files, shuffle=True, seed=0, shard=(0, 2), epochs=None)
+    assert len(list(itertools.islice(endless, 40))) == 40
+
+
+def test_an_epoch_cut_to_nothing_warns(plain):
+    with pytest.warns(rio.RecordWarning, match="one shard has no full batch"):
+        assert ids(plain, batch_size=2, shard=(0, 5), shard_by="file", steps_per_epoch="shortest") == []

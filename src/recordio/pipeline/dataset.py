@@ -137,6 +137,7 @@ class Dataset:
         self._epoch = 0
         self._pipes = [file for file in catalog.files if file.size is None and not file.is_remote]
         self._drained = False
+        self._spare = False  # Whether other parts of this rank may have left it no records.
         if self._pipes and options.epochs != 1:
             raise ValueError(f"{self._pipes[0].name} can be read only once, so epochs must be 1")
         self._order(self._seed)  # Refuses what cannot be sharded now, not at the first step.
@@ -175,6 +176,7 @@ class Dataset:
             if isinstance(steps, int) and not across_ranks
             else steps,
         )
+        part._spare = index > 0 and not across_ranks
         part._options.seed = options.seed  # A drawn seed gives way to a loaded state's.
         return part
 
@@ -204,7 +206,7 @@ class DatasetIterator:
         stream = Stream(source._order(seed), source._recipe, options, seed, handle, source._workers)
         stop_epoch = None if options.epochs is None else first_epoch + options.epochs
         self._values: Generator[tuple[Any, Cursor], None, None] = stream.values(
-            cursor, stop_epoch, source._processes
+            cursor, stop_epoch, processes=source._processes, spare=source._spare
         )
 
     def __iter__(self) -> Self:

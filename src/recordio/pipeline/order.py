@@ -88,6 +88,7 @@ class Order:
         self.by_number = random_access and (options.shuffle or not self._by_file)
         # Shards that deal records share one stream of positions. Those that deal files each have their own.
         self.stream = index if self._by_file else 0
+        self.redeals = self._by_file and options.shuffle  # So a shard's size differs between epochs.
         self._deal = (0, 1) if self._by_file else (index, count)
 
     def _file_ids(self, epoch: int, shard: int) -> list[int]:

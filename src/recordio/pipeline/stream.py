@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor
 from operator import methodcaller
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from recordio.errors import Handler, RecordError
+from recordio.errors import Handler, RecordError, RecordWarning
 from recordio.pipeline.options import Options
 from recordio.pipeline.order import Order
 from recordio.pipeline.recipe import Outcome, Recipe
@@ -28,6 +29,9 @@ Cursor: TypeAlias = tuple[int, int, Mark, int]
 
 _RUN_SECONDS = 0.01  # Long enough to hide a hand-over, short enough to share out and to stop promptly.
 _RUN_BYTES = 4 << 20
+_UNLUCKY_EPOCHS = (
+    100  # A shard that is dealt files anew may get only empty ones, but not this often in a row.
+)
 
 
 class _Part(NamedTuple):
@@ -56,17 +60,22 @@ class Stream:
         self._run_size = 1
 
     def values(
-        self, start: Cursor, stop_epoch: int | None, processes: bool
+        self, start: Cursor, stop_epoch: int | None, *, processes: bool, spare: bool
     ) -> Generator[tuple[Any, Cursor], None, None]:
+        """An endless stream with nothing to give is an error, unless it is `spare`: then it ends."""
         with contextlib.ExitStack() as stack:
             if self._workers:
                 self._start_workers(stack, processes)
             epoch, steps, mark, position = start
+            empty, most_empty = 0, _UNLUCKY_EPOCHS if self._order.redeals else 1
             while stop_epoch is None or epoch < stop_epoch:
                 with contextlib.ExitStack() as inner:
                     values = self._epoch(inner, (epoch, steps, mark, position))
                     first = next(values, None)
-                    if first is None and not steps and stop_epoch is None:
+                    empty = empty + 1 if first is None and not steps else 0
+                    if empty >= most_empty and stop_epoch is None:
+                        if spare:
+                            return
                         raise ValueError(
                             f"epoch {epoch} of shard {self._options.shard} is empty, and epochs=None"
                         )
@@ -97,6 +106,9 @@ class Stream:
     def _epoch(self, stack: contextlib.ExitStack, start: Cursor) -> Iterator[tuple[Any, Cursor]]:
         epoch, steps, mark, position = start
         limit = self._order.steps(epoch)
+        if limit == 0 and self._options.steps_per_epoch == "shortest":
+            message = f'epoch {epoch} is empty: steps_per_epoch="shortest", and one shard has no full batch'
+            warnings.warn(message, RecordWarning, stacklevel=1)
         parts = stack.enter_context(contextlib.closing(self._laps(epoch, mark, position, limit is not None)))
         if self._options.batch_size is None:
             values = _elements(parts, epoch, steps)
@@ -169,10 +181,10 @@ class Stream:
         assert self._options.batch_size is not None
         groups = _groups(parts, self._options.batch_size, self._options.drop_remainder)
         if self._recipe.batch_transform is None:
-            batches: Iterable[tuple[list[_Part], Any]] = ((group, self._gather(group)) for group in groups)
+            finished = (self._finish(group) for group in groups)
         else:
             finished = self._map(self._finish, groups, lambda: self._workers)
-            batches = self._report(stack.enter_context(contextlib.closing(finished)))
+        batches = self._report(stack.enter_context(contextlib.closing(finished)))
         for step, (group, batch) in enumerate(batches, steps + 1):
             run, row = group[-1].run, group[-1].stop - 1
             yield batch, (epoch, step, run.marks[row], int(run.origins[row, POSITION]) + 1)
@@ -184,20 +196,24 @@ class Stream:
             elements = [record for part in group for record in part.run.records[part.start : part.stop]]
         else:
             return group[0].values.batch(group[0].start + group[0].shift, group[0].stop + group[0].shift)
+        return self._recipe.gather(elements)
+
+    def _batch(self, group: list[_Part]) -> Any:
         try:
-            return self._recipe.gather(elements)
+            batch = self._gather(group)
+            return (
+                batch if self._recipe.batch_transform is None else self._call(methodcaller("finish", batch))
+            )
         except Exception as error:
             self._recipe.locate(error, group[0].run.origins[group[0].start])
+            if len(group) > 1 or group[0].stop - group[0].start > 1:
+                error.add_note("That is the first record of the batch that failed.")
             raise
 
     def _finish(self, group: list[_Part]) -> tuple[list[_Part], list[Any], list[RecordError]]:
-        """A group, its batch after `batch_transform` unless every record fails that, and their errors."""
-
-        def transformed(parts: list[_Part]) -> Any:
-            return self._call(methodcaller("finish", self._gather(parts)))
-
+        """A group, its batch unless `collate` or `batch_transform` refuses every record, and their errors."""
         try:
-            return group, [transformed(group)], []
+            return group, [self._batch(group)], []
         except RecordError as error:
             failure = error
         sound, errors = [], []
@@ -205,14 +221,13 @@ class Stream:
             part._replace(start=i, stop=i + 1) for part in group for i in range(part.start, part.stop)
         ):
             try:
-                transformed([row])
+                self._batch([row])
                 sound.append(row)
             except RecordError as error:
-                self._recipe.locate(error, row.run.origins[row.start])
                 errors.append(error)
         if not errors:
             raise failure
-        return group, [transformed(sound)] if sound else [], errors
+        return group, [self._batch(sound)] if sound else [], errors
 
     def _report(
         self, finished: Iterable[tuple[list[_Part], list[Any], list[RecordError]]]
