@@ -28,7 +28,7 @@ def test_importing_loads_no_framework_and_nothing_of_the_command_line():
 
 def test_subpackages_load_on_first_use():
     assert "tensorflow" not in loaded_by(
-        "import recordio; recordio.image.resize, recordio.testing.make_image_bytes"
+        "import recordio; recordio.image.resize, recordio.tasks.video, recordio.testing.make_image_bytes"
     )
 
 

@@ -159,6 +159,20 @@ def test_shards_by_size(tmp_path):
     assert list(rio.read_records(tmp_path / "t@3")) == records
 
 
+def test_a_crash_among_the_renames_leaves_no_mixed_set(tmp_path, monkeypatch):
+    def rename(source, target):
+        if target.endswith("t-00001-of-00002"):
+            raise OSError("power cut")
+        os.rename(source, target)
+
+    rio.ShardedWriter(tmp_path / "t", num_shards=2).close()
+    monkeypatch.setattr(os, "replace", rename)
+    with pytest.raises(OSError, match="power cut"):
+        rio.ShardedWriter(tmp_path / "t", num_shards=2).close()
+    with pytest.raises(FileNotFoundError, match="1 of 2 shards are missing"):
+        rio.read_records(tmp_path / "t@2")
+
+
 def test_an_older_set_of_shards_is_pointed_out(tmp_path):
     rio.ShardedWriter(tmp_path / "t", num_shards=3).close()
     with pytest.warns(UserWarning, match="t-00000-of-00003 is from an older set"):

@@ -78,7 +78,7 @@ def test_large_inputs_are_estimated_unless_asked(tmp_path, monkeypatch):
     files = write(tmp_path / "a", [bytes(40_000)] * 100) * 2
     summary = summarize(files)
     assert summary.estimated
-    assert summary.examined < 100
+    assert summary.examined < 50
     assert 190 <= summary.records <= 210
     assert summarize(files, everything=True).examined == 200
 

@@ -6,7 +6,6 @@ feature, wanted or not, and raises `Unusual` for anything else, valid or not.
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -22,6 +21,7 @@ from recordio.features.messages import ABSENT, BYTES, FLOAT, INT64, NO_KIND
 from recordio.features.packed import read_floats, read_int64s
 from recordio.features.ragged import Array, splits_of
 from recordio.features.strings import read_strings
+from recordio.heap import warm_heap
 
 _LARGE = 64  # bytes in a list, above which its key gets NumPy calls of its own
 
@@ -33,21 +33,11 @@ def read_columns(
 
     Raises ParseError, without saying where, if a wanted key holds another kind.
     """
-    _warm_heap()
+    warm_heap()
     buffer = Buffer(records)
     features, lists = split_records(buffer)
     columns = _feature_columns(buffer, feature_entries(buffer, *features), kinds)
     return columns, {} if list_kinds is None else _list_columns(buffer, *lists, list_kinds)
-
-
-@functools.cache
-def _warm_heap() -> None:
-    """Frees one large, untouched array, which halves the time of every later block under glibc.
-
-    Until it has freed something so large, glibc returns each block's temporaries to the system, and the next
-    block faults their pages in again. See M_MMAP_THRESHOLD in mallopt(3).
-    """
-    np.empty(24 << 20, np.uint8)
 
 
 def count_values(buffer: Buffer, lists: Lists) -> Array:

@@ -29,9 +29,8 @@ Cursor: TypeAlias = tuple[int, int, Mark, int]
 
 _RUN_SECONDS = 0.01  # Long enough to hide a hand-over, short enough to share out and to stop promptly.
 _RUN_BYTES = 4 << 20
-_UNLUCKY_EPOCHS = (
-    100  # A shard that is dealt files anew may get only empty ones, but not this often in a row.
-)
+# A shard that is dealt files anew may get only empty ones, but not this often in a row.
+_UNLUCKY_EPOCHS = 100
 
 
 class _Part(NamedTuple):

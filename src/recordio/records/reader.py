@@ -11,6 +11,7 @@ from contextlib import closing
 import numpy as np
 
 from recordio.errors import CorruptRecordError, OnCorrupt, error_handler
+from recordio.heap import warm_heap
 from recordio.records import formats
 from recordio.records.compression import inflate
 from recordio.records.files import File, Files, expand
@@ -118,6 +119,7 @@ def scan(
     threads: bool = True,
 ) -> Scan:
     """The blocks and errors of one file, from the record with this `offset` and `number` on."""
+    warm_heap()
     with closing(file.open()) as stream:
         # It may have been written again since it was listed.
         if isinstance(stream, io.FileIO) and file.size is not None:

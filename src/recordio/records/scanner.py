@@ -16,9 +16,8 @@ from recordio.limit import limits, refusal
 from recordio.records import formats, framing
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 
-_BLOCK_BYTES = 256 << 10  # A block and its records stay in the CPU's cache.
+_BLOCK_BYTES = 512 << 10  # A block and its records stay in the CPU's cache.
 _LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
-_LARGE_BLOCK_BYTES = 1 << 20
 _MAX_READ = 64 << 20
 _SEARCH_BYTES = 64 << 10
 
@@ -90,7 +89,7 @@ class Scanner:
         """Each payload is one read, and is never copied. One more gets its footer and the next header."""
         offsets, records = [], []
         head, held = self._peek(HEADER), self._data[self._at + HEADER :]
-        stop = self._offset + _LARGE_BLOCK_BYTES
+        stop = self._offset + _BLOCK_BYTES
         while True:
             payload, rest = self._extend(held[:length], length), self._extend(held[length:], OVERHEAD)
             if rest[:FOOTER] != framing.footer(payload):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import CorruptRecordError
+from recordio.heap import warm_heap
 from recordio.limit import limits
 from recordio.records import framing
 from recordio.records.files import File, each
@@ -39,6 +40,7 @@ class Table:
             bounds = stored_bounds(file, index_dir)
             return scan_bounds(file, keep_damage=keep_damage) if bounds is None else bounds
 
+        warm_heap()
         self.files = list(files)
         self._remote = any(file.is_remote for file in files)
         self._max_open_files = max_open_files

@@ -296,10 +296,13 @@ class ShardedWriter(_Writer):
 
     def _publish(self) -> None:
         count = len(self._outputs)
+        store, prefix = resolve(self._name, self._storage_options)
+        # A crash among the renames then leaves a gap, never a whole set that is half old and half new.
+        if count > 1 and (last := store.info(shard_name(prefix, count - 1, count))) and not last.is_folder:
+            store.remove(last.path)
         for output in self._outputs:
             _publish(output, f"{count:05d}")
         self.paths = [shard_name(self._name, i, count) for i in range(count)]
-        store, prefix = resolve(self._name, self._storage_options)
         if stale := [
             path for path in existing_shards(store, prefix) if not path.endswith(f"-of-{count:05d}")
         ]:
