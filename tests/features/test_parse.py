@@ -203,3 +203,11 @@ def test_large_strings_are_copied_once():
 def test_messages_pickle():
     message = rio.Example.FromString(rio.serialize_example({"a": 1}))
     assert pickle.loads(pickle.dumps(message)) == message
+
+
+def test_many_keys_make_for_shorter_blocks():
+    def block_records(keys):
+        return make_parser({f"k{n}": rio.VarLenFeature("int64") for n in range(keys)}).block_records
+
+    assert block_records(20) == 8192
+    assert block_records(10_000) < 500

@@ -36,6 +36,7 @@ Specs: TypeAlias = Mapping[str, Any]
 _Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
 
 _FEW = 512  # features' worth of work in a block, below which the columnar reader's fixed cost does not pay
+_CELLS = 1 << 22  # keys times records in a block
 _LARGE, _HUGE = 1 << 14, 1 << 23  # bytes in a record
 _NOTHING, _ANY = (ABSENT, None), -1
 _ZERO = np.int64(0)
@@ -48,8 +49,6 @@ class Parser:
     in `block_bytes`. `ragged_keys` are the keys whose values from `one` vary in their first dimension.
     """
 
-    block_records = 8192
-
     def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
         self._sequence = sequence_features is not None
         if self._sequence:
@@ -59,6 +58,8 @@ class Parser:
         self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
         self._plan = [_step(key, spec) for key, spec in self._features.items()]
         self.ragged_keys = specs.ragged_keys(self._features, self._lists)
+        # A key takes memory in every record of a block, even where it is absent.
+        self.block_records = min(max(_CELLS // max(len(self._kinds), 1), 64), 8192)
         # Each key costs a block some calls, so more keys want more bytes to spread them over.
         self.block_bytes = min(max(8 << 20, len(self._kinds) << 15), 32 << 20)
 
