@@ -209,5 +209,5 @@ def test_many_keys_make_for_shorter_blocks():
     def block_records(keys):
         return make_parser({f"k{n}": rio.VarLenFeature("int64") for n in range(keys)}).block_records
 
-    assert block_records(20) == 8192
+    assert block_records(20) == 16384
     assert block_records(10_000) < 500

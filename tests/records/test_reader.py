@@ -17,6 +17,7 @@ from tests.records.frames import CODECS, Trickle, flip, frames, header, random_r
 
 SMALL = random_records([5, 0, 31, 1, 12])
 BOUNDS = [0, *accumulate(len(record) + 16 for record in SMALL)]
+LONG = random_records([60_000] * 30 + [5, 3_000_000] + [20_000] * 50)
 MIXED = random_records([3, 20_000, 70_000, 0, 16_383, 16_384, 300_000, *[900] * 700, 40_000, 7])
 SOURCES = pytest.mark.parametrize("source", [io.BytesIO, Trickle])
 
@@ -49,6 +50,14 @@ def test_a_length_that_spells_a_compression_magic(size):
 def test_a_wrong_explicit_compression_is_named(stored, asked):
     with pytest.raises(rio.CorruptRecordError, match=f"compression={asked!r}"):
         list(rio.read_records(io.BytesIO(CODECS[stored](frames(SMALL))), compression=asked))
+
+
+def test_large_records_are_read_ahead(tmp_path):
+    data = frames(LONG)
+    (tmp_path / "a").write_bytes(data)
+    assert list(rio.read_records(tmp_path / "a")) == LONG
+    (tmp_path / "a").write_bytes(flip(flip(data, 70_000), 2_097_152)[:-1])
+    assert skipping(tmp_path / "a")[0] == LONG[:1] + LONG[2:31] + LONG[32:-1]
 
 
 def test_arguments_are_checked_at_the_call():

@@ -150,3 +150,8 @@ def test_corpus(corpus):
     for sample in samples:
         assert sample[MASKS].shape == (len(sample["groundtruth_boxes"]), *sample["image"].shape[:2])
         assert pad(sample, 32, 20)["num_instances"] == len(sample[MASKS])
+
+
+def test_a_message_in_place_of_bytes_is_named():
+    with pytest.raises(TypeError, match="SerializeToString"):
+        TfExampleDecoder()(rio.Example())

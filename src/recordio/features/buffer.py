@@ -1,4 +1,4 @@
-"""Many records end to end, and reading their length-delimited fields with one cursor for each.
+"""Many records in one buffer, and reading their length-delimited fields with one cursor for each.
 
 Every method takes vectors of byte positions, and does the same thing at all of them at once. Whatever is not
 in the form that ordinary writers produce raises `Unusual` at once, so later steps see only checked positions.
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from recordio.features.ragged import Array, splits_of
+from recordio.records.payloads import flatten
 
 FIELD_1, FIELD_2 = 0x0A, 0x12  # the tags of length-delimited fields
 MAX_WINDOW = 1024  # a window of this many bytes may start anywhere in the records
@@ -30,13 +31,12 @@ def require(sound: Array) -> None:
 
 
 class Buffer:
-    """Record `i` is `data[splits[i]:splits[i + 1]]`."""
+    """Record `i` is `data[starts[i]:stops[i]]`."""
 
     def __init__(self, records: Sequence[bytes]) -> None:
-        self.data = b"".join([*records, _PADDING])
+        self.data, self.starts, self.stops = flatten(records, _PADDING)
         self.bytes = np.frombuffer(self.data, np.uint8)
         self._lengths = self.bytes[1:]  # the first byte of the length of a field at each position
-        self.splits = splits_of(np.fromiter(map(len, records), np.int64, len(records)))
 
     def peek(self, at: Array, ahead: int = 0) -> Array:
         # Clipping skips the bounds check, and lets a damaged length point anywhere until it is refused.

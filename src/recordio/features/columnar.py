@@ -59,7 +59,7 @@ def lists_of(entries: Entries, chosen: Array | slice) -> Lists:
 
 
 def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]) -> dict[str, Column]:
-    count, lists = len(buffer.splits) - 1, entries.lists
+    count, lists = len(buffer.starts), entries.lists
     rows = _rows(entries.keys, wanted).take(entries.key_numbers)
     spare = rows == len(wanted)
     _require_kinds(lists.kinds[~spare], np.array(list(wanted.values()), np.int8)[rows[~spare]])

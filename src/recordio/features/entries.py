@@ -44,7 +44,7 @@ class Entries(NamedTuple):
 
 def split_records(buffer: Buffer) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     """Where each record's features start and end, and its feature lists. Either may be left out."""
-    at, stop = buffer.splits[:-1], buffer.splits[1:]
+    at, stop = buffer.starts, buffer.stops
     start, end = buffer.span(at)
     left_out = (buffer.peek(at) != FIELD_1) | (at == stop)
     start, end = np.where(left_out, at, start), np.where(left_out, at, end)

@@ -27,6 +27,7 @@ from recordio.features.messages import (
     STORED_FLOAT,
     Example,
     SequenceExample,
+    as_bytes,
     read_message,
     to_vector,
 )
@@ -59,13 +60,13 @@ class Parser:
         self._plan = [_step(key, spec) for key, spec in self._features.items()]
         self.ragged_keys = specs.ragged_keys(self._features, self._lists)
         # A key takes memory in every record of a block, even where it is absent.
-        self.block_records = min(max(_CELLS // max(len(self._kinds), 1), 64), 8192)
+        self.block_records = min(max(_CELLS // max(len(self._kinds), 1), 64), 16384)
         # Each key costs a block some calls, so more keys want more bytes to spread them over.
-        self.block_bytes = min(max(8 << 20, len(self._kinds) << 15), 32 << 20)
+        self.block_bytes = min(max(12 << 20, len(self._kinds) << 15), 32 << 20)
 
     def one(self, record: bytes) -> Any:
         """What `parse_single_example` or `parse_single_sequence_example` gives."""
-        stored = read_stored(record, self._sequence)
+        stored = read_stored(as_bytes(record), self._sequence)
         try:
             features = self._features_of(stored)
             if not self._sequence:

@@ -95,7 +95,7 @@ class Survey:
         return found
 
     def _add_columns(self, buffer: Buffer) -> None:
-        count = len(buffer.splits) - 1
+        count = len(buffer.starts)
         features, (at, stop) = split_records(buffer)
         with_lists = int(np.count_nonzero(at < stop))
         entries = feature_entries(buffer, *features)

@@ -67,6 +67,9 @@ def _int64s(numbers: list[int]) -> bytes:
 def payload_of(value: Any, key: str) -> tuple[int, bytes]:
     """The kind of `value`, and the bytes that follow `wire.feature_head`."""
     cls = type(value)
+    if cls is list and len(value) == 1 and type(value[0]) in (int, float, bytes):
+        value = value[0]
+        cls = type(value)
     try:
         # Plain Python values are the usual case, and skip NumPy.
         if cls is int:

@@ -45,7 +45,9 @@ class Recipe:
         """Whether batches are slices of a parsed block, with no element ever built."""
         return self.parser is not None and self.batched and not self.transforms and self.collate is None
 
-    def process(self, records: list[bytes], origins: NDArray[np.int64], key: tuple[int, int, int]) -> Outcome:
+    def process(
+        self, records: Sequence[bytes], origins: NDArray[np.int64], key: tuple[int, int, int]
+    ) -> Outcome:
         """Parse and transform. `key` is the seed, epoch and stream that, with its position, seed a record."""
         start = time.perf_counter()
         failures: list[tuple[int, Exception]] = []
@@ -69,7 +71,7 @@ class Recipe:
         file, number, offset, _ = origin.tolist()
         locate(error, self.names[file], number, offset)
 
-    def _parse(self, parser: Parser, records: list[bytes], failures: list[tuple[int, Exception]]) -> Any:
+    def _parse(self, parser: Parser, records: Sequence[bytes], failures: list[tuple[int, Exception]]) -> Any:
         try:
             block = parser.block(records)
         except RecordError:  # It names only the first bad record.

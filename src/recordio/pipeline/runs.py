@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import RecordError
+from recordio.records.payloads import concatenate
 
 # JSON-able: where to reopen an epoch's order at or before some record. None is the epoch's start.
 Mark: TypeAlias = Any
@@ -25,7 +26,7 @@ class Run:
     The position counts records in the epoch's order, before it is dealt to shards by record.
     """
 
-    records: list[bytes]
+    records: Sequence[bytes]
     origins: NDArray[np.int64]
     marks: list[Mark]
 
@@ -40,7 +41,7 @@ class Run:
         if len(runs) == 1:
             return runs[0]
         return Run(
-            list(chain.from_iterable(run.records for run in runs)),
+            concatenate(run.records for run in runs),
             np.concatenate([run.origins for run in runs]),
             list(chain.from_iterable(run.marks for run in runs)),
         )

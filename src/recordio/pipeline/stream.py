@@ -171,6 +171,10 @@ class Stream:
         return self._run_size
 
     def _depth(self) -> int:
+        if (
+            not self._recipe.transforms
+        ):  # Parsed blocks are large, and more of them would only leave the cache.
+            return self._workers
         # Enough for a whole batch to be made while the caller trains on the last.
         return 2 * self._workers + (self._options.batch_size or 0) // (self._run_size + 1)
 

@@ -30,7 +30,7 @@ Cursor: TypeAlias = list[int]
 class Piece(NamedTuple):
     """Records, and a row of FILE, NUMBER and OFFSET for each."""
 
-    records: list[bytes]
+    records: Sequence[bytes]
     origins: NDArray[np.int64]
     mark: Mark
 
@@ -79,6 +79,7 @@ class _Lane:
             if not isinstance(item, Piece):
                 items.append(item)
                 continue
+            item = item._replace(records=list(item.records))  # A window holds records, not their blocks.
             spent = np.cumsum(np.fromiter(map(len, item.records), np.int64) + _RECORD_OVERHEAD)
             count = int(spent.searchsorted(quota)) + 1 if quota > 0 else 0
             if count:

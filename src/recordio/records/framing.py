@@ -11,7 +11,7 @@ import contextlib
 import functools
 import struct
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ def header(length: int) -> bytes:
     return _HEADER.pack(length, _mask(crc32c(length.to_bytes(8, "little"))))
 
 
-def footer(payload: bytes) -> bytes:
+def footer(payload: bytes | memoryview) -> bytes:
     return _U32.pack(_mask(crc32c(payload)))
 
 
@@ -52,9 +52,11 @@ def declared_length(head: bytes) -> int | None:
     return length if header(length) == head else None
 
 
-def is_sound(frame: bytes, payload: bytes) -> bool:
-    """Whether `frame` starts and ends as the frame of `payload` does."""
-    return frame.startswith(header(len(payload))) and frame.endswith(footer(payload))
+def is_sound(frame: bytes) -> bool:
+    """Whether `frame` is one whole frame, with both of its CRCs right."""
+    if len(frame) < OVERHEAD or not frame.startswith(header(len(frame) - OVERHEAD)):
+        return False
+    return frame.endswith(footer(memoryview(frame)[HEADER:-FOOTER]))
 
 
 def _words(data: bytes | bytearray) -> NDArray[Any]:
@@ -70,27 +72,20 @@ def join(payloads: Sequence[bytes]) -> bytes:
     return b"".join(chain.from_iterable(zip(headers, payloads, footers, strict=True)))
 
 
-def split(data: bytes, start: int, stop: int) -> tuple[list[bytes], NDArray[np.int64]]:
-    """The payloads of the sound frames in `data[start:stop]`, up to the first that is not whole and sound.
-
-    Also gives their bounds in `data`, one more than there are payloads.
-    """
-    payloads: list[bytes] = []
-    append, length_at = payloads.append, _U64.unpack_from
-    body, last = start + HEADER, min(stop, len(data)) - FOOTER
-    # The hot loop. Lengths are checked afterwards; until then one can only select bytes already in hand.
+def split(data: bytes, start: int, stop: int) -> NDArray[np.int64]:
+    """The bounds of the frames in `data[start:stop]`, up to the first that is not whole and sound."""
+    ends = [start]
+    append, length_at = ends.append, _U64.unpack_from
+    at, stop = start, min(stop, len(data))
+    # The hot loop. Lengths are checked afterwards; until then one can only step over bytes already in hand.
     with contextlib.suppress(struct.error):
-        while (end := body + length_at(data, body - 12)[0]) <= last:
-            append(data[body:end])
-            body = end + 16
-    bounds = np.fromiter(chain((start - OVERHEAD,), map(len, payloads)), np.int64, len(payloads) + 1)
-    bounds += OVERHEAD
-    bounds.cumsum(out=bounds)
-    if not _all_sound(data, bounds):
-        frames = (data[a:b] for a, b in pairwise(bounds.tolist()))
-        count = list(map(is_sound, frames, payloads)).index(False)
-        return payloads[:count], bounds[: count + 1]
-    return payloads, bounds
+        while (at := at + length_at(data, at)[0] + 16) <= stop:
+            append(at)
+    bounds = np.array(ends, np.int64)
+    if _all_sound(data, bounds):
+        return bounds
+    sound = takewhile(is_sound, (data[at:end] for at, end in pairwise(ends)))
+    return bounds[: 1 + sum(1 for _ in sound)]
 
 
 def _all_sound(data: bytes, bounds: NDArray[np.int64]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import io
 import os
 from collections.abc import Callable, Generator, Iterator
@@ -12,18 +13,18 @@ import numpy as np
 
 from recordio.errors import CorruptRecordError, OnCorrupt, error_handler
 from recordio.heap import warm_heap
-from recordio.records import formats
+from recordio.records import formats, framing
 from recordio.records.compression import inflate
 from recordio.records.files import File, Files, expand
 from recordio.records.formats import Format
-from recordio.records.scanner import Block, Scanner
+from recordio.records.scanner import LARGE_RECORD, Block, Scanner
 from recordio.records.stores import StorageOptions
 from recordio.records.streams import Stream, read_fully
 from recordio.records.threads import read_ahead
 
 Scan = Generator[Block | CorruptRecordError, None, None]
 
-_READ_AHEAD_FROM = 1 << 20  # A smaller file is inflated before a thread would pay.
+_PIECE_BYTES = 2 << 20
 
 
 def read_records(
@@ -130,25 +131,55 @@ def scan(
             what = "not compressed" if found in ("plain", "riegeli") else f"{found}-compressed"
             reason = f'the file is {what}, but compression={compression!r}; "auto" reads either'
             yield CorruptRecordError(reason, path=file.name, record=0, offset=0)
-        elif found == "plain" and offset and file.size is not None:
-            stream.seek(offset)
-            yield from Scanner(stream.read, file.name, b"", offset, number, file.size).scan(recover)
+            return
+        if found == "plain":
+            items = _plain(file, stream, head, offset, number, recover, threads)
+        elif found == "riegeli":
+            items = _riegeli(file.name, stream, head, recover)
         else:
-            with closing(_from_start(file, stream, head, found, recover, threads)) as items:
-                yield from _from_number(items, number) if number else items
+            items = _compressed(
+                file, inflate(stream, head, found, seekable=file.size is not None), recover, threads
+            )
+        with closing(items):
+            yield from _from_number(items, number) if number else items
 
 
-def _from_start(file: File, stream: Stream, head: bytes, found: Format, recover: bool, threads: bool) -> Scan:
-    if found == "plain":
-        yield from Scanner(stream.read, file.name, head, 0, 0, file.size).scan(recover)
-    elif found == "riegeli":
-        yield from _riegeli(file.name, stream, head, recover)
+def _plain(
+    file: File, stream: Stream, head: bytes, offset: int, number: int, recover: bool, threads: bool
+) -> Scan:
+    first_length = framing.declared_length(head[: framing.HEADER]) or 0
+    if offset and file.size is not None:
+        stream.seek(offset)
+        head = b""
     else:
-        pieces = inflate(stream, head, found, seekable=file.size is not None)
-        if threads and (file.size or 0) >= _READ_AHEAD_FROM:
-            pieces = read_ahead(pieces, 3)
-        with closing(pieces):
-            yield from Scanner(_piece_reader(pieces), file.name, b"", 0, 0, None).scan(recover)
+        offset = number = 0
+    scanner = functools.partial(
+        Scanner, path=file.name, head=head, offset=offset, number=number, size=file.size
+    )
+    # A thread takes the waiting off this one. Among small local records there is little, and among huge ones
+    # the second copy that it brings would cost more.
+    if threads and _is_long(file) and (file.is_remote or LARGE_RECORD <= first_length < _PIECE_BYTES):
+        with closing(read_ahead(_pieces(stream), 2)) as pieces:
+            yield from scanner(_piece_reader(pieces)).scan(recover)
+    else:
+        yield from scanner(stream.read, seek=stream.seek if file.is_local else None).scan(recover)
+
+
+def _pieces(stream: Stream) -> Generator[bytes, None, None]:
+    while piece := stream.read(_PIECE_BYTES):
+        yield piece
+
+
+def _compressed(
+    file: File, pieces: Generator[bytes | CorruptRecordError, None, None], recover: bool, threads: bool
+) -> Scan:
+    with closing(read_ahead(pieces, 3) if threads and _is_long(file) else pieces) as source:
+        yield from Scanner(_piece_reader(source), file.name).scan(recover)
+
+
+def _is_long(file: File) -> bool:
+    """Whether a thread that reads ahead would pay. A file object is left to the caller's thread."""
+    return file.handle is None and (file.size or 0) >= 1 << 20
 
 
 def _piece_reader(pieces: Iterator[bytes | CorruptRecordError]) -> Callable[[int], bytes]:

@@ -5,7 +5,7 @@ Errors are yielded, not raised, in the file's order. A damaged range takes one r
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,11 @@ from recordio.errors import CorruptRecordError
 from recordio.limit import limits, refusal
 from recordio.records import formats, framing
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
+from recordio.records.payloads import Payloads, Spans
 
-_BLOCK_BYTES = 512 << 10  # A block and its records stay in the CPU's cache.
-_LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
+_BLOCK_BYTES = 2 << 20  # Enough to spread the cost of a block's NumPy calls.
+_LARGE_BLOCK_BYTES = 512 << 10  # Large records need no such calls, and do better within the cache.
+LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
 _MAX_READ = 64 << 20
 _SEARCH_BYTES = 64 << 10
 
@@ -31,18 +33,28 @@ class Block(NamedTuple):
     path: str
     first: int
     offsets: NDArray[np.int64]
-    records: list[bytes]
+    records: Sequence[bytes]
 
 
 class Scanner:
     """Reads frames through `read`, which raises CorruptRecordError where a compressed stream breaks.
 
     `head` is what was already read from `offset` on, and `size` where the stream ends, if that is known.
+    `seek` is given where seeking costs nothing.
     """
 
     def __init__(
-        self, read: Callable[[int], bytes], path: str, head: bytes, offset: int, number: int, size: int | None
+        self,
+        read: Callable[[int], bytes],
+        path: str,
+        *,
+        head: bytes = b"",
+        offset: int = 0,
+        number: int = 0,
+        size: int | None = None,
+        seek: Callable[[int], object] | None = None,
     ) -> None:
+        self._seek = seek
         self._read = read
         self._path = path
         self._size = size
@@ -74,38 +86,49 @@ class Scanner:
         """The records from here on, the first of this length, that can be had in one go."""
         if not self._may_read(length):
             return None
-        if length >= _LARGE_RECORD and self._held() < length + OVERHEAD:
+        if length >= LARGE_RECORD and self._held() < length + OVERHEAD:
             return self._large(length)
         if self._held() < length + OVERHEAD:
+            if self._seek:  # Reading the bytes in hand again is cheaper than joining a block to them.
+                self._seek(self._offset)
+                self._data, self._at = b"", 0
             self._fill(_BLOCK_BYTES)
         span = min(max(self._span, length + OVERHEAD), limits.max_record_bytes + OVERHEAD)
         self._span = min(2 * self._span, _BLOCK_BYTES)
-        records, bounds = framing.split(self._data, self._at, self._at + span)
+        bounds = framing.split(self._data, self._at, self._at + span)
+        records = Payloads([Spans(self._data, bounds[:-1] + HEADER, bounds[1:] - FOOTER)])
         offsets = bounds[:-1] + (self._offset - self._at)
         self._advance(int(bounds[-1]) - self._at)
         return self._block(offsets, records)
 
     def _large(self, length: int) -> Block | None:
         """Each payload is one read, and is never copied. One more gets its footer and the next header."""
-        offsets, records = [], []
         head, held = self._peek(HEADER), self._data[self._at + HEADER :]
-        stop = self._offset + _BLOCK_BYTES
-        while True:
-            payload, rest = self._extend(held[:length], length), self._extend(held[length:], OVERHEAD)
-            if rest[:FOOTER] != framing.footer(payload):
-                head = b"".join((head, payload, rest))
-                break
+        payload, rest = self._extend(held[:length], length), self._extend(held[length:], OVERHEAD)
+        offsets, records = [], []
+        stop = self._offset + _LARGE_BLOCK_BYTES
+        while rest[:FOOTER] == framing.footer(payload):
             offsets.append(self._offset)
             records.append(payload)
             self._offset += length + OVERHEAD
-            head, held = rest[FOOTER:], b""
+            head = rest[FOOTER:]
             length = framing.declared_length(head) or 0
-            if length < _LARGE_RECORD or self._offset >= stop or not self._may_read(length):
+            if length < LARGE_RECORD or self._offset >= stop or not self._may_read(length):
                 break
+            payload, rest = self._take(length), self._take(OVERHEAD)
+        else:
+            head = b"".join((head, payload, rest))
         self._data, self._at = head, 0
         return self._block(np.array(offsets, np.int64), records)
 
-    def _block(self, offsets: NDArray[np.int64], records: list[bytes]) -> Block | None:
+    def _take(self, size: int) -> bytes:
+        """`_extend` from nothing, in one read if it can be."""
+        if not self._size:
+            return self._extend(b"", size)
+        data = self._read(size)
+        return data if len(data) == size else self._extend(data, size)
+
+    def _block(self, offsets: NDArray[np.int64], records: Sequence[bytes]) -> Block | None:
         self._number += len(records)
         return Block(self._path, self._number - len(records), offsets, records) if records else None
 
@@ -181,8 +204,8 @@ class Scanner:
             while missing > 0 and not self._fault:
                 # Unless it was checked against the file's size, a length is only a claim.
                 part = self._read(missing if self._size else min(missing, _MAX_READ))
-                if not part or len(part) == size:
-                    return part or b"".join(parts)
+                if not part:
+                    break
                 parts.append(part)
                 missing -= len(part)
         except CorruptRecordError as fault:

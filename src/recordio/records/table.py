@@ -87,9 +87,8 @@ class Table:
             file, _, offset, size = place
             if size - OVERHEAD <= limits.max_record_bytes:
                 frame = reader(file)(offset, size)
-                payload = frame[HEADER:-FOOTER]
-                if len(frame) == size and framing.is_sound(frame, payload):
-                    return payload
+                if len(frame) == size and framing.is_sound(frame):
+                    return frame[HEADER:-FOOTER]
             return self._error(*place)
 
         if len(places) < 2:

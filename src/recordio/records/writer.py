@@ -10,7 +10,7 @@ import threading
 import warnings
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -52,6 +52,19 @@ def to_payload(record: Record) -> bytes:
     return payload
 
 
+def _runs(records: Iterable[Record]) -> Iterator[Sequence[bytes]]:
+    """The payloads one by one, or many at once from a list of small ones, which need no call each."""
+    if not isinstance(records, list):
+        yield from zip(map(to_payload, records))
+        return
+    for start in range(0, len(records), 512):
+        run = records[start : start + 512]
+        small = set(map(type, run)) == {bytes} and sum(map(len, run)) <= min(
+            _BUFFER_BYTES, limits.max_record_bytes
+        )
+        yield from [run] if small else zip(map(to_payload, run))
+
+
 class _Output:
     """One file in the making, with its index if it has one."""
 
@@ -69,9 +82,9 @@ class _Output:
         self._written = 0
         self._finished = False
 
-    def add(self, payload: bytes) -> None:
-        self._pending.append(payload)
-        self.size += len(payload) + OVERHEAD
+    def add(self, payloads: Sequence[bytes]) -> None:
+        self._pending += payloads
+        self.size += sum(map(len, payloads)) + OVERHEAD * len(payloads)
         if self.size - self._written >= self._buffer_bytes:
             self.flush()
 
@@ -127,8 +140,8 @@ class _Writer:
         self._outputs.append(_Output(file, self._codec, index, buffer_bytes))
         return self._outputs[-1]
 
-    def _route(self, payload: bytes) -> _Output:
-        return self._outputs[0]
+    def _add(self, payloads: Sequence[bytes]) -> None:
+        self._outputs[0].add(payloads)
 
     def _publish(self) -> None:
         _publish(self._outputs[0], "")
@@ -145,11 +158,10 @@ class _Writer:
             raise ValueError(f"another process opened the writer of {self._name}; give each its own file")
         if isinstance(records, _BYTES):
             raise TypeError("write_many takes an iterable of records; use write for one")
-        route, lock = self._route, self._lock
-        for payload in map(to_payload, records):
+        for payloads in _runs(records):
             try:
-                with lock:
-                    route(payload).add(payload)
+                with self._lock:
+                    self._add(payloads)
             except BaseException:  # The output may now lack records, so it must never get its name.
                 self._abort()
                 raise
@@ -283,6 +295,10 @@ class ShardedWriter(_Writer):
     def _add_shard(self) -> _Output:
         buffer_bytes = min(_BUFFER_BYTES, 64 * _BUFFER_BYTES // (self._num_shards or 1))
         return self._add_output(f"{self._name}-{len(self._outputs):05d}-of-", buffer_bytes)
+
+    def _add(self, payloads: Sequence[bytes]) -> None:
+        for payload in payloads:
+            self._route(payload).add((payload,))
 
     def _route(self, payload: bytes) -> _Output:
         if self._num_shards:

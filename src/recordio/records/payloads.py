@@ -1,0 +1,95 @@
+"""Records that still lie in the blocks that they were read in.
+
+A copy of each is made only when one is asked for. Counting needs none, the columnar parser reads the blocks
+as they are, and a thread that reads ahead leaves the copying to the one that consumes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Spans(NamedTuple):
+    """Record i is `data[starts[i]:stops[i]]`."""
+
+    data: bytes
+    starts: NDArray[np.int64]
+    stops: NDArray[np.int64]
+
+    def cut(self) -> Iterator[list[bytes]]:
+        """The records, a few at a time so that their memory is reused while it is in the cache."""
+        data, starts, stops = self.data, self.starts.tolist(), self.stops.tolist()
+        for at in range(0, len(starts), 256):
+            spans = zip(starts[at : at + 256], stops[at : at + 256], strict=True)
+            yield [data[start:stop] for start, stop in spans]
+
+
+class Payloads(Sequence[bytes]):
+    def __init__(self, parts: list[Spans]) -> None:
+        self._parts = parts
+        self._count = sum(len(part.starts) for part in parts)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[bytes]:
+        return chain.from_iterable(records for part in self._parts for records in part.cut())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # The records, without the rest of their blocks.
+
+    @overload
+    def __getitem__(self, index: int) -> bytes: ...
+    @overload
+    def __getitem__(self, index: slice) -> Payloads: ...
+    def __getitem__(self, index: int | slice) -> bytes | Payloads:
+        rows = range(self._count)[index]
+        if isinstance(rows, int):
+            return next(iter(self[rows : rows + 1]))
+        if rows.step < 0:
+            raise ValueError("payloads can only be sliced forwards")
+        parts, first = [], 0
+        for data, starts, stops in self._parts:
+            start = rows.start - first if rows.start >= first else (rows.start - first) % rows.step
+            own = slice(start, max(rows.stop - first, 0), rows.step)
+            if start < min(len(starts), own.stop):
+                parts.append(Spans(data, starts[own], stops[own]))
+            first += len(starts)
+        return Payloads(parts)
+
+
+def concatenate(sequences: Iterable[Sequence[bytes]]) -> Sequence[bytes]:
+    """The records of all, still uncopied if they all are."""
+    held = list(sequences)
+    lazy = [records for records in held if isinstance(records, Payloads)]
+    if len(lazy) < len(held):
+        return list(chain.from_iterable(held))
+    return Payloads([part for records in lazy for part in records._parts])
+
+
+def flatten(records: Sequence[bytes], padding: bytes) -> Spans:
+    """The records in one buffer that ends with `padding`, in order, perhaps with other bytes between them."""
+    if not isinstance(records, Payloads) or not records or _is_sparse(records._parts):
+        records = list(records)
+        sizes = np.fromiter(map(len, records), np.int64, len(records))
+        stops = sizes.cumsum()
+        return Spans(b"".join([*records, padding]), stops - sizes, stops)
+    parts = records._parts
+    shifts = np.cumsum([0] + [len(part.data) for part in parts[:-1]])
+    return Spans(
+        b"".join([*(part.data for part in parts), padding]),
+        np.concatenate([part.starts + shift for part, shift in zip(parts, shifts, strict=True)]),
+        np.concatenate([part.stops + shift for part, shift in zip(parts, shifts, strict=True)]),
+    )
+
+
+def _is_sparse(parts: list[Spans]) -> bool:
+    """Whether the blocks are mostly not these records, as in a short run or one shard's share."""
+    return 2 * sum(int((stops - starts).sum()) for _, starts, stops in parts) < sum(
+        len(p.data) for p in parts
+    )
