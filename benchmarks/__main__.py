@@ -27,7 +27,9 @@ def served(workload, contender, folder, scale):
         yield lambda request: started(contender, paths[0])[request == "check"], 1
         return
     job = {
-        **{name: getattr(workload, name) for name in ("function", "batched", "checked")},
+        "function": contender.function or workload.function,
+        "batched": workload.batched,
+        "checked": workload.checked,
         "arguments": workload.arguments | contender.arguments,
         "library": contender.library,
         "hidden": contender.hidden,
@@ -84,7 +86,7 @@ def run(workload, folder, scale, rounds):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("keys", nargs="*", help=f"default: all of {', '.join(w.key for w in WORKLOADS)}")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of records")
     parser.add_argument("--data", type=Path, default=Path("build/benchmarks"), help="where the data is kept")
     parser.add_argument("--chart", type=Path, help="also draw the ratios to this image")

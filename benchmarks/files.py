@@ -7,6 +7,7 @@ import numpy as np
 
 import recordio as rio
 from benchmarks import data
+from recordio.records import riegeli
 
 
 def shuffled_example(values, rng):
@@ -22,6 +23,10 @@ def shuffled_example(values, rng):
 
 def _mixed():
     return data.mixed_rows(20_000)
+
+
+def _large():
+    return [random.Random(i).randbytes(60_000) for i in range(100)]
 
 
 def _tokens():
@@ -82,12 +87,13 @@ def _wide(width):
     ]
 
 
-# name -> (distinct records, how many are written, compression)
+# name -> (distinct records, how many are written, compression or format)
 DATASETS = {
     "mixed": (_mixed, 400_000, None),
     "mixed-tenth": (_mixed, 40_000, None),
     "mixed-gzip": (_mixed, 400_000, "gzip"),
-    "large": (lambda: [random.Random(i).randbytes(60_000) for i in range(100)], 12_000, None),
+    "large": (_large, 12_000, None),
+    "riegeli": (_large, 200, "riegeli"),
     "tokens": (_tokens, 40_000, None),
     "floats": (_floats, 80_000, None),
     "sequences": (_sequences, 8_000, None),
@@ -107,6 +113,11 @@ def ensure(folder, name, scale):
         rng = random.Random(0)
         values = itertools.islice(make(), count)
         distinct = [value if isinstance(value, bytes) else shuffled_example(value, rng) for value in values]
-        with rio.ShardedWriter(prefix, num_shards=4, compression=compression) as writer:
-            writer.write_many(itertools.islice(itertools.cycle(distinct), count))
+        records = itertools.islice(itertools.cycle(distinct), count)
+        if compression == "riegeli":
+            with open(f"{prefix}-00000-of-00001", "wb") as file:
+                riegeli.write_records(file.write, records)
+        else:
+            with rio.ShardedWriter(prefix, num_shards=4, compression=compression) as writer:
+                writer.write_many(records)
     return sorted(map(str, folder.glob(f"{prefix.name}-*"))), count

@@ -25,7 +25,7 @@ def lines(result):
     output = []
     for row in result["rows"]:
         ratio, spread = f"{row['ratio']:.3g}x", "{:.3g} to {:.3g}".format(*row["spread"])
-        if row["contender"] == "recordio":
+        if row["contender"] == "recordio" and result["target"]:
             ratio = f"**{ratio}**" + (
                 f" (target {result['target']}x)" if row["ratio"] < result["target"] else ""
             )

@@ -1,5 +1,8 @@
 """The workloads as a user of recordio writes them, with default arguments."""
 
+import os
+import types
+
 import numpy as np
 
 import recordio as rio
@@ -29,6 +32,11 @@ def dicts(files):
 def imagenet(files, **workers):
     preprocess = RecordInputImagePreprocessor(224, 224, 32, 2).parse_and_preprocess
     return rio.dataset(files, transform=preprocess, batch_size=32, **workers)
+
+
+def minibatch(files):
+    dataset = types.SimpleNamespace(tf_record_pattern=lambda subset: files)
+    return RecordInputImagePreprocessor(224, 224, 32, os.cpu_count()).minibatch(dataset, "validation")
 
 
 def detection(files, **workers):

@@ -34,19 +34,22 @@ def sequences(files, **tuning):
     return batches.map(lambda b: tf.io.parse_sequence_example(b, context, lists), AUTOTUNE).prefetch(AUTOTUNE)
 
 
-def _evaluation_image(record):
+def _evaluation_image(record, crop_first):
     spec = {"image/encoded": tf.io.FixedLenFeature([], tf.string)}
     fields = tf.io.parse_single_example(
         record, {**spec, "image/class/label": tf.io.FixedLenFeature([1], tf.int64)}
     )
     image = tf.io.decode_jpeg(fields["image/encoded"], 3, fancy_upscaling=False, dct_method="INTEGER_FAST")
-    # Cropping first gives the same values as converting first, and is cheaper.
-    image = tf.image.convert_image_dtype(tf.image.central_crop(image, 0.875), tf.float32)
+    if crop_first:  # The same values as in Intel's order, for less work.
+        image = tf.image.convert_image_dtype(tf.image.central_crop(image, 0.875), tf.float32)
+    else:
+        image = tf.image.central_crop(tf.image.convert_image_dtype(image, tf.float32), 0.875)
     return (tf.image.resize(image, (224, 224)) - 0.5) * 2, tf.cast(fields["image/class/label"], tf.int32)
 
 
-def imagenet(files, **tuning):
-    return _records(files, **tuning).map(_evaluation_image, AUTOTUNE).batch(32).prefetch(AUTOTUNE)
+def imagenet(files, crop_first=True, **tuning):
+    images = _records(files, **tuning).map(lambda record: _evaluation_image(record, crop_first), AUTOTUNE)
+    return images.batch(32).prefetch(AUTOTUNE)
 
 
 def _detection_sample(record):

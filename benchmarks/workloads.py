@@ -1,6 +1,6 @@
 """What is measured, who takes part, and the ratio to reach."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 FAST_MODULES = ("simplejpeg", "isal", "isal.isal_zlib", "farmhash")
 
@@ -12,6 +12,7 @@ class Contender:
     hidden: tuple = ()
     arguments: dict = field(default_factory=dict)
     dataset: str | None = None
+    function: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,15 @@ OURS = Contender("recordio", "recordio"), Contender("recordio without fast", "re
 BACKEND = Contender("recordio_tf", "recordio_tf")
 PACKAGE = Contender("tfrecord", "tfrecord")
 BARE = Contender("bare read + CRC", "bare_read")
+# TensorFlow imports these if it finds them, which would count against its start.
+TF_ALONE = replace(TF, hidden=("jax", "jaxlib", "matplotlib", "pandas", "pyarrow", "scipy", "torch"))
+IMAGENET = (
+    TF,
+    *(replace(contender, function="minibatch") for contender in OURS),
+    Contender("recordio through dataset", "recordio"),
+    replace(TF, name="tf.data in Intel's order", arguments={"crop_first": False}),
+    BACKEND,
+)
 
 
 def _read(key, title, dataset, target, *others, **arguments):
@@ -95,9 +105,7 @@ WORKLOADS = [
     ),
     _write("columns", 12),
     _write("dicts", 2),
-    Workload(
-        "imagenet", "ImageNet evaluation", "imagenet", "imagenet", (TF, *OURS, BACKEND), 1.15, checked=64
-    ),
+    Workload("imagenet", "ImageNet evaluation", "imagenet", "imagenet", IMAGENET, 1.15, checked=64),
     Workload(
         "detection",
         "Detection with 7 masks",
@@ -109,9 +117,10 @@ WORKLOADS = [
         False,
         8,
     ),
-    Workload("start", "Process start to first image", "detection", "start", (TF, *OURS), 15),
+    Workload("start", "Process start to first image", "detection", "start", (TF_ALONE, *OURS), 15),
     _workers("imagenet", "Workers on ImageNet evaluation"),
     _workers("detection", "Workers on detection"),
+    Workload("riegeli", "Read 60 KB records from Riegeli", "riegeli", "read", OURS[:1], checked=0),
     _tenfold("more-records", "Ten times the records", "mixed-tenth", "mixed"),
     _tenfold("more-features", "Ten times the features", "narrow", "wide"),
 ]

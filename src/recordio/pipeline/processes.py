@@ -25,6 +25,7 @@ from typing import IO, Any, Generic, TypeVar
 import cloudpickle
 import numpy as np
 
+from recordio.heap import warm_heap
 from recordio.limit import limits
 
 C = TypeVar("C")
@@ -155,6 +156,7 @@ def _shared_file() -> io.FileIO | None:
 def serve(descriptor: int) -> None:
     """The life of a worker."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    warm_heap()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What the caller's function prints must not enter the pipe.
     sys.stdout = sys.stderr

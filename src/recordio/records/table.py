@@ -40,7 +40,6 @@ class Table:
             bounds = stored_bounds(file, index_dir)
             return scan_bounds(file, keep_damage=keep_damage) if bounds is None else bounds
 
-        warm_heap()
         self.files = list(files)
         self._remote = any(file.is_remote for file in files)
         self._max_open_files = max_open_files
@@ -81,6 +80,7 @@ class Table:
 
     def read(self, places: NDArray[np.int64]) -> list[bytes | CorruptRecordError]:
         """The record, or the error, at each row of `locate`."""
+        warm_heap()
         reader = self._open
 
         def read_one(place: list[int]) -> bytes | CorruptRecordError:

@@ -87,10 +87,12 @@ def _bilinear(
     if central_fraction:
         image = central_crop(image, central_fraction)
     size = size or (image.shape[0], image.shape[1])
-    if image.dtype == np.uint8:  # Only the pixels that the resize reads need converting.
-        out = resize_window(image, size, scale=1 / 255, out=out)
-    else:
-        out = resize_window(convert_image_dtype(image, np.float32), size, out=out)
+    if image.dtype == np.uint8:
+        # Only the pixels that the resize reads need converting. Doubling is exact, so it joins that step.
+        out = resize_window(image, size, scale=2 / 255, out=out)
+        out -= 1
+        return out
+    out = resize_window(convert_image_dtype(image, np.float32), size, out=out)
     out -= 0.5
     out += out
     return out
