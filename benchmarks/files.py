@@ -91,6 +91,8 @@ def _wide(width):
 DATASETS = {
     "mixed": (_mixed, 400_000, None),
     "mixed-tenth": (_mixed, 40_000, None),
+    "mixed-short": (_mixed, 200_000, None),
+    "mixed-long": (_mixed, 2_000_000, None),
     "mixed-gzip": (_mixed, 400_000, "gzip"),
     "large": (_large, 12_000, None),
     "riegeli": (_large, 200, "riegeli"),

@@ -121,6 +121,6 @@ WORKLOADS = [
     _workers("imagenet", "Workers on ImageNet evaluation"),
     _workers("detection", "Workers on detection"),
     Workload("riegeli", "Read 60 KB records from Riegeli", "riegeli", "read", OURS[:1], checked=0),
-    _tenfold("more-records", "Ten times the records", "mixed-tenth", "mixed"),
+    _tenfold("more-records", "Ten times the records", "mixed-short", "mixed-long"),
     _tenfold("more-features", "Ten times the features", "narrow", "wide"),
 ]
