@@ -44,9 +44,7 @@ def limits():
 
 
 def pytest_sessionfinish(session):
-    if os.environ.get("CI") and session.config.pluginmanager.get_plugin("terminalreporter").stats.get(
-        "skipped"
-    ):
-        session.exitstatus = (
-            pytest.ExitCode.TESTS_FAILED
-        )  # A skip in CI is a test that silently stopped running.
+    """A skip in CI is a test that silently stopped running."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -6,7 +6,7 @@ from tests import manual
 
 
 @pytest.fixture(autouse=True)
-def _in_tmp(tmp_path, monkeypatch):
+def _in_tmp(tmp_path, monkeypatch, limits):
     monkeypatch.chdir(tmp_path)
 
 

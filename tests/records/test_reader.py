@@ -9,6 +9,7 @@ import tracemalloc
 import zipfile
 from itertools import accumulate
 
+import fsspec
 import pytest
 
 import recordio as rio
@@ -52,12 +53,13 @@ def test_a_wrong_explicit_compression_is_named(stored, asked):
         list(rio.read_records(io.BytesIO(CODECS[stored](frames(SMALL))), compression=asked))
 
 
-def test_large_records_are_read_ahead(tmp_path):
-    data = frames(LONG)
-    (tmp_path / "a").write_bytes(data)
-    assert list(rio.read_records(tmp_path / "a")) == LONG
-    (tmp_path / "a").write_bytes(flip(flip(data, 70_000), 2_097_152)[:-1])
-    assert skipping(tmp_path / "a")[0] == LONG[:1] + LONG[2:31] + LONG[32:-1]
+@pytest.mark.parametrize("scheme", ["file", "memory"])
+def test_a_long_file_of_large_records(tmp_path, scheme):
+    url, data = f"{scheme}://{tmp_path}/a", frames(LONG)
+    fsspec.filesystem(scheme).pipe(url, data)
+    assert list(rio.read_records(url)) == LONG
+    fsspec.filesystem(scheme).pipe(url, flip(flip(data, 70_000), 2_097_152)[:-1])
+    assert skipping(url)[0] == LONG[:1] + LONG[2:31] + LONG[32:-1]
 
 
 def test_arguments_are_checked_at_the_call():

@@ -61,6 +61,9 @@ class Parser:
         self.ragged_keys = specs.ragged_keys(self._features, self._lists)
         # A key takes memory in every record of a block, even where it is absent.
         self.block_records = min(max(_CELLS // max(len(self._kinds), 1), 64), 16384)
+        # Varints grow on decoding. An array of 32 MiB would be mapped, and paged in, anew for every block.
+        longest = max([1, *(length or 1 for _, kind, _, length in self._plan if kind == INT64)])
+        self.block_records = min(self.block_records, max((24 << 20) // (8 * longest), 1))
         # Each key costs a block some calls, so more keys want more bytes to spread them over.
         self.block_bytes = min(max(12 << 20, len(self._kinds) << 15), 32 << 20)
 

@@ -13,11 +13,11 @@ import numpy as np
 
 from recordio.errors import CorruptRecordError, OnCorrupt, error_handler
 from recordio.heap import warm_heap
-from recordio.records import formats, framing
+from recordio.records import formats
 from recordio.records.compression import inflate
 from recordio.records.files import File, Files, expand
 from recordio.records.formats import Format
-from recordio.records.scanner import LARGE_RECORD, Block, Scanner
+from recordio.records.scanner import Block, Scanner
 from recordio.records.stores import StorageOptions
 from recordio.records.streams import Stream, read_fully
 from recordio.records.threads import read_ahead
@@ -147,7 +147,6 @@ def scan(
 def _plain(
     file: File, stream: Stream, head: bytes, offset: int, number: int, recover: bool, threads: bool
 ) -> Scan:
-    first_length = framing.declared_length(head[: framing.HEADER]) or 0
     if offset and file.size is not None:
         stream.seek(offset)
         head = b""
@@ -156,9 +155,8 @@ def _plain(
     scanner = functools.partial(
         Scanner, path=file.name, head=head, offset=offset, number=number, size=file.size
     )
-    # A thread takes the waiting off this one. Among small local records there is little, and among huge ones
-    # the second copy that it brings would cost more.
-    if threads and _is_long(file) and (file.is_remote or LARGE_RECORD <= first_length < _PIECE_BYTES):
+    # Not for a local file: handing its bytes from one core to another costs as much as reading them.
+    if threads and file.is_remote and _is_long(file):
         with closing(read_ahead(_pieces(stream), 2)) as pieces:
             yield from scanner(_piece_reader(pieces)).scan(recover)
     else:

@@ -19,7 +19,7 @@ from recordio.records.payloads import Payloads, Spans
 
 _BLOCK_BYTES = 2 << 20  # Enough to spread the cost of a block's NumPy calls.
 _LARGE_BLOCK_BYTES = 512 << 10  # Large records need no such calls, and do better within the cache.
-LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
+_LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
 _MAX_READ = 64 << 20
 _SEARCH_BYTES = 64 << 10
 
@@ -86,7 +86,7 @@ class Scanner:
         """The records from here on, the first of this length, that can be had in one go."""
         if not self._may_read(length):
             return None
-        if length >= LARGE_RECORD and self._held() < length + OVERHEAD:
+        if length >= _LARGE_RECORD and self._held() < length + OVERHEAD:
             return self._large(length)
         if self._held() < length + OVERHEAD:
             if self._seek:  # Reading the bytes in hand again is cheaper than joining a block to them.
@@ -113,7 +113,7 @@ class Scanner:
             self._offset += length + OVERHEAD
             head = rest[FOOTER:]
             length = framing.declared_length(head) or 0
-            if length < LARGE_RECORD or self._offset >= stop or not self._may_read(length):
+            if length < _LARGE_RECORD or self._offset >= stop or not self._may_read(length):
                 break
             payload, rest = self._take(length), self._take(OVERHEAD)
         else:
