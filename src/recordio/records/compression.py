@@ -30,7 +30,8 @@ def inflate(
     """The contents of `stream`, of which `head` is already read. After an error, any later gzip members."""
     source = _Source(stream, head, seekable)
     # ISA-L is faster, but loses what it inflated in the call that fails. zlib then goes over it again.
-    library = (optional("isal.isal_zlib") if seekable else None) or zlib
+    # Gzip only: up to 1.8, it can swallow the bytes that follow a zlib stream.
+    library = (optional("isal.isal_zlib") if seekable and codec == "gzip" else None) or zlib
     delivered = 0  # of the current member
     searching = False
     while source.peek():
