@@ -6,11 +6,11 @@ python fuzz/example.py -max_total_time=120
 import contextlib
 import random
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 
 import atheris
+from harness import fuzz
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
@@ -63,12 +63,11 @@ def check(data):
         outcome(rio.parse_single_example, record)
 
 
+def seeds():
+    for number, (_, records) in enumerate(CASES):
+        for place, record in enumerate(records[:4]):
+            yield bytes([number + 4 * place * len(CASES)]) + record
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for number, (_, records) in enumerate(CASES):
-            for place, record in enumerate(records[:4]):
-                Path(folder, f"{number}-{place}").write_bytes(
-                    bytes([number + 4 * place * len(CASES)]) + record
-                )
-        atheris.Setup([*sys.argv, folder], check)
-        atheris.Fuzz()
+    fuzz(check, seeds())

@@ -5,12 +5,10 @@ Each input is tried as a file, and as the damage between sound records, plain an
 
 import gzip
 import io
-import sys
-import tempfile
 import zlib
-from pathlib import Path
 
 import atheris
+from harness import fuzz
 
 with atheris.instrument_imports(include=["recordio.records"]):
     import recordio as rio
@@ -54,8 +52,4 @@ def seeds():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for number, seed in enumerate(seeds()):
-            Path(folder, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, folder], check)
-        atheris.Fuzz()
+    fuzz(check, seeds())

@@ -7,13 +7,13 @@ shape, and the `fast` extra must change nothing.
 import contextlib
 import struct
 import sys
-import tempfile
 import zlib
 from pathlib import Path
 from unittest import mock
 
 import atheris
 import numpy as np
+from harness import fuzz
 
 with atheris.instrument_imports(include=["recordio.image"]):
     from recordio import DecodeError, image, limits
@@ -64,8 +64,4 @@ def test_one_input(blob: bytes) -> None:
 
 if __name__ == "__main__":
     limits.max_image_bytes = 1 << 20
-    with tempfile.TemporaryDirectory() as seeds:
-        for number, (name, file) in enumerate(catalogue().items()):
-            Path(seeds, name).write_bytes(bytes([number % 64]) + file)
-        atheris.Setup([*sys.argv, seeds], test_one_input)
-        atheris.Fuzz()
+    fuzz(test_one_input, (bytes([n % 64]) + file for n, file in enumerate(catalogue().values())))

@@ -3,12 +3,12 @@
 Whatever its index says, a file must give its own records.
 """
 
-import sys
 import tempfile
 import warnings
 from pathlib import Path
 
 import atheris
+from harness import fuzz
 
 with atheris.instrument_imports(include=["recordio.records"]):
     import recordio as rio
@@ -25,9 +25,7 @@ if __name__ == "__main__":
     warnings.simplefilter("error")
     warnings.simplefilter("ignore", rio.RecordWarning)
     with tempfile.TemporaryDirectory() as folder:
-        path, seeds = Path(folder, "records"), Path(folder, "seeds")
-        with rio.RecordWriter(path) as writer:
+        path = Path(folder, "records")
+        with rio.RecordWriter(path, index=True) as writer:
             writer.write_many(RECORDS)
-        rio.build_index(path, index_dir=seeds)
-        atheris.Setup([*sys.argv, str(seeds)], check)
-        atheris.Fuzz()
+        fuzz(check, [Path(f"{path}.idx").read_bytes()])

@@ -6,13 +6,11 @@ header with a valid hash, and as the data of a sound chunk between two others.
 
 import io
 import struct
-import sys
-import tempfile
-from pathlib import Path
 
 import atheris
 import brotli
 import zstandard
+from harness import fuzz
 
 with atheris.instrument_imports(
     include=["recordio.records.riegeli"], exclude=["recordio.records.riegeli.highway"]
@@ -66,8 +64,4 @@ def seeds():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for number, seed in enumerate(seeds()):
-            Path(folder, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, folder], check)
-        atheris.Fuzz()
+    fuzz(check, seeds())

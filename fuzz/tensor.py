@@ -4,11 +4,9 @@ python fuzz/tensor.py -max_total_time=120
 """
 
 import contextlib
-import sys
-import tempfile
-from pathlib import Path
 
 import atheris
+from harness import fuzz
 
 with atheris.instrument_imports(include=["recordio.features"]):
     import recordio as rio
@@ -43,8 +41,4 @@ def seeds():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for number, seed in enumerate(seeds()):
-            Path(folder, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, folder], check)
-        atheris.Fuzz()
+    fuzz(check, seeds())

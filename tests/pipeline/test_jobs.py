@@ -55,7 +55,7 @@ def test_every_executor_gives_the_same_shards(files, tmp_path, serial):
         r for n in range(1, TOTAL, 3) for r in (b"%d" % n, b"a", b"b")
     ]
     assert (result.read, result.written, result.errors, result.resumed_shards) == (TOTAL, TOTAL, 0, 0)
-    with ProcessPoolExecutor(1, get_context("fork" if sys.platform == "linux" else "spawn")) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         assert contents(result.paths) == contents(run("a", pool).paths) == contents(run("b", serial).paths)
     assert not list(tmp_path.glob(".*"))
 
