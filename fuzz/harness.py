@@ -12,5 +12,6 @@ def fuzz(check, seeds):
     with tempfile.TemporaryDirectory() as folder:
         for number, seed in enumerate(seeds):
             Path(folder, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, folder], check)
+        # Instrumented comparisons of arrays leak their results, which soon passes the default of 2 GB.
+        atheris.Setup([sys.argv[0], "-rss_limit_mb=8192", *sys.argv[1:], folder], check)
         atheris.Fuzz()
