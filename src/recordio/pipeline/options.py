@@ -1,4 +1,4 @@
-"""The options of `dataset` that decide its order, and their checks. Both backends share them."""
+"""The options of `dataset` that decide order and batching, and their checks. Both backends share them."""
 
 from __future__ import annotations
 
@@ -26,6 +26,15 @@ def check_callables(**functions: object) -> None:
     for name, function in functions.items():
         if function is not None and not callable(function):
             raise TypeError(f"{name} must be callable, not {type(function).__name__}")
+
+
+def declared_ragged(element: Any, parser: Any, *transforms: object) -> frozenset[str]:
+    """The keys that batch as ragged: those of the last transform that declares any, or else the parser's."""
+    for transform in reversed(transforms):
+        decoder: Any = getattr(transform, "__self__", transform)  # `decoder.decode` is as good as `decoder`.
+        if hasattr(decoder, "ragged_keys"):
+            return frozenset(decoder.ragged_keys(element))
+    return frozenset(parser.ragged_keys if parser else ())
 
 
 def check_shard(shard: Any) -> tuple[int, int]:

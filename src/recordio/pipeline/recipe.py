@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recordio.errors import RecordError, locate
 from recordio.features.parse import Parser
 from recordio.pipeline.collate import collate
+from recordio.pipeline.options import declared_ragged
 
 
 class Outcome(NamedTuple):
@@ -99,14 +100,8 @@ class Recipe:
             return self.collate(elements)
         if self.parser is not None and self.columnar:
             return self.parser.block(elements).batch(0, len(elements))
-        return collate(elements, self._ragged_keys(elements[0]))
-
-    def _ragged_keys(self, element: Any) -> Collection[str]:
-        for stage in (self.random_transform, self.transform):
-            decoder: Any = getattr(stage, "__self__", stage)  # `decoder.decode` is as good as `decoder`.
-            if hasattr(decoder, "ragged_keys"):
-                return frozenset(decoder.ragged_keys(element))
-        return self.parser.ragged_keys if self.parser else ()
+        ragged_keys = declared_ragged(elements[0], self.parser, self.transform, self.random_transform)
+        return collate(elements, ragged_keys)
 
     def finish(self, batch: Any) -> Any:
         assert self.batch_transform is not None

@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.pipeline.options import Options
+from recordio.pipeline.options import Options, declared_ragged
 from recordio_tf.features.parse import Parser
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.pipeline.collate import from_rows, has_rows, to_rows
@@ -84,11 +84,7 @@ class Recipe:
 
     @graph_ops
     def _ragged_keys(self, element: Any) -> Collection[str]:
-        for stage in (self.random_transform, self.transform):
-            decoder: Any = getattr(stage, "__self__", stage)  # `decoder.decode` is as good as `decoder`.
-            if hasattr(decoder, "ragged_keys"):
-                return frozenset(decoder.ragged_keys(element))
-        return self.parser.ragged_keys if self.parser else ()
+        return declared_ragged(element, self.parser, self.transform, self.random_transform)
 
     def _batches(self, elements: tf.data.Dataset, drop_remainder: bool) -> tf.data.Dataset:
         batches = elements.batch(self.options.batch_size, drop_remainder)
