@@ -1,6 +1,5 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -100,9 +99,3 @@ def test_changed_files_and_foreign_states_are_refused(plain):
     (plain / "part0000").write_bytes(frames(list(rio.read_records(plain / "part0000"))[::-1]))
     with pytest.raises(ValueError, match="files have changed"):
         resumed(rio.dataset(plain), state)
-
-
-@pytest.mark.parametrize("case", json.loads((Path(__file__).parent / "stored/states_v1.json").read_text()))
-def test_states_of_version_1_keep_opening(case):
-    stored = Path(__file__).parent / "stored" / case["files"]
-    assert list(resumed(rio.dataset(stored, transform=int, **case["options"]), case["state"])) == case["rest"]

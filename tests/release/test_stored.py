@@ -1,0 +1,54 @@
+"""Data that a release stored. The files in `stored` are never regenerated."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+import recordio as rio
+from tests.release.surface import STORED
+
+
+@pytest.mark.parametrize("case", json.loads((STORED / "states_v1.json").read_text()))
+def test_iterator_states_of_version_1_keep_opening(case):
+    iterator = iter(rio.dataset(STORED / case["files"], transform=int, **case["options"]))
+    iterator.load_state_dict(case["state"])
+    assert list(iterator) == case["rest"]
+
+
+class PinnedFileSystem(MemoryFileSystem):
+    """A manifest hashes its inputs' paths and versions, so both must be the same on every machine."""
+
+    protocol = "pinned"
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("pinned://"))
+
+    def info(self, path, **options):
+        return {**super().info(path, **options), "ETag": "1"}
+
+
+@pytest.fixture
+def pinned(monkeypatch):
+    monkeypatch.setattr(PinnedFileSystem, "store", {})
+    monkeypatch.setattr(PinnedFileSystem, "pseudo_dirs", [""])
+    fsspec.register_implementation("pinned", PinnedFileSystem)
+    fs = fsspec.filesystem("pinned")
+    for path in STORED.glob("plain-*"):
+        fs.pipe_file(f"/in/{path.name}", path.read_bytes())
+    return fs
+
+
+def test_job_manifests_of_version_1_keep_opening(pinned, recwarn):
+    """The stored job ran `bytes.upper` over three files, and stopped after the first two."""
+    for path in (STORED / "job_v1").iterdir():
+        pinned.pipe_file(f"/out/.upper.job/{path.name}", path.read_bytes())
+    with ThreadPoolExecutor(1) as executor:
+        result = rio.map_records(bytes.upper, "pinned://in/plain@3", "pinned://out/upper", executor=executor)
+    expected = [record.upper() for record in rio.read_records(STORED / "plain@3")]
+    assert (result.resumed_shards, result.read, result.written) == (2, len(expected), len(expected))
+    assert list(rio.read_records("pinned://out/upper@3")) == expected
+    assert not recwarn.list
