@@ -7,6 +7,7 @@ import pytest
 
 import recordio as rio
 from recordio import extras
+from tests.pipeline.data import write_files
 
 # No client may look for credentials or a metadata service beyond this machine.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
@@ -41,6 +42,16 @@ def limits():
     yield rio.limits
     for name, value in before.items():
         setattr(rio.limits, name, value)
+
+
+@pytest.fixture
+def plain(tmp_path):
+    return write_files(tmp_path / "plain")
+
+
+@pytest.fixture(params=[None, "gzip"])
+def files(request, tmp_path):
+    return write_files(tmp_path / "files", compression=request.param)
 
 
 def pytest_sessionfinish(session):

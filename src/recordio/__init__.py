@@ -39,9 +39,9 @@ from recordio.features.specs import (
     VarLenFeature,
 )
 from recordio.features.tensor import decode_raw, parse_tensor, serialize_tensor
+from recordio.jobs.run import JobResult, map_records
 from recordio.limit import limits
 from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset
-from recordio.pipeline.jobs import JobResult, map_records
 from recordio.pipeline.source import RecordSource
 from recordio.records.index import build_index
 from recordio.records.reader import count_records, read_records

@@ -13,7 +13,7 @@ from recordio.features.sparse import Sparse
 from recordio.pipeline.collate import children, rebuild
 from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset
 from recordio.pipeline.options import whole
-from recordio.records.files import Files
+from recordio.storage.files import Files
 from recordio.tasks.detection import TfExampleDecoder
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from PIL import Image
 
 import recordio as rio
 from recordio.cli import main
-from recordio.records.files import expand
+from recordio.storage.files import expand
 from tests.tools.helpers import coco_folder, detection, picture, put, write
 
 READERS = [["inspect"], ["head"], ["count"], ["verify"], ["lint"]]

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import recordio as rio
-from recordio.records import streams
+from recordio.storage import streams
 from tests.records.frames import CODECS, frames, random_records
 
 RECORDS = random_records([984] * 600)

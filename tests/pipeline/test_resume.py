@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import recordio as rio
-from recordio.records.files import File
+from recordio.storage.files import File
 from tests.pipeline.data import SPEC, example, id_of, write_files
 from tests.records.frames import flip, frames
 

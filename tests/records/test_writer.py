@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import recordio as rio
-from recordio.records.atomic import AtomicFile
+from recordio.storage.atomic import AtomicFile
 from tests.records.frames import frames, random_records
 
 RECORDS = random_records([0, 5, 700_000, 700_000, 40])

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 import recordio as rio
-from recordio.records.files import expand
+from recordio.storage.files import expand
 
 
 def write(path, records):

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
 
 import recordio as rio
-from recordio.records.files import expand
+from recordio.storage.files import expand
 from recordio.tasks.detection import TfExampleDecoder, read_label_map
 from recordio.tasks.segmentation import SegmentationDecoder
 from recordio.tools.convert.coco import plan_coco

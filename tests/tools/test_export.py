@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import recordio as rio
-from recordio.records.atomic import AtomicFile
+from recordio.storage.atomic import AtomicFile
 from recordio.tools import export
 from recordio.tools.extract import extract_images
 from recordio.tools.output import Guard

@@ -3,7 +3,7 @@ import pytest
 
 import recordio as rio
 from recordio import testing
-from recordio.records.files import expand
+from recordio.storage.files import expand
 from recordio.tools.lint import lint
 from tests.tools.helpers import detection, picture, png, write
 

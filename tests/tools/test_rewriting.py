@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import recordio as rio
-from recordio.records.files import expand
+from recordio.storage.files import expand
 from recordio.tools import shuffle
 from recordio.tools.damage import repair, verify
 from recordio.tools.output import Destination, Guard

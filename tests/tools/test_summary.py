@@ -5,7 +5,7 @@ import pytest
 
 import recordio as rio
 from recordio import testing
-from recordio.records.files import expand
+from recordio.storage.files import expand
 from recordio.tasks.segmentation import create_tfexample
 from recordio.tools import summary as summaries
 from recordio.tools.content import identify

@@ -9,7 +9,7 @@ import click
 
 from recordio.cli import options
 from recordio.cli.terminal import complain, counted, files_text, progress, say, show_json
-from recordio.records.files import expand
+from recordio.storage.files import expand
 from recordio.tools.convert import job
 from recordio.tools.convert.coco import plan_coco
 from recordio.tools.convert.folders import plan_classes, plan_masks

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 import click
 
 from recordio.cli.terminal import complain, counted, files_text
-from recordio.pipeline.workers import usable_cores
-from recordio.records.files import SIDECAR, File, expand
+from recordio.parallel.ordered import usable_cores
+from recordio.storage.files import SIDECAR, File, expand
 from recordio.tasks.declarations.label_map import read_label_map
 from recordio.tools.output import Destination, Guard
 from recordio.tools.record import Record, open_records

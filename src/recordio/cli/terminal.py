@@ -20,8 +20,8 @@ import click
 from rich.cells import cell_len
 
 from recordio.errors import printable
-from recordio.records.files import File
-from recordio.tools.meter import metered
+from recordio.storage.files import File
+from recordio.storage.meter import metered
 
 _WIDEST_COLUMN = 64  # One huge cell pushes its own row aside, not every row.
 _NARROWEST_LAST_COLUMN = 24

@@ -13,6 +13,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from recordio.allocator import warm_heap
 from recordio.errors import ParseError
 from recordio.features.buffer import Buffer, Unusual
 from recordio.features.column import Column, ListColumn
@@ -21,7 +22,6 @@ from recordio.features.messages import ABSENT, BYTES, FLOAT, INT64, NO_KIND
 from recordio.features.packed import read_floats, read_int64s
 from recordio.features.ragged import Array, splits_of
 from recordio.features.strings import read_strings
-from recordio.heap import warm_heap
 
 _LARGE = 64  # bytes in a list, above which its key gets NumPy calls of its own
 

@@ -8,9 +8,9 @@ from contextlib import closing
 from recordio.errors import OnCorrupt, ParseError, RecordWarning, error_handler, locate, printable
 from recordio.features.specs import Spec
 from recordio.features.survey import Survey
-from recordio.records.files import Files
 from recordio.records.reader import read_blocks
-from recordio.records.stores import StorageOptions
+from recordio.storage.files import Files
+from recordio.storage.stores import StorageOptions
 
 
 def infer_features(

@@ -12,6 +12,7 @@ import numpy as np
 
 from recordio.errors import OnCorrupt, error_handler
 from recordio.features.parse import make_parser
+from recordio.parallel.ordered import usable_cores
 from recordio.pipeline.options import (
     INTERLEAVE,
     WINDOW_BYTES,
@@ -21,13 +22,12 @@ from recordio.pipeline.options import (
     check_callables,
     whole,
 )
-from recordio.pipeline.order import Catalog, Order
-from recordio.pipeline.recipe import Recipe
+from recordio.pipeline.order.epoch_order import Catalog, Order
+from recordio.pipeline.stages import Recipe
 from recordio.pipeline.stream import Cursor, Stream
-from recordio.pipeline.workers import usable_cores
-from recordio.records.files import Files, expand
 from recordio.records.index import resolve_index_dir
-from recordio.records.stores import StorageOptions, StrPath
+from recordio.storage.files import Files, expand
+from recordio.storage.stores import StorageOptions, StrPath
 
 _STATE_VERSION = 1
 _MOST_THREADS = 8  # Beyond this they mostly wait for the GIL.

@@ -12,10 +12,10 @@ import numpy as np
 from recordio.errors import locate
 from recordio.features.parse import make_parser
 from recordio.pipeline.options import check_callables, whole
-from recordio.records.files import Files, expand
 from recordio.records.index import resolve_index_dir
-from recordio.records.stores import StorageOptions, StrPath
 from recordio.records.table import MAX_OPEN_FILES, Table
+from recordio.storage.files import Files, expand
+from recordio.storage.stores import StorageOptions, StrPath
 
 
 class RecordSource(Sequence[Any]):

@@ -14,12 +14,12 @@ from operator import methodcaller
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from recordio.errors import Handler, RecordError, RecordWarning
+from recordio.parallel.ordered import prefetch_map
+from recordio.parallel.threads import thread_pool
+from recordio.pipeline.chunks import POSITION, Mark, Run, recut
 from recordio.pipeline.options import Options
-from recordio.pipeline.order import Order
-from recordio.pipeline.recipe import Outcome, Recipe
-from recordio.pipeline.runs import POSITION, Mark, Run, recut
-from recordio.pipeline.workers import prefetch_map
-from recordio.records.threads import thread_pool
+from recordio.pipeline.order.epoch_order import Order
+from recordio.pipeline.stages import Outcome, Recipe
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -88,7 +88,7 @@ class Stream:
         if not processes:
             self._pool = stack.enter_context(thread_pool(self._workers))
             return
-        from recordio.pipeline.processes import ProcessPool
+        from recordio.parallel.processes import ProcessPool
 
         pool = stack.enter_context(contextlib.closing(ProcessPool(self._recipe)))
         self._pool = stack.enter_context(thread_pool(self._workers))

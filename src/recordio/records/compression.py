@@ -12,7 +12,7 @@ from typing import Any
 from recordio.errors import CorruptRecordError
 from recordio.extras import optional
 from recordio.records.formats import GZIP_MAGIC, Codec
-from recordio.records.streams import Stream
+from recordio.storage.streams import Stream
 
 WBITS: dict[Codec, int] = {"gzip": 31, "zlib": 15}
 

@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 
 from recordio.errors import CorruptRecordError, RecordWarning, printable
 from recordio.records import framing
-from recordio.records.atomic import AtomicFile
-from recordio.records.files import File, Files, expand
 from recordio.records.framing import HEADER, OVERHEAD
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
-from recordio.records.stores import StorageOptions, Store, StrPath, resolve
+from recordio.storage.atomic import AtomicFile
+from recordio.storage.files import File, Files, expand
+from recordio.storage.stores import StorageOptions, Store, StrPath, resolve
 
 Bounds = NDArray[np.int64]
 

@@ -11,16 +11,16 @@ from contextlib import closing
 
 import numpy as np
 
+from recordio.allocator import warm_heap
 from recordio.errors import CorruptRecordError, OnCorrupt, error_handler
-from recordio.heap import warm_heap
+from recordio.parallel.threads import read_ahead
 from recordio.records import formats
 from recordio.records.compression import inflate
-from recordio.records.files import File, Files, expand
 from recordio.records.formats import Format
 from recordio.records.scanner import Block, Scanner
-from recordio.records.stores import StorageOptions
-from recordio.records.streams import Stream, read_fully
-from recordio.records.threads import read_ahead
+from recordio.storage.files import File, Files, expand
+from recordio.storage.stores import StorageOptions
+from recordio.storage.streams import Stream, read_fully
 
 Scan = Generator[Block | CorruptRecordError, None, None]
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.allocator import warm_heap
 from recordio.errors import CorruptRecordError
-from recordio.heap import warm_heap
 from recordio.limit import limits
 from recordio.records import framing
-from recordio.records.files import File, each
 from recordio.records.formats import HEAD_BYTES
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.index import Bounds, require_plain, scan_bounds, stored_bounds
 from recordio.records.scanner import diagnose
-from recordio.records.stores import Store
+from recordio.storage.files import File, each
+from recordio.storage.stores import Store
 
 MAX_OPEN_FILES = 64
 

@@ -18,13 +18,13 @@ import numpy as np
 from recordio.errors import RecordWarning, printable
 from recordio.limit import limits, refusal
 from recordio.records import framing
-from recordio.records.atomic import AtomicFile
 from recordio.records.compression import WBITS
-from recordio.records.files import existing_shards, shard_name
 from recordio.records.formats import Codec, output_codec
 from recordio.records.framing import OVERHEAD
 from recordio.records.index import SUFFIXES, format_index
-from recordio.records.stores import StorageOptions, StrPath, resolve
+from recordio.storage.atomic import AtomicFile
+from recordio.storage.files import existing_shards, shard_name
+from recordio.storage.stores import StorageOptions, StrPath, resolve
 
 _BYTES = (bytes, bytearray, memoryview)
 _BUFFER_BYTES = 1 << 20

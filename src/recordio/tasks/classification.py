@@ -17,10 +17,10 @@ from recordio.errors import RecordError, locate
 from recordio.features.parse import make_parser
 from recordio.image import central_crop, convert_image_dtype, decode_jpeg
 from recordio.image.ops import resize_window
-from recordio.pipeline.workers import ordered_map
-from recordio.records.files import File
+from recordio.parallel.ordered import ordered_map
 from recordio.records.reader import read_blocks
-from recordio.records.stores import StorageOptions
+from recordio.storage.files import File
+from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
 from recordio.tasks.declarations import classification as declared
 from recordio.tasks.fields import bad_field, decode_field

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from recordio.records import riegeli
-from recordio.records.atomic import AtomicFile
-from recordio.records.stores import StorageOptions, StrPath
 from recordio.records.writer import Record, RecordWriter, to_payload
+from recordio.storage.atomic import AtomicFile
+from recordio.storage.stores import StorageOptions, StrPath
 from recordio.tasks.declarations.checks import one_of
 
 _COMPRESSION = {"tfrecord": None, "tfrecords": None, "tfrecord_compressed": "gzip", "tfrecords_gzip": "gzip"}

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from recordio.errors import CorruptRecordError
-from recordio.records.files import File
 from recordio.records.reader import scan
 from recordio.records.scanner import Block
+from recordio.storage.files import File
 from recordio.tools.output import Destination
 
 

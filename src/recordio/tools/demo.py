@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recordio.pipeline.dataset import dataset
-from recordio.records.atomic import AtomicFile
-from recordio.records.files import expand, shard_name
 from recordio.records.writer import RecordWriter
+from recordio.storage.atomic import AtomicFile
+from recordio.storage.files import expand, shard_name
 from recordio.tasks.detection import TfExampleDecoder
 from recordio.tasks.pictures import save_picture
 from recordio.tools import shapes

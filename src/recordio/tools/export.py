@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from recordio.errors import ParseError
 from recordio.extras import require
-from recordio.records.atomic import AtomicFile
+from recordio.storage.atomic import AtomicFile
 from recordio.tools.record import Record, Values, type_name
 
 Cell: TypeAlias = Values | list[Values] | bytes

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recordio.errors import DecodeError
-from recordio.records.stores import LOCAL, resolve
+from recordio.storage.stores import LOCAL, resolve
 from recordio.tools.content import NAME_KEYS, image_header, picture_key
 from recordio.tools.output import Guard
 from recordio.tools.record import Record

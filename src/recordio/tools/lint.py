@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from recordio.errors import CorruptRecordError
-from recordio.pipeline.workers import ordered_map
-from recordio.records.files import File
+from recordio.parallel.ordered import ordered_map
 from recordio.records.reader import scan
 from recordio.records.scanner import Block
+from recordio.storage.files import File
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS
 from recordio.tools.checks import WARNINGS, Checked, Fault

@@ -8,11 +8,11 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from recordio.records.atomic import AtomicFile
-from recordio.records.files import File, existing_shards
 from recordio.records.index import SUFFIXES
-from recordio.records.stores import LOCAL, StorageOptions, resolve
 from recordio.records.writer import Record, RecordWriter, ShardedWriter, check_prefix
+from recordio.storage.atomic import AtomicFile
+from recordio.storage.files import File, existing_shards
+from recordio.storage.stores import LOCAL, StorageOptions, resolve
 
 
 @dataclass

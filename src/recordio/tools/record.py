@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from recordio.errors import OnCorrupt, ParseError
 from recordio.features.messages import Feature, SequenceExample, read_feature, read_message, to_vector
-from recordio.records.files import File
 from recordio.records.reader import read_blocks
+from recordio.storage.files import File
 
 Kind: TypeAlias = Literal["Example", "SequenceExample", "other"]
 Values: TypeAlias = NDArray[Any] | None  # None for a feature with no kind

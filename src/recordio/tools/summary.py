@@ -16,11 +16,11 @@ import numpy as np
 
 from recordio.errors import CorruptRecordError
 from recordio.features.survey import Survey
-from recordio.records.files import File, each
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
+from recordio.storage.files import File, each
+from recordio.storage.meter import metered
 from recordio.tools.damage import Damage, damage_of
-from recordio.tools.meter import metered
 from recordio.tools.record import Record, Values, open_record
 from recordio.tools.tally import Tally
 

@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from recordio.pipeline.options import check_callables, whole
-from recordio.records.files import File, Files, expand
-from recordio.records.stores import StorageOptions
+from recordio.storage.files import File, Files, expand
+from recordio.storage.stores import StorageOptions
 from recordio_tf.crosscheck.compare import Comparison, Tolerance
 from recordio_tf.crosscheck.report import Finding, Report, Unmatched
 from recordio_tf.crosscheck.sides import Candidate, Outcome, reference_outcomes

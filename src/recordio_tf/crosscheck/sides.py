@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 import tensorflow as tf
 
 from recordio.errors import RecordError
-from recordio.records.files import File
 from recordio.records.reader import scan
+from recordio.storage.files import File
 from recordio_tf.records.files import find_sources
 from recordio_tf.records.reader import open_file
 

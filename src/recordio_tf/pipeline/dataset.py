@@ -17,12 +17,12 @@ from recordio.pipeline.options import (
     check_callables,
     whole,
 )
-from recordio.records.files import Files
-from recordio.records.stores import StorageOptions, StrPath
+from recordio.storage.files import Files
+from recordio.storage.stores import StorageOptions, StrPath
 from recordio_tf.features.parse import Parser
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.pipeline.order import Order
-from recordio_tf.pipeline.recipe import Recipe
+from recordio_tf.pipeline.stages import Recipe
 from recordio_tf.records.files import find_sources
 from recordio_tf.records.reader import skips
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from recordio.errors import printable
-from recordio.records.files import File, Files, each, expand
 from recordio.records.formats import check_compression
 from recordio.records.reader import detect_format
-from recordio.records.stores import StorageOptions
+from recordio.storage.files import File, Files, each, expand
+from recordio.storage.stores import StorageOptions
 
 _COMPRESSION_TYPES = {"plain": "", "gzip": "GZIP", "zlib": "ZLIB"}
 

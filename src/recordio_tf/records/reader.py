@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from recordio.errors import OnCorrupt, error_handler
-from recordio.records.files import Files
-from recordio.records.stores import StorageOptions
+from recordio.storage.files import Files
+from recordio.storage.stores import StorageOptions
 from recordio_tf.graph import graph_ops
 from recordio_tf.records.files import Source, find_sources
 

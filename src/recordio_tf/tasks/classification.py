@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.records.stores import StorageOptions
+from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
 from recordio.tasks.declarations import classification as declared
 from recordio_tf.features.parse import parse_single_example

@@ -2,8 +2,8 @@ import pytest
 import tensorflow as tf
 
 import recordio as rio
-from recordio.records.files import expand
 from recordio.records.reader import detect_format
+from recordio.storage.files import expand
 from tests.records.frames import CODECS, frames, random_records, until_error
 
 RECORDS = [*random_records([0, 5, 40_056, 1_500_000]), *(b"text %d" % i for i in range(3000))]

@@ -9,8 +9,8 @@ from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 from recordio.features.specs import FixedLenFeature, VarLenFeature
-from recordio.records.files import File, expand
-from recordio.records.stores import StorageOptions
+from recordio.storage.files import File, expand
+from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
 from recordio.tasks.declarations.checks import one_of, positive
 from recordio.tasks.declarations.detection import BOX_KEYS

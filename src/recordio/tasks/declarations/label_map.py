@@ -10,7 +10,7 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 from recordio.errors import ParseError
-from recordio.records.stores import resolve
+from recordio.storage.stores import resolve
 
 LabelMap: TypeAlias = (
     str | os.PathLike[str] | Mapping[str, int] | Mapping[bytes, int] | Mapping[int, str] | Mapping[int, bytes]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from recordio.errors import RecordError, printable
 from recordio.features.serialize import serialize_example
-from recordio.pipeline.workers import ordered_map
+from recordio.parallel.ordered import ordered_map
 from recordio.tools.output import Destination
 
 

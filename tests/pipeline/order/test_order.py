@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import recordio as rio
-from recordio.pipeline.shuffle import permutation
+from recordio.pipeline.order.permutation import permutation
 from recordio.records import scanner
-from recordio.records.files import File
+from recordio.storage.files import File
 from tests.pipeline.data import TOTAL, id_of, ids, write_files
 from tests.records.frames import flip
 

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import RecordError
-from recordio.pipeline.runs import FILE, NUMBER, OFFSET, Mark
-from recordio.pipeline.shuffle import permutation
-from recordio.records.files import File
+from recordio.parallel.threads import read_ahead
+from recordio.pipeline.chunks import FILE, NUMBER, OFFSET, Mark
+from recordio.pipeline.order.permutation import permutation
 from recordio.records.reader import scan
 from recordio.records.scanner import Block
-from recordio.records.threads import read_ahead
+from recordio.storage.files import File
 
 _RECORD_OVERHEAD = 128  # Roughly what holding a record costs beyond its bytes.
 

@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 from typing import IO, Any, Protocol
 
-from recordio.records.stores import RemoteStore
+from recordio.storage.stores import RemoteStore
 
 _RETRY_DELAYS = (0.1, 0.5, 2.0)
 _REMOTE_READ_BYTES = 8 << 20

@@ -5,8 +5,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 
-from recordio.records.files import File
-from recordio.records.streams import Stream
+from recordio.storage.files import File
+from recordio.storage.streams import Stream
 
 
 def metered(file: File, on_read: Callable[[int], object]) -> File:

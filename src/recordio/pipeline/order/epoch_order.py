@@ -14,16 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import RecordError
+from recordio.pipeline.chunks import POSITION, Mark, Run
 from recordio.pipeline.options import Options
-from recordio.pipeline.runs import POSITION, Mark, Run
-from recordio.pipeline.shuffle import permutation, permute
-from recordio.pipeline.windows import Piece, Pieces, in_sequence, in_windows
-from recordio.records.files import File, each
+from recordio.pipeline.order.permutation import permutation, permute
+from recordio.pipeline.order.windows import Piece, Pieces, in_sequence, in_windows
 from recordio.records.index import stored_bounds
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
-from recordio.records.stores import Store
 from recordio.records.table import Table
+from recordio.storage.files import File, each
+from recordio.storage.stores import Store
 
 Runs = Generator[Run | RecordError, None, None]
 

@@ -17,17 +17,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recordio.errors import Handler, OnCorrupt, RecordError, error_handler, locate, printable
-from recordio.pipeline.journal import Journal
+from recordio.jobs.journal import Journal
+from recordio.parallel.ordered import usable_cores
+from recordio.parallel.threads import thread_pool
 from recordio.pipeline.options import check_callables, whole
-from recordio.pipeline.workers import usable_cores
-from recordio.records.files import File, Files, each, expand
 from recordio.records.formats import Codec, output_codec
 from recordio.records.index import scan_bounds, stored_bounds
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
-from recordio.records.stores import LOCAL, StorageOptions, StrPath
-from recordio.records.threads import thread_pool
 from recordio.records.writer import Record, RecordWriter, check_prefix, to_payload
+from recordio.storage.files import File, Files, each, expand
+from recordio.storage.stores import LOCAL, StorageOptions, StrPath
 
 RecordFunction = Callable[[bytes], Record | Iterable[Record] | None]
 
@@ -165,7 +165,7 @@ def _code(fn: object) -> object:
 
 @contextlib.contextmanager
 def _submitter(job: _Job, executor: Any) -> Iterator[Callable[[_Unit, str], Future[_Done]]]:
-    from recordio.pipeline.processes import ProcessPool
+    from recordio.parallel.processes import ProcessPool
 
     if executor is None:
         with contextlib.closing(ProcessPool(job)) as pool, thread_pool(usable_cores()) as threads:
@@ -222,14 +222,14 @@ class _Parcel:
         self._packed = b""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from recordio.pipeline.processes import pack
+        from recordio.parallel.processes import pack
 
         self._packed = self._packed or pack(self.job)
         return bytes, (self._packed,)
 
 
 def _run_parcel(unit: _Unit, path: str, parcel: _Parcel | bytes) -> _Done:
-    from recordio.pipeline.processes import portable, unpack
+    from recordio.parallel.processes import portable, unpack
 
     if isinstance(parcel, _Parcel):
         return _run(unit, path, parcel.job)

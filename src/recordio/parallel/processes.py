@@ -25,7 +25,7 @@ from typing import IO, Any, Generic, TypeVar
 import cloudpickle
 import numpy as np
 
-from recordio.heap import warm_heap
+from recordio.allocator import warm_heap
 from recordio.limit import limits
 
 C = TypeVar("C")

@@ -10,7 +10,7 @@ import os
 import shutil
 from typing import IO, Any, Self
 
-from recordio.records.stores import LOCAL, RemoteStore, StorageOptions, StrPath, resolve
+from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, StrPath, resolve
 
 
 class AtomicFile:

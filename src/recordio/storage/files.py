@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from typing import IO, TypeAlias, TypeVar
 
 from recordio.errors import printable
-from recordio.records.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
-from recordio.records.streams import Descriptor, HandleStream, RemoteStream, Stream
+from recordio.storage.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
+from recordio.storage.streams import Descriptor, HandleStream, RemoteStream, Stream
 
 Files: TypeAlias = "StrPath | IO[bytes] | File | Iterable[StrPath | IO[bytes] | File]"
 T = TypeVar("T")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future
 from typing import TypeVar
 
-from recordio.records.threads import thread_pool
+from recordio.parallel.threads import thread_pool
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -15,9 +15,9 @@ import os
 import warnings
 from typing import Any
 
-from recordio.records.atomic import AtomicFile
-from recordio.records.files import existing_shards, shard_name
-from recordio.records.stores import StorageOptions, resolve
+from recordio.storage.atomic import AtomicFile
+from recordio.storage.files import existing_shards, shard_name
+from recordio.storage.stores import StorageOptions, resolve
 
 _VERSION = 1
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import recordio as rio
-from recordio.records.stores import LocalStore
+from recordio.storage.stores import LocalStore
 from tests.pipeline.data import SIZES, TOTAL, id_of, write_files
 from tests.records.frames import flip
 

@@ -1,0 +1,1 @@
+"""`map_records`: resumable preprocessing jobs that write sharded output."""

@@ -1,0 +1,1 @@
+"""Worker threads and processes, and mapping a function over them in order."""

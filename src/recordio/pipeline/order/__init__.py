@@ -1,0 +1,1 @@
+"""Which records a shard reads in an epoch, and in what order."""
