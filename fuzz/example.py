@@ -16,8 +16,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 with atheris.instrument_imports(include=["recordio.features"]):
     import recordio as rio
-    from recordio.features import buffer, parser, stored
-    from recordio.features.survey import Survey
+    from recordio.features.inference.statistics import Survey
+    from recordio.features.parsing import parser, per_record
+    from recordio.features.parsing.columnar import buffer
 
 from tests.features.cases import Schema, outcome, partitioned_case, sparse_case
 
@@ -36,7 +37,7 @@ for seed in range(6):
 parser._FEW, buffer._FEW_CURSORS = 0, 2  # so that three records take the routes of thousands
 rio.limits.max_tensor_elements = 10_000
 warnings.simplefilter("ignore", rio.RecordWarning)
-read_features = stored.read_features
+read_features = per_record.read_features
 
 
 def decline(record):
@@ -48,9 +49,9 @@ def check(data):
         return
     (reader, ordinary), record = CASES[data[0] % len(CASES)], data[1:]
     records = [ordinary[0], record, record] if data[0] & 0x80 else [record, ordinary[0]]
-    stored.read_features = decline
+    per_record.read_features = decline
     expected = [outcome(reader.one, each) for each in records]
-    stored.read_features = read_features
+    per_record.read_features = read_features
     assert [outcome(reader.one, each) for each in records] == expected
     assert outcome(lambda: reader.block(records).elements()) == ("error" if "error" in expected else expected)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from recordio.backends import get_backend
 from recordio.errors import CorruptRecordError, DecodeError, ParseError, RecordError, RecordWarning
-from recordio.features.infer import infer_features, infer_sequence_features
+from recordio.features.inference.infer import infer_features, infer_sequence_features
 from recordio.features.messages import (
     BytesList,
     Example,
@@ -17,19 +17,13 @@ from recordio.features.messages import (
     Int64List,
     SequenceExample,
 )
-from recordio.features.parse import (
+from recordio.features.parsing.parse import (
     parse_example,
     parse_sequence_example,
     parse_single_example,
     parse_single_sequence_example,
 )
 from recordio.features.ragged import Ragged
-from recordio.features.serialize import (
-    serialize_example,
-    serialize_examples,
-    serialize_sequence_example,
-    update_example,
-)
 from recordio.features.sparse import Sparse
 from recordio.features.specs import (
     FixedLenFeature,
@@ -39,6 +33,12 @@ from recordio.features.specs import (
     VarLenFeature,
 )
 from recordio.features.tensor import decode_raw, parse_tensor, serialize_tensor
+from recordio.features.writing.serialize import (
+    serialize_example,
+    serialize_examples,
+    serialize_sequence_example,
+    update_example,
+)
 from recordio.jobs.run import JobResult, map_records
 from recordio.limit import limits
 from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from recordio.errors import OnCorrupt, error_handler
-from recordio.features.parse import make_parser
+from recordio.features.parsing.parse import make_parser
 from recordio.parallel.ordered import usable_cores
 from recordio.pipeline.options import (
     INTERLEAVE,

@@ -10,7 +10,7 @@ from typing import Any, Self, SupportsIndex, overload
 import numpy as np
 
 from recordio.errors import locate
-from recordio.features.parse import make_parser
+from recordio.features.parsing.parse import make_parser
 from recordio.pipeline.options import check_callables, whole
 from recordio.records.index import resolve_index_dir
 from recordio.records.table import MAX_OPEN_FILES, Table

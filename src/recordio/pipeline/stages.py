@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import RecordError, locate
-from recordio.features.parse import Parser
+from recordio.features.parsing.parse import Parser
 from recordio.pipeline.collate import collate
 from recordio.pipeline.options import declared_ragged
 

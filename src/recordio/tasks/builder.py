@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recordio.features.messages import Example, Feature
-from recordio.features.serialize import to_feature
+from recordio.features.writing.serialize import to_feature
 from recordio.image import encode_image
 from recordio.tasks import keys
 from recordio.tasks.declarations.checks import one_of

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recordio.errors import RecordError, locate
-from recordio.features.parse import make_parser
+from recordio.features.parsing.parse import make_parser
 from recordio.image import central_crop, convert_image_dtype, decode_jpeg
 from recordio.image.ops import resize_window
 from recordio.parallel.ordered import ordered_map

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.features.parse import Parser, make_parser
+from recordio.features.parsing.parse import Parser, make_parser
 from recordio.image import decode_png
 from recordio.limit import refusal
 from recordio.tasks import keys

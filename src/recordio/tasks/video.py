@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.features.parse import Parser, make_parser
+from recordio.features.parsing.parse import Parser, make_parser
 from recordio.limit import refusal
 from recordio.tasks.declarations.video import VideoDeclaration
 from recordio.tasks.fields import bad_field, rgb_field

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.extras import require
-from recordio.features import parse
+from recordio.features.parsing import parse
 from recordio.tasks.declarations.volumetric import DecoderDeclaration, ParserDeclaration
 from recordio.tasks.fields import raw_field
 

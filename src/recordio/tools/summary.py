@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from recordio.errors import CorruptRecordError
-from recordio.features.survey import Survey
+from recordio.features.inference.statistics import Survey
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
 from recordio.storage.files import File, each

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import recordio as rio
-from recordio.features import parser as parser_module
+from recordio.features.parsing import parser as parser_module
 from tests.features.cases import comparison_case, entry, exact, example, feature, outcome, parse_both_ways
 from tests.tf.features import oracle
 

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from recordio.features.messages import Example, Feature
-from recordio.features.serialize import to_feature
+from recordio.features.writing.serialize import to_feature
 from recordio.tasks import keys
 from recordio.tasks.declarations.checks import one_of
 from recordio.tasks.fields import decode_field

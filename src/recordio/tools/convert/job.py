@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from recordio.errors import RecordError, printable
-from recordio.features.serialize import serialize_example
+from recordio.features.writing.serialize import serialize_example
 from recordio.parallel.ordered import ordered_map
 from recordio.tools.output import Destination
 

@@ -16,12 +16,12 @@ from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from recordio.errors import ParseError, RecordWarning
-from recordio.features.buffer import Unusual
 from recordio.features.messages import Example, SequenceExample, Serialized, as_bytes, read_message, to_vector
 from recordio.features.options import check_batch
-from recordio.features.parser import Parser, Specs
-from recordio.features.single import read_features
-from recordio.features.stored import read_stored
+from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.fast_example import read_features
+from recordio.features.parsing.parser import Parser, Specs
+from recordio.features.parsing.per_record import read_stored
 
 __all__ = [
     "Parser",

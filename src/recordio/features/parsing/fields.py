@@ -15,9 +15,9 @@ import numpy as np
 
 from recordio.errors import ParseError
 from recordio.features import specs
-from recordio.features.column import Column, ListColumn
 from recordio.features.messages import ABSENT, KIND_NAMES, NO_KIND
-from recordio.features.partitions import cut, cut_uniformly
+from recordio.features.parsing.column import Column, ListColumn
+from recordio.features.parsing.partitions import cut, cut_uniformly
 from recordio.features.ragged import Array, Ragged, filled, unchecked
 from recordio.features.sparse import Sparse
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordio.features.buffer import Unusual
-from recordio.features.column import Column, ListColumn, column_of
 from recordio.features.messages import Example, FeatureList, Held, SequenceExample, read_feature, read_message
+from recordio.features.parsing.column import Column, ListColumn, column_of
+from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.fast_example import read_features
 from recordio.features.ragged import splits_of
-from recordio.features.single import read_features
 
 
 class Stored(NamedTuple):

@@ -6,8 +6,8 @@ import warnings
 from contextlib import closing
 
 from recordio.errors import OnCorrupt, ParseError, RecordWarning, error_handler, locate, printable
+from recordio.features.inference.statistics import Survey
 from recordio.features.specs import Spec
-from recordio.features.survey import Survey
 from recordio.records.reader import read_blocks
 from recordio.storage.files import Files
 from recordio.storage.stores import StorageOptions

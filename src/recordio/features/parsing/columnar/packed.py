@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recordio.features.buffer import Buffer, require, unaligned
+from recordio.features.parsing.columnar.buffer import Buffer, require, unaligned
 from recordio.features.ragged import Array, splits_of
 
 _LONG = 64  # items in a list, above which copying each list beats indexing each item

@@ -5,7 +5,7 @@ import pytest
 
 import recordio as rio
 from recordio import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
-from recordio.features.survey import Survey
+from recordio.features.inference.statistics import Survey
 from tests.features.cases import Schema, exact
 
 

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from recordio.features.buffer import read_length
 from recordio.features.messages import (
     BYTES,
     FLOAT,
@@ -23,6 +22,7 @@ from recordio.features.messages import (
     read_feature,
     to_vector,
 )
+from recordio.features.parsing.columnar.buffer import read_length
 from recordio.features.ragged import Array, Ragged, as_array
 from recordio.features.sparse import Sparse
 from recordio.features.wire import ONE_STRING, field_head, varint, varints

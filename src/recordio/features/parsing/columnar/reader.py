@@ -15,13 +15,20 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from recordio.allocator import warm_heap
 from recordio.errors import ParseError
-from recordio.features.buffer import Buffer, Unusual
-from recordio.features.column import Column, ListColumn
-from recordio.features.entries import Entries, Lists, feature_entries, read_keys, read_lists, split_records
 from recordio.features.messages import ABSENT, BYTES, FLOAT, INT64, NO_KIND
-from recordio.features.packed import read_floats, read_int64s
+from recordio.features.parsing.column import Column, ListColumn
+from recordio.features.parsing.columnar.buffer import Buffer, Unusual
+from recordio.features.parsing.columnar.entries import (
+    Entries,
+    Lists,
+    feature_entries,
+    read_keys,
+    read_lists,
+    split_records,
+)
+from recordio.features.parsing.columnar.packed import read_floats, read_int64s
+from recordio.features.parsing.columnar.strings import read_strings
 from recordio.features.ragged import Array, splits_of
-from recordio.features.strings import read_strings
 
 _LARGE = 64  # bytes in a list, above which its key gets NumPy calls of its own
 

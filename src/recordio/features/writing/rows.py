@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from recordio.features.buffer import unaligned
 from recordio.features.messages import FLOAT, INT64, NO_KIND
+from recordio.features.parsing.columnar.buffer import unaligned
 from recordio.features.ragged import Array, Ragged, splits_of
-from recordio.features.values import flatten, join
 from recordio.features.wire import ONE_STRING, field_head, varints
+from recordio.features.writing.values import flatten, join
 
 _SCALARS = (int, float, bytes, str, np.generic)
 _SMALL = 256  # bytes in a piece, up to which NumPy copies it into place sooner than Python joins it

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import recordio as rio
-from recordio.features.serialize import to_feature
+from recordio.features.writing.serialize import to_feature
 from tests.features.cases import DTYPES, KEYS, entry, exact, example, feature, field, random_values
 
 ONE, HALF = 0x3F800000, 0x3F000000

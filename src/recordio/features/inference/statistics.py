@@ -11,10 +11,10 @@ import numpy as np
 
 from recordio.errors import ParseError
 from recordio.features import specs
-from recordio.features.buffer import Buffer, Unusual, require
-from recordio.features.columnar import count_values, lists_of
-from recordio.features.entries import feature_entries, read_keys, read_lists, split_records
 from recordio.features.messages import KIND_NAMES, NO_KIND, Example, Feature, SequenceExample, read_message
+from recordio.features.parsing.columnar.buffer import Buffer, Unusual, require
+from recordio.features.parsing.columnar.entries import feature_entries, read_keys, read_lists, split_records
+from recordio.features.parsing.columnar.reader import count_values, lists_of
 from recordio.features.ragged import Array
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from recordio.features import specs
 from recordio.features.ragged import Array, Ragged, splits_of
-from recordio.features.rows import rows_in
 from recordio.features.sparse import Sparse
+from recordio.features.writing.rows import rows_in
 
 
 def stored_columns(

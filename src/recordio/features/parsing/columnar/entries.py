@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordio.features.buffer import FIELD_1, FIELD_2, Buffer, Unusual, require
 from recordio.features.messages import BYTES, FLOAT
+from recordio.features.parsing.columnar.buffer import FIELD_1, FIELD_2, Buffer, Unusual, require
+from recordio.features.parsing.columnar.strings import group_equal, set_apart
 from recordio.features.ragged import Array
-from recordio.features.strings import group_equal, set_apart
 
 _HEAD = 10  # besides its key, an entry of under 128 bytes has five tags and five lengths before its values
 

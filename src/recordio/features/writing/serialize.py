@@ -14,12 +14,12 @@ import numpy as np
 
 from recordio.errors import ParseError
 from recordio.features.messages import Example, Feature, Serialized, as_bytes, read_message
-from recordio.features.parse import make_parser
-from recordio.features.rows import encode_rows, heads_of, join_pieces, rows_in
+from recordio.features.parsing.parse import make_parser
 from recordio.features.specs import normalize
-from recordio.features.unparse import stored_columns
-from recordio.features.values import payload_of
 from recordio.features.wire import entry_head, feature_entry_head, feature_head, field_head
+from recordio.features.writing.flatten import stored_columns
+from recordio.features.writing.rows import encode_rows, heads_of, join_pieces, rows_in
+from recordio.features.writing.values import payload_of
 
 
 def to_feature(value: Any, key: str) -> Feature:

@@ -12,11 +12,6 @@ import numpy as np
 
 from recordio.errors import ParseError
 from recordio.features import specs
-from recordio.features.block import ParsedBlock
-from recordio.features.buffer import Unusual
-from recordio.features.column import Column, ListColumn
-from recordio.features.columnar import read_columns
-from recordio.features.fields import REQUIRED, feature_field, list_field, rows_of
 from recordio.features.messages import (
     ABSENT,
     BYTES,
@@ -31,7 +26,12 @@ from recordio.features.messages import (
     read_message,
     to_vector,
 )
-from recordio.features.stored import Stored, feature_columns, list_columns, read_stored
+from recordio.features.parsing.block import ParsedBlock
+from recordio.features.parsing.column import Column, ListColumn
+from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.columnar.reader import read_columns
+from recordio.features.parsing.fields import REQUIRED, feature_field, list_field, rows_of
+from recordio.features.parsing.per_record import Stored, feature_columns, list_columns, read_stored
 
 Specs: TypeAlias = Mapping[str, Any]
 _Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]

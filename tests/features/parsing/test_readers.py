@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import recordio as rio
-from recordio.features import parser as parser_module
-from recordio.features import stored, strings
-from recordio.features.buffer import Unusual
-from recordio.features.parse import make_parser
+from recordio.features.parsing import parser as parser_module
+from recordio.features.parsing import per_record
+from recordio.features.parsing.columnar import strings
+from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.parse import make_parser
 from tests.features.cases import Schema, damaged, entry, exact, example, feature, field, outcome, varint
 
 
@@ -31,7 +32,7 @@ def decline(record):
 
 def assert_agrees(parser, records):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stored, "read_features", decline)
+        patch.setattr(per_record, "read_features", decline)
         expected = [outcome(parser.one, record) for record in records]
     assert [outcome(parser.one, record) for record in records] == expected
     if "error" not in expected:

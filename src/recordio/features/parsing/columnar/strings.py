@@ -6,7 +6,7 @@ import functools
 
 import numpy as np
 
-from recordio.features.buffer import MAX_WINDOW, Buffer, unaligned
+from recordio.features.parsing.columnar.buffer import MAX_WINDOW, Buffer, unaligned
 from recordio.features.ragged import Array
 
 _SHORT = 64

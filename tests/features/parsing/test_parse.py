@@ -9,11 +9,11 @@ import pytest
 
 import recordio as rio
 from recordio import FixedLenFeature, FixedLenSequenceFeature, RaggedFeature, SparseFeature, VarLenFeature
-from recordio.features import parser as parser_module
-from recordio.features.parse import make_parser
+from recordio.features.parsing import parser as parser_module
+from recordio.features.parsing.parse import make_parser
 from tests.features.cases import entry, exact, example, feature, field, parse_both_ways
 
-GOLDEN = (Path(__file__).parent / "golden" / "parsed.jsonl").read_text("ascii").splitlines()
+GOLDEN = (Path(__file__).parents[1] / "golden" / "parsed.jsonl").read_text("ascii").splitlines()
 SCALAR = FixedLenFeature([], "int64")
 
 

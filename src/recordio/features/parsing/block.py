@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from recordio.features.fields import Field, Padded, batch_of, rows_of
+from recordio.features.parsing.fields import Field, Padded, batch_of, rows_of
 
 
 class ParsedBlock:

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from google.protobuf import message
 
-from recordio.features.buffer import FIELD_1, FIELD_2, Unusual, read_length
 from recordio.features.messages import BYTES, FLOAT, INT64, NO_KIND, Feature, Held, read_feature
+from recordio.features.parsing.columnar.buffer import FIELD_1, FIELD_2, Unusual, read_length
 
 _FEW_BYTES = 24  # of varints, beyond which the protobuf library decodes them sooner than Python
 

@@ -1,0 +1,1 @@
+"""Working out feature specs from the records themselves."""

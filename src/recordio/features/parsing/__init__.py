@@ -1,0 +1,1 @@
+"""From serialized Examples and feature specs to arrays."""

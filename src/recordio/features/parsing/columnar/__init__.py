@@ -1,0 +1,1 @@
+"""Parsing many records at once with NumPy, one column per key."""

@@ -1,0 +1,1 @@
+"""From arrays and Python values to serialized Examples."""
