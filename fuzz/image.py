@@ -17,7 +17,7 @@ from harness import fuzz
 
 with atheris.instrument_imports(include=["recordio.image"]):
     from recordio import DecodeError, image, limits
-    from recordio.image import jpeg, png_samples
+    from recordio.image.codecs import jpeg, png_samples
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.image.catalogue import catalogue

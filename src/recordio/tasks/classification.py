@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from recordio.errors import RecordError, locate
 from recordio.features.parsing.parse import make_parser
 from recordio.image import central_crop, convert_image_dtype, decode_jpeg
-from recordio.image.ops import resize_window
+from recordio.image.ops.resize import resize_window
 from recordio.parallel.ordered import ordered_map
 from recordio.records.reader import read_blocks
 from recordio.storage.files import File

@@ -9,8 +9,8 @@ from PIL import Image, UnidentifiedImageError
 
 from recordio.errors import DecodeError
 from recordio.image import image_info
+from recordio.image.codecs.png import PIXELS_PER_BYTE
 from recordio.image.header import check_limit, check_plausible
-from recordio.image.png import PIXELS_PER_BYTE
 
 
 def open_picture(data: bytes) -> Image.Image:

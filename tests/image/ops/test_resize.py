@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from recordio.image import central_crop, convert_image_dtype, crop_to_bounding_box, resize
-from recordio.image.ops import resize_window
+from recordio.image.ops.resize import resize_window
 from tests.image.writers import photo
 
 

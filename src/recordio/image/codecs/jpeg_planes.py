@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.image.jpeg_header import JpegHeader
+from recordio.image.codecs.jpeg_header import JpegHeader
 
 Factors: TypeAlias = tuple[int, int] | None
 Plane: TypeAlias = NDArray[Any]

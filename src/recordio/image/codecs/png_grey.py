@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.image.png_chunks import SAMPLES, Png
+from recordio.image.codecs.png_chunks import SAMPLES, Png
 
 _ONE = 100_000  # gammas are in fixed point
 _SRGB_GAMMA = 45_455

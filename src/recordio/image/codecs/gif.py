@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
-from recordio.image import pillow
+from recordio.image.codecs import pillow
 from recordio.image.header import ImageInfo, check_limit, check_plausible
 
 _EXTENSION, _IMAGE, _TRAILER, _GRAPHIC_CONTROL = 0x21, 0x2C, 0x3B, 0xF9

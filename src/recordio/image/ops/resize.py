@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recordio.image import options
-from recordio.image.bilinear import resize_window
+from recordio.image.ops.bilinear import resize_window
 
 __all__ = ["central_crop", "crop_to_bounding_box", "resize", "resize_window"]
 

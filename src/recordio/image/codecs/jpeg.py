@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
 from recordio.extras import optional
-from recordio.image import jpeg_planes, pillow, words
+from recordio.image import rgbx
+from recordio.image.codecs import jpeg_planes, pillow
+from recordio.image.codecs.jpeg_header import JpegHeader, read_header
 from recordio.image.header import check_limit, check_plausible
-from recordio.image.jpeg_header import JpegHeader, read_header
 from recordio.image.options import JpegOptions
 
 _PIXELS_PER_BYTE = 512  # Huffman coding spends at least one bit on each 8x8 block
@@ -95,7 +96,7 @@ def _with_pillow(
         factors = factors[:1]  # only the luma is used
     if options.fast_dct != options.fancy_upscaling or not any(factors):
         pixels = pillow.jpeg(data, height, width, mode, "", options.ratio, draft=options.fast_dct)
-        return words.narrow(pixels) if mode == "RGB" else pixels
+        return rgbx.narrow(pixels) if mode == "RGB" else pixels
     if not options.fast_dct:
         raise ValueError(
             'dct_method="INTEGER_ACCURATE" with fancy_upscaling=False cannot be matched with TensorFlow '

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.image import words
+from recordio.image import rgbx
 from recordio.image.options import check_window
 
 # Output is made in bands of about this many values, which bounds the scratch memory at 4 MiB. Bands small
@@ -68,7 +68,7 @@ def resize_window(
             source = flat_image[rows.inputs, columns.inputs]
             # No index is out of range. "wrap" is the quickest mode, and the default would copy an `out`.
             if as_words:
-                pairs = words.narrow(words.widen(source).take(columns.indices, axis=1, mode="wrap"))
+                pairs = rgbx.narrow(rgbx.widen(source).take(columns.indices, axis=1, mode="wrap"))
             else:
                 pairs = source.take(columns.indices, axis=1, mode="wrap")
             _interpolate(pairs, columns, rows, scale, flat_out[start : start + band])

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
-from recordio.image import pillow, words
+from recordio.image import rgbx
+from recordio.image.codecs import pillow
 from recordio.image.header import ImageInfo, check_limit, check_plausible, exif_orientation
 
 _ALPHA_FLAG, _ANIMATION_FLAG = 0x10, 0x02
@@ -46,7 +47,7 @@ def decode(data: bytes, channels: int, itemsize: int, all_frames: bool) -> NDArr
 
     result = np.empty((frames, header.height, header.width, channels), np.uint8)
     for target, frame in zip(result, pillow.webp(data, header.height, header.width, stored), strict=False):
-        target[...] = frame if channels == 4 else words.narrow(frame)
+        target[...] = frame if channels == 4 else rgbx.narrow(frame)
     return result
 
 

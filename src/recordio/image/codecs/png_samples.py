@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from recordio.errors import DecodeError
 from recordio.extras import optional
-from recordio.image import pillow, words
-from recordio.image.png_chunks import SAMPLES, Png, PngHeader, check_sides
+from recordio.image import rgbx
+from recordio.image.codecs import pillow
+from recordio.image.codecs.png_chunks import SAMPLES, Png, PngHeader, check_sides
 
 # For each pass of Adam7: first row, first column, row step, column step.
 _PASSES = ((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1))
@@ -47,7 +48,7 @@ def read_samples(png: Png) -> NDArray[Any]:
 
     def unfilter(mode: str, raw_mode: str) -> NDArray[np.uint8]:
         pixels = pillow.png(stream, header.height, header.width, mode, raw_mode, header.interlaced)
-        return words.narrow(pixels) if mode == "RGB" else pixels
+        return rgbx.narrow(pixels) if mode == "RGB" else pixels
 
     if bits in _MODES:
         pixels = unfilter(*_MODES[bits])

@@ -1,0 +1,1 @@
+"""Decoders for each image format, which give TensorFlow's pixels."""

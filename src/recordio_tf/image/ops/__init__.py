@@ -1,0 +1,1 @@
+"""Operations on decoded images, in graph ops."""
