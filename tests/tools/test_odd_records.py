@@ -8,14 +8,14 @@ import pytest
 
 import recordio as rio
 from recordio.tasks import keys
-from recordio.tools.export import write_json_lines
-from recordio.tools.extract import extract_images
-from recordio.tools.lint import lint
+from recordio.tools.export.images import extract_images
+from recordio.tools.export.tables import write_json_lines
+from recordio.tools.inspect.snippet import make_snippet
+from recordio.tools.inspect.summary import summarize
+from recordio.tools.lint.run import lint
 from recordio.tools.output import Guard
 from recordio.tools.record import open_records
-from recordio.tools.sheet import draw_sheet
-from recordio.tools.snippet import make_snippet
-from recordio.tools.summary import summarize
+from recordio.tools.view.sheet import draw_sheet
 from tests.tools.helpers import detection, picture, png, write
 
 KEYS = [value for name, value in vars(keys).items() if name.startswith("KEY_")]

@@ -7,7 +7,7 @@ import pytest
 
 import recordio as rio
 from recordio.storage.files import expand
-from recordio.tools import shuffle
+from recordio.tools import reshard
 from recordio.tools.damage import repair, verify
 from recordio.tools.output import Destination, Guard
 from tests.tools.helpers import put, write
@@ -62,9 +62,9 @@ def test_older_shards_and_indexes_go_only_with_force(tmp_path):
 
 @pytest.mark.parametrize("memory", [10_000, 100_000, 10**9])
 def test_shuffling_mixes_everything(tmp_path, monkeypatch, memory):
-    monkeypatch.setattr(shuffle, "MEMORY_BYTES", memory)
+    monkeypatch.setattr(reshard, "MEMORY_BYTES", memory)
     records = [b"%d" % n for n in range(3000)]
-    first, again, other = (list(shuffle.shuffled(records, random.Random(s), tmp_path)) for s in (0, 0, 1))
+    first, again, other = (list(reshard.shuffled(records, random.Random(s), tmp_path)) for s in (0, 0, 1))
     order = np.array([int(record) for record in first])
     assert sorted(order) == list(range(3000))
     assert first == again != other
@@ -74,11 +74,11 @@ def test_shuffling_mixes_everything(tmp_path, monkeypatch, memory):
 
 
 def test_shuffling_holds_a_bounded_amount(tmp_path, monkeypatch):
-    monkeypatch.setattr(shuffle, "MEMORY_BYTES", 8 << 20)
+    monkeypatch.setattr(reshard, "MEMORY_BYTES", 8 << 20)
     tracemalloc.start()
     try:
         count = sum(
-            1 for _ in shuffle.shuffled((bytes(1 << 17) for _ in range(640)), random.Random(0), tmp_path)
+            1 for _ in reshard.shuffled((bytes(1 << 17) for _ in range(640)), random.Random(0), tmp_path)
         )
         peak = tracemalloc.get_traced_memory()[1]
     finally:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from recordio import __version__
-from recordio.cli import check, convert, crosscheck, demo, export, inspect, look, rewrite
+from recordio.cli.commands import check, convert, crosscheck, demo, export, inspect, look, rewrite
 from recordio.cli.program import Program
 
 __all__ = ["main"]

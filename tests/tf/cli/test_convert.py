@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from tests.tools.convert.test_convert import CLASSES, paletted
 from tests.tools.helpers import coco_folder, picture, put
-from tests.tools.test_convert import CLASSES, paletted
 
 STRING, INT = (tf.io.FixedLenFeature((), dtype) for dtype in (tf.string, tf.int64))
 SIZED = {"image/encoded": STRING, "image/height": INT, "image/width": INT}

@@ -17,10 +17,10 @@ from recordio.storage.atomic import AtomicFile
 from recordio.storage.files import expand, shard_name
 from recordio.tasks.detection import TfExampleDecoder
 from recordio.tasks.pictures import save_picture
-from recordio.tools import shapes
 from recordio.tools.convert.job import format_label_map
+from recordio.tools.demo import shapes
 from recordio.tools.record import open_records
-from recordio.tools.sheet import draw_sheet
+from recordio.tools.view.sheet import draw_sheet
 
 _SHARDS, _RECORDS_A_SHARD, _ON_SHEET = 2, 12, 8
 _RECEIPT = ".recordio-demo"

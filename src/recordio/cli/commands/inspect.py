@@ -10,11 +10,11 @@ import click
 import numpy as np
 
 from recordio.cli import options
-from recordio.cli.check import show_damage
+from recordio.cli.commands.check import show_damage
 from recordio.cli.terminal import counted, say, show_code, show_json, show_table, size_text, watching
-from recordio.tools.snippet import Snippet, make_snippet
-from recordio.tools.summary import Summary, summarize
-from recordio.tools.tally import Span, Tally
+from recordio.tools.inspect.snippet import Snippet, make_snippet
+from recordio.tools.inspect.summary import Summary, summarize
+from recordio.tools.inspect.value_stats import Span, Tally
 
 _EXAMPLES_WIDTH = 44
 

@@ -3,12 +3,12 @@ import pytest
 
 import recordio as rio
 from recordio import testing
-from recordio.tools.demo import run_demo
+from recordio.tools.demo.run import run_demo
 from recordio.tools.record import open_records
-from recordio.tools.scene import read_scene
-from recordio.tools.sheet import draw_sheet
-from recordio.tools.style import colour_of
-from recordio.tools.tile import draw_tile
+from recordio.tools.view.scene import read_scene
+from recordio.tools.view.sheet import draw_sheet
+from recordio.tools.view.style import colour_of
+from recordio.tools.view.tile import draw_tile
 from tests.tools.helpers import detection, picture, png, write
 
 BLACK = png(np.zeros((20, 30, 3), np.uint8))

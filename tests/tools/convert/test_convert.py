@@ -14,7 +14,7 @@ from recordio.tasks.segmentation import SegmentationDecoder
 from recordio.tools.convert.coco import plan_coco
 from recordio.tools.convert.folders import plan_classes, plan_masks
 from recordio.tools.convert.job import convert
-from recordio.tools.lint import lint
+from recordio.tools.lint.run import lint
 from recordio.tools.output import Destination, Guard
 from tests.tools.helpers import coco, coco_folder, picture, png, put
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from recordio.tools import style
-from recordio.tools.scene import Frame, Scene, Thing, decode_mask
+from recordio.tools.view import style
+from recordio.tools.view.scene import Frame, Scene, Thing, decode_mask
 
 _BACKGROUND, _IGNORE = 0, 255
 _TINT = 0.45

@@ -4,7 +4,7 @@ import pytest
 import recordio as rio
 from recordio import testing
 from recordio.storage.files import expand
-from recordio.tools.lint import lint
+from recordio.tools.lint.run import lint
 from tests.tools.helpers import detection, picture, png, write
 
 NO_BOXES = {f"object__bbox__{side}": ... for side in ("xmin", "xmax", "ymin", "ymax")}

@@ -9,7 +9,7 @@ import click
 
 from recordio.cli import options
 from recordio.cli.terminal import files_text, say, show_json, show_table
-from recordio.tools.demo import run_demo
+from recordio.tools.demo.run import run_demo
 
 
 @click.command()

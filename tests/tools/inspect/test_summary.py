@@ -7,12 +7,12 @@ import recordio as rio
 from recordio import testing
 from recordio.storage.files import expand
 from recordio.tasks.segmentation import create_tfexample
-from recordio.tools import summary as summaries
 from recordio.tools.content import identify
+from recordio.tools.inspect import summary as summaries
+from recordio.tools.inspect.snippet import make_snippet
+from recordio.tools.inspect.summary import summarize
+from recordio.tools.inspect.value_stats import Span
 from recordio.tools.record import open_record, open_records
-from recordio.tools.snippet import make_snippet
-from recordio.tools.summary import summarize
-from recordio.tools.tally import Span
 from tests.tools.helpers import detection, picture, png, write
 
 

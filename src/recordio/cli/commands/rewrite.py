@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 from recordio.cli import options
-from recordio.cli.check import show_damage
+from recordio.cli.commands.check import show_damage
 from recordio.cli.terminal import counted, files_text, progress, say, show_json, watching
 from recordio.records.index import build_index, index_path, require_plain
 from recordio.records.reader import read_records
 from recordio.tools import damage
 from recordio.tools.output import Guard
-from recordio.tools.shuffle import shuffled
+from recordio.tools.reshard import shuffled
 
 
 @click.command()

@@ -13,7 +13,7 @@ from recordio.records.scanner import Block
 from recordio.storage.files import File
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS
-from recordio.tools.checks import WARNINGS, Checked, Fault
+from recordio.tools.lint.checks import WARNINGS, Checked, Fault
 from recordio.tools.record import Record, open_record, type_name
 
 # What every decoder parses these keys as.

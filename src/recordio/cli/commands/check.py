@@ -11,7 +11,7 @@ from recordio.cli import options
 from recordio.cli.terminal import complain, counted, say, show_json, show_table, watching
 from recordio.errors import RecordError
 from recordio.tools import damage
-from recordio.tools import lint as linting
+from recordio.tools.lint import run as linting
 
 
 @click.command()

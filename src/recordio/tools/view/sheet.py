@@ -10,10 +10,10 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw
 
 from recordio.errors import DecodeError
-from recordio.tools import style
 from recordio.tools.record import Record
-from recordio.tools.scene import read_scene
-from recordio.tools.tile import draw_tile, tinted_classes
+from recordio.tools.view import style
+from recordio.tools.view.scene import read_scene
+from recordio.tools.view.tile import draw_tile, tinted_classes
 
 _GAP = 12
 _STRIP_GAP = 2

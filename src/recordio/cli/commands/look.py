@@ -15,10 +15,10 @@ from recordio.cli.terminal import complain, counted, say, show_json, show_table,
 from recordio.errors import DecodeError, RecordError
 from recordio.tasks.pictures import save_picture
 from recordio.tools.content import abbreviated, identify
-from recordio.tools.export import row_of, to_json
+from recordio.tools.export.tables import row_of, to_json
 from recordio.tools.output import Guard
 from recordio.tools.record import Record, Values, open_records, type_name
-from recordio.tools.sheet import Problem, draw_sheet
+from recordio.tools.view.sheet import Problem, draw_sheet
 
 _NUMBERS, _STRINGS, _STEPS, _CHARACTERS, _BYTES = 8, 3, 3, 80, 16
 _SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}

@@ -11,8 +11,8 @@ import click
 
 from recordio.cli import options
 from recordio.cli.terminal import counted, say, show_json, watching
-from recordio.tools.export import write_json_lines, write_parquet
-from recordio.tools.extract import extract_images
+from recordio.tools.export.images import extract_images
+from recordio.tools.export.tables import write_json_lines, write_parquet
 from recordio.tools.output import Guard
 from recordio.tools.record import Record
 

@@ -14,8 +14,8 @@ from typing import Any
 from recordio.errors import RecordError, printable
 from recordio.tasks import keys
 from recordio.tools.content import IMAGE_FORMATS, picture_key
-from recordio.tools.summary import Summary
-from recordio.tools.tally import Tally
+from recordio.tools.inspect.summary import Summary
+from recordio.tools.inspect.value_stats import Tally
 
 _KEYS_SPELLED_OUT = 100
 _SECRET = re.compile("key|secret|token|password|credential|authorization|connection_string", re.IGNORECASE)

@@ -8,8 +8,8 @@ import pytest
 
 import recordio as rio
 from recordio.storage.atomic import AtomicFile
-from recordio.tools import export
-from recordio.tools.extract import extract_images
+from recordio.tools.export import tables
+from recordio.tools.export.images import extract_images
 from recordio.tools.output import Guard
 from recordio.tools.record import open_records
 from tests.tools.helpers import picture, put, write
@@ -22,13 +22,13 @@ RECORDS = [{"i": INTS, "f": FLOATS, "s": STRINGS, "unset": None}, {"i": np.int64
 
 def json_rows(files):
     chunks = []
-    export.write_json_lines(open_records(files), chunks.append, ())
+    tables.write_json_lines(open_records(files), chunks.append, ())
     return [json.loads(line, parse_constant=pytest.fail) for line in b"".join(chunks).decode().splitlines()]
 
 
 def parquet_rows(files, tmp_path):
     with AtomicFile(tmp_path / "out.parquet") as file:
-        export.write_parquet(lambda: open_records(files), file, ())
+        tables.write_parquet(lambda: open_records(files), file, ())
     return pq.read_table(tmp_path / "out.parquet").to_pylist()
 
 
@@ -42,7 +42,7 @@ def test_json_is_strict_and_exact(tmp_path):
 
 
 def test_parquet_is_exact_across_row_groups(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_GROUP_BYTES", 1)
+    monkeypatch.setattr(tables, "_GROUP_BYTES", 1)
     first, second = parquet_rows(write(tmp_path / "a", RECORDS), tmp_path)
     assert (first["i"], first["s"], first["late"]) == (INTS, STRINGS, None)
     assert np.array(first["f"], np.float32).tobytes() == FLOATS.tobytes()

@@ -21,8 +21,8 @@ from recordio.records.scanner import Block
 from recordio.storage.files import File, each
 from recordio.storage.meter import metered
 from recordio.tools.damage import Damage, damage_of
+from recordio.tools.inspect.value_stats import Tally
 from recordio.tools.record import Record, Values, open_record
-from recordio.tools.tally import Tally
 
 LOCAL_BYTES = 512 << 20
 REMOTE_BYTES = 64 << 20

@@ -1,0 +1,1 @@
+"""The commands' arguments, help and output. The work is done in `recordio.tools`."""

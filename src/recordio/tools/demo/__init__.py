@@ -1,0 +1,1 @@
+"""`recordio demo`: a small detection dataset, written, decoded and drawn."""

@@ -1,0 +1,1 @@
+"""`recordio export`: records as tables or image files."""

@@ -1,0 +1,1 @@
+"""`recordio inspect`: what a dataset holds, and code that reads it."""

@@ -1,0 +1,1 @@
+"""`recordio lint`: faults that would spoil training."""

@@ -1,0 +1,1 @@
+"""`recordio view`: records drawn on a contact sheet."""
