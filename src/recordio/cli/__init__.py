@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from recordio import __version__
-from recordio.cli.commands import check, convert, crosscheck, demo, export, inspect, look, rewrite
+from recordio.cli.commands import check, convert, crosscheck, demo, export, head, inspect, rewrite, view
 from recordio.cli.program import Program
 
 __all__ = ["main"]
@@ -28,9 +28,9 @@ def main() -> None:
 
 for _command in (
     inspect.inspect,
-    look.head,
+    head.head,
     check.count,
-    look.view,
+    view.view,
     check.verify,
     check.lint,
     rewrite.repair,
