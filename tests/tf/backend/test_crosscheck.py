@@ -11,7 +11,7 @@ import recordio as rio
 import recordio_tf
 from recordio import testing
 from recordio_tf import crosscheck
-from recordio_tf.crosscheck.tasks import TASKS, decoder_pair
+from recordio_tf.comparison.tasks import TASKS, decoder_pair
 from tests.tasks.samples import detection_record
 from tests.tf.backend import cases
 

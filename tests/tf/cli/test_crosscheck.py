@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from recordio.cli import main
-from recordio_tf.crosscheck.tasks import TASKS
+from recordio_tf.comparison.tasks import TASKS
 from tests.tools.helpers import detection, write
 
 CANDIDATES = """

@@ -80,7 +80,7 @@ def crosscheck(
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     backend = importlib.import_module("recordio_tf")
     try:
-        pair = importlib.import_module("recordio_tf.crosscheck.tasks").decoder_pair
+        pair = importlib.import_module("recordio_tf.comparison.tasks").decoder_pair
         ours = pair(task, **settings) if task else (None, None)
         sides = [
             _load(name, settings) if name else own

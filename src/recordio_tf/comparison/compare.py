@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import printable
-from recordio_tf.crosscheck.report import FieldReport, Finding
-from recordio_tf.crosscheck.values import UNSOUND, Value, paired
+from recordio_tf.comparison.report import FieldReport, Finding
+from recordio_tf.comparison.values import UNSOUND, Value, paired
 
 Tolerance: TypeAlias = float | Mapping[str, float]
 

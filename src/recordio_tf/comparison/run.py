@@ -12,9 +12,9 @@ from typing import Any
 from recordio.pipeline.options import check_callables, whole
 from recordio.storage.files import File, Files, expand
 from recordio.storage.stores import StorageOptions
-from recordio_tf.crosscheck.compare import Comparison, Tolerance
-from recordio_tf.crosscheck.report import Finding, Report, Unmatched
-from recordio_tf.crosscheck.sides import Candidate, Outcome, reference_outcomes
+from recordio_tf.comparison.compare import Comparison, Tolerance
+from recordio_tf.comparison.report import Finding, Report, Unmatched
+from recordio_tf.comparison.sides import Candidate, Outcome, reference_outcomes
 
 
 def crosscheck(

@@ -1,0 +1,1 @@
+"""Running a NumPy decoder and a TensorFlow decoder over the same files, and reporting where they differ."""
