@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recordio.arguments import check_int
 from recordio.extras import require
 from recordio.features.ragged import Ragged
 from recordio.features.sparse import Sparse
 from recordio.pipeline.collate import children, rebuild
 from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset
-from recordio.pipeline.options import whole
 from recordio.storage.files import Files
 from recordio.tasks.detection import TfExampleDecoder
 
@@ -53,7 +53,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
 
     def set_epoch(self, epoch: int) -> None:
         """Select the order and `rng` of later iterations."""
-        self._epoch.fill_(whole("epoch", epoch, 0))
+        self._epoch.fill_(check_int("epoch", epoch, 0))
 
     def _for_rank(self) -> Dataset:
         self._note_rank()

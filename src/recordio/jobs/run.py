@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recordio.arguments import check_callables, check_int
 from recordio.errors import Handler, OnCorrupt, RecordError, error_handler, locate, printable
 from recordio.jobs.journal import Journal
 from recordio.parallel.ordered import usable_cores
 from recordio.parallel.threads import thread_pool
-from recordio.pipeline.options import check_callables, whole
 from recordio.records.formats import Codec, output_codec
 from recordio.records.index import scan_bounds, stored_bounds
 from recordio.records.reader import detect_format, scan
@@ -99,7 +99,7 @@ def map_records(
     prefix = check_prefix(output)
     job = _Job(fn, output_codec(compression, prefix), on_corrupt != "raise", storage_options)
     inputs = expand(files, storage_options)
-    split = functools.partial(_split, split_bytes=whole("split_bytes", split_bytes, 1))
+    split = functools.partial(_split, split_bytes=check_int("split_bytes", split_bytes, 1))
     units = [unit for part in each(split, inputs, any(file.is_remote for file in inputs)) for unit in part]
     journal = Journal(prefix, len(units), storage_options)
     _refuse_overlap(inputs, journal)

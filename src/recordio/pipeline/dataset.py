@@ -10,18 +10,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from recordio.arguments import check_callables, check_int
 from recordio.errors import OnCorrupt, error_handler
 from recordio.features.parsing.parse import make_parser
 from recordio.parallel.ordered import usable_cores
-from recordio.pipeline.options import (
-    INTERLEAVE,
-    WINDOW_BYTES,
-    Options,
-    ShardBy,
-    StepsPerEpoch,
-    check_callables,
-    whole,
-)
+from recordio.pipeline.options import INTERLEAVE, WINDOW_BYTES, Options, ShardBy, StepsPerEpoch
 from recordio.pipeline.order.epoch_order import Catalog, Order
 from recordio.pipeline.stages import Recipe
 from recordio.pipeline.stream import Cursor, Stream
@@ -111,7 +104,7 @@ def dataset(
     recipe = Recipe(
         names, parser, transform, random_transform, collate, batch_transform, batch_size is not None
     )
-    workers = whole("num_workers", num_workers, 0)
+    workers = check_int("num_workers", num_workers, 0)
     return Dataset(catalog, recipe, options, on_corrupt, workers, worker_type == "process")
 
 
@@ -144,7 +137,7 @@ class Dataset:
 
     def set_epoch(self, epoch: int) -> None:
         """Start later iterations at this epoch, which selects their order and their `rng`."""
-        self._epoch = whole("epoch", epoch, 0)
+        self._epoch = check_int("epoch", epoch, 0)
 
     def __iter__(self) -> DatasetIterator:
         if self._pipes and self._drained:

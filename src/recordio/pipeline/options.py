@@ -2,30 +2,16 @@
 
 from __future__ import annotations
 
-import operator
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
+
+from recordio.arguments import check_int
 
 ShardBy: TypeAlias = Literal["auto", "file", "record"]
 StepsPerEpoch: TypeAlias = int | Literal["shortest", "longest"] | None
 
 WINDOW_BYTES = 128 << 20
 INTERLEAVE = 16
-
-
-def whole(name: str, value: Any, least: int) -> int:
-    """`value` as a plain int of at least `least`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
-    return operator.index(value)
-
-
-def check_callables(**functions: object) -> None:
-    for name, function in functions.items():
-        if function is not None and not callable(function):
-            raise TypeError(f"{name} must be callable, not {type(function).__name__}")
 
 
 def declared_ragged(element: Any, parser: Any, *transforms: object) -> frozenset[str]:
@@ -40,7 +26,7 @@ def declared_ragged(element: Any, parser: Any, *transforms: object) -> frozenset
 def check_shard(shard: Any) -> tuple[int, int]:
     if not isinstance(shard, tuple | list) or len(shard) != 2:
         raise TypeError(f"shard must be (index, count), not {shard!r}")
-    index, count = whole("the shard's index", shard[0], 0), whole("the shard count", shard[1], 1)
+    index, count = check_int("the shard's index", shard[0], 0), check_int("the shard count", shard[1], 1)
     if index >= count:
         raise ValueError(f"the shard's index must be in 0..{count - 1}, not {index}")
     return index, count
@@ -64,9 +50,9 @@ class Options:
     def __post_init__(self) -> None:
         for name, least in (("batch_size", 1), ("seed", 0), ("epochs", 0)):
             if getattr(self, name) is not None:
-                setattr(self, name, whole(name, getattr(self, name), least))
-        self.window_bytes = whole("window_bytes", self.window_bytes, 1)
-        self.interleave = whole("interleave", self.interleave, 1)
+                setattr(self, name, check_int(name, getattr(self, name), least))
+        self.window_bytes = check_int("window_bytes", self.window_bytes, 1)
+        self.interleave = check_int("interleave", self.interleave, 1)
         self.shard = check_shard(self.shard)
         if self.shuffle not in (True, False):
             raise TypeError(
@@ -81,7 +67,7 @@ class Options:
                     f'steps_per_epoch must be a number, "shortest" or "longest", not {self.steps_per_epoch!r}'
                 )
         elif self.steps_per_epoch is not None:
-            self.steps_per_epoch = whole("steps_per_epoch", self.steps_per_epoch, 0)
+            self.steps_per_epoch = check_int("steps_per_epoch", self.steps_per_epoch, 0)
         if self.drop_remainder and self.batch_size is None:
             raise ValueError("drop_remainder needs a batch_size")
         if self.shuffle and self.seed is None and self.shard[1] > 1:

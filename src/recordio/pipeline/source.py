@@ -9,9 +9,9 @@ from typing import Any, Self, SupportsIndex, overload
 
 import numpy as np
 
+from recordio.arguments import check_callables, check_int
 from recordio.errors import locate
 from recordio.features.parsing.parse import make_parser
-from recordio.pipeline.options import check_callables, whole
 from recordio.records.index import resolve_index_dir
 from recordio.records.table import MAX_OPEN_FILES, Table
 from recordio.storage.files import Files, expand
@@ -49,7 +49,7 @@ class RecordSource(Sequence[Any]):
         self._table = Table(
             expand(files, storage_options),
             resolve_index_dir(index_dir, storage_options),
-            max_open_files=whole("max_open_files", max_open_files, 1),
+            max_open_files=check_int("max_open_files", max_open_files, 1),
         )
         self._range = range(len(self._table))
 

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from recordio.arguments import check_choice
 from recordio.features.messages import Example, Feature
 from recordio.features.writing.serialize import to_feature
 from recordio.image import encode_image
 from recordio.tasks import keys
-from recordio.tasks.declarations.checks import one_of
 from recordio.tasks.pictures import format_of, open_picture
 
 __all__ = ["TfExampleBuilder"]
@@ -137,7 +137,7 @@ class TfExampleBuilder:
             digest = int.from_bytes(hashlib.blake2s(encoded_image).digest(), "big")
             image_source_id = str(digest % _SOURCE_ID_BUCKETS)
         key = keys.EncodedImageFeatureKey(feature_prefix)
-        self.add_bytes_feature(key.format, one_of("image_format", image_format.upper(), _IMAGE_FORMATS))
+        self.add_bytes_feature(key.format, check_choice("image_format", image_format.upper(), _IMAGE_FORMATS))
         self.add_bytes_feature(key.encoded, encoded_image).add_bytes_feature(key.source_id, image_source_id)
         self.add_ints_feature(key.height, height).add_ints_feature(key.width, width)
         self.add_ints_feature(key.num_channels, num_channels)

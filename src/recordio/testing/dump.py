@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from recordio.arguments import check_choice
 from recordio.records import riegeli
 from recordio.records.writer import Record, RecordWriter, to_payload
 from recordio.storage.atomic import AtomicFile
 from recordio.storage.stores import StorageOptions, StrPath
-from recordio.tasks.declarations.checks import one_of
 
 _COMPRESSION = {"tfrecord": None, "tfrecords": None, "tfrecord_compressed": "gzip", "tfrecords_gzip": "gzip"}
 
@@ -29,7 +29,7 @@ def dump_to_tfrecord(
     >>> list(rio.read_records("few.riegeli"))
     [b'one', b'two']
     """
-    kind = one_of("file_type", file_type.lower(), (*_COMPRESSION, "riegeli"))
+    kind = check_choice("file_type", file_type.lower(), (*_COMPRESSION, "riegeli"))
     if kind == "riegeli":
         with AtomicFile(record_file, storage_options) as file:
             riegeli.write_records(file.write, map(to_payload, tf_examples))

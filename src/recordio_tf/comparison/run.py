@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from recordio.pipeline.options import check_callables, whole
+from recordio.arguments import check_callables, check_int
 from recordio.storage.files import File, Files, expand
 from recordio.storage.stores import StorageOptions
 from recordio_tf.comparison.compare import Comparison, Tolerance
@@ -57,7 +57,7 @@ def crosscheck(
     if reference is None or candidate is None:
         raise TypeError("reference and candidate must be decoders, not None")
     check_callables(reference=reference, candidate=candidate, progress=progress)
-    limit = None if limit is None else whole("limit", limit, 0)
+    limit = None if limit is None else check_int("limit", limit, 0)
     comparison = Comparison(keys, atol, rtol)
     report = Report(fields=comparison.fields)
     with closing(_pairs(expand(files, storage_options), reference, Candidate(candidate))) as pairs:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from recordio.tasks.declarations.checks import one_of
+from recordio.arguments import check_choice
 
 Decode = Callable[[Any], Any]
 
@@ -37,7 +37,7 @@ TASKS: dict[str, Callable[..., Any]] = {
 
 def decoder_pair(task: str, /, **options: Any) -> tuple[Decode, Decode]:
     """The (NumPy, TensorFlow) decoders of `task`. A bad name or option is a ValueError or a TypeError."""
-    build = TASKS[one_of("task", task, tuple(TASKS))]
+    build = TASKS[check_choice("task", task, tuple(TASKS))]
     reference, candidate = (
         build(importlib.import_module(f"{backend}.tasks.{task}"), **options)
         for backend in ("recordio", "recordio_tf")

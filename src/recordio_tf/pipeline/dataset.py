@@ -7,16 +7,9 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
+from recordio.arguments import check_callables, check_int
 from recordio.errors import OnCorrupt
-from recordio.pipeline.options import (
-    INTERLEAVE,
-    WINDOW_BYTES,
-    Options,
-    ShardBy,
-    StepsPerEpoch,
-    check_callables,
-    whole,
-)
+from recordio.pipeline.options import INTERLEAVE, WINDOW_BYTES, Options, ShardBy, StepsPerEpoch
 from recordio.storage.files import Files
 from recordio.storage.stores import StorageOptions, StrPath
 from recordio_tf.features.parse import Parser
@@ -92,8 +85,8 @@ def dataset(
         raise ValueError("TensorFlow reads files in sequence, so it has no use for an index_dir")
     if prefetch_to_device is not None:
         _check_device(prefetch_to_device)
-    first = whole("initial_epoch", initial_epoch, 0)
-    calls = tf.data.AUTOTUNE if num_workers is None else whole("num_workers", num_workers, 0) or None
+    first = check_int("initial_epoch", initial_epoch, 0)
+    calls = tf.data.AUTOTUNE if num_workers is None else check_int("num_workers", num_workers, 0) or None
     skip = skips(on_corrupt)
     parser = None if features is None and sequence_features is None else Parser(features, sequence_features)
 

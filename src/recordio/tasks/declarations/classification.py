@@ -8,11 +8,11 @@ import os
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
+from recordio.arguments import check_choice, check_int
 from recordio.features.specs import FixedLenFeature, VarLenFeature
 from recordio.storage.files import File, expand
 from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
-from recordio.tasks.declarations.checks import one_of, positive
 from recordio.tasks.declarations.detection import BOX_KEYS
 
 ABSENT_LABEL = -1
@@ -35,9 +35,9 @@ class HasRecordPattern(Protocol):
 
 def check_eval_options(height: int | None, width: int | None, resize_method: str) -> None:
     """Checks the arguments of `eval_image`. Only "bilinear" can do without a size."""
-    if one_of("resize_method", resize_method, ("bilinear", "crop")) == "crop" or (height and width):
-        positive("height", height)
-        positive("width", width)
+    if check_choice("resize_method", resize_method, ("bilinear", "crop")) == "crop" or (height and width):
+        check_int("height", height, 1)
+        check_int("width", width, 1)
 
 
 def find_files(
@@ -69,10 +69,10 @@ class PreprocessorDeclaration(ABC):
         label_offset: int = 0,
     ) -> None:
         check_eval_options(height, width, resize_method)
-        self.height = positive("height", height)
-        self.width = positive("width", width)
-        self.batch_size = positive("batch_size", batch_size)
-        self.num_cores = positive("num_cores", num_cores)
+        self.height = check_int("height", height, 1)
+        self.width = check_int("width", width, 1)
+        self.batch_size = check_int("batch_size", batch_size, 1)
+        self.num_cores = check_int("num_cores", num_cores, 1)
         self.resize_method = resize_method
         self.label_offset = operator.index(label_offset)
         if resize_method == "crop" and min(height, width) > SHORT_SIDE:

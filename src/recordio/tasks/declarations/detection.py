@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
+from recordio.arguments import check_choice, check_int
 from recordio.features.specs import FixedLenFeature, VarLenFeature
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
-from recordio.tasks.declarations.checks import one_of, positive
 from recordio.tasks.declarations.label_map import LabelMap, class_ids
 
 # The columns of `groundtruth_boxes`.
@@ -75,9 +75,9 @@ class DetectionDeclaration(Decoder):
 
 def pad_options(image_size: Any, max_instances: int, on_overflow: str) -> tuple[int, int, int]:
     """Checks the arguments of `pad`, and gives (height, width, max_instances)."""
-    one_of("on_overflow", on_overflow, ("raise", "truncate"))
+    check_choice("on_overflow", on_overflow, ("raise", "truncate"))
     size = [image_size] * 2 if isinstance(image_size, Integral) else list(image_size)
     if len(size) != 2:
         raise ValueError(f"image_size must be one integer or (height, width), not {image_size!r}")
-    height, width = (positive("image_size", side) for side in size)
-    return height, width, positive("max_instances", max_instances)
+    height, width = (check_int("image_size", side, 1) for side in size)
+    return height, width, check_int("max_instances", max_instances, 1)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from recordio.arguments import check_int
 from recordio.features.specs import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
-from recordio.tasks.declarations.checks import positive
 
 
 class VideoDeclaration(Decoder):
@@ -29,8 +29,8 @@ class VideoDeclaration(Decoder):
         label_key: str = keys.KEY_CLIP_LABEL,
         audio_key: str = keys.KEY_AUDIO,
     ) -> None:
-        self.num_frames = None if num_frames is None else positive("num_frames", num_frames)
-        self.stride = positive("stride", stride)
+        self.num_frames = None if num_frames is None else check_int("num_frames", num_frames, 1)
+        self.stride = check_int("stride", stride, 1)
         self.include_audio = include_audio
         self.is_multilabel = is_multilabel
         self.image_key = image_key

@@ -6,10 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from recordio.arguments import check_choice, check_int
 from recordio.features.specs import FixedLenFeature, dtype_name
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder, Parser
-from recordio.tasks.declarations.checks import one_of, positive
 
 OUTPUT_DTYPES = ("float32", "float16", "bfloat16")
 
@@ -46,13 +46,13 @@ class ParserDeclaration(Parser, ABC):
         dtype: Any = "float32",
         label_dtype: Any = "float32",
     ) -> None:
-        size = [positive("input_size", side) for side in input_size]
-        self.image_shape = (*size, positive("num_channels", num_channels))
-        self.label_shape = (*size, positive("num_classes", num_classes))
+        size = [check_int("input_size", side, 1) for side in input_size]
+        self.image_shape = (*size, check_int("num_channels", num_channels, 1))
+        self.label_shape = (*size, check_int("num_classes", num_classes, 1))
         self.image_field_key = image_field_key
         self.label_field_key = label_field_key
-        self.dtype = one_of("dtype", dtype_name(dtype), OUTPUT_DTYPES)
-        self.label_dtype = one_of("label_dtype", dtype_name(label_dtype), tuple(LABEL_DTYPES))
+        self.dtype = check_choice("dtype", dtype_name(dtype), OUTPUT_DTYPES)
+        self.label_dtype = check_choice("label_dtype", dtype_name(label_dtype), tuple(LABEL_DTYPES))
 
     @abstractmethod
     def _volume(self, data: Any, key: str, stored: str, shape: tuple[int, ...]) -> Any:

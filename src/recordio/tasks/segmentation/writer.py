@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
+from recordio.arguments import check_choice
 from recordio.features.messages import Example, Feature
 from recordio.features.writing.serialize import to_feature
 from recordio.tasks import keys
-from recordio.tasks.declarations.checks import one_of
 from recordio.tasks.fields import decode_field
 from recordio.tasks.pictures import format_of, open_picture, save_picture
 
@@ -153,7 +153,7 @@ class _Record:
         label_data: bytes | None,
         label_format: str | None,
     ) -> None:
-        self._format = _PILLOW_FORMATS[one_of("image_format", image_format, tuple(_PILLOW_FORMATS))]
+        self._format = _PILLOW_FORMATS[check_choice("image_format", image_format, tuple(_PILLOW_FORMATS))]
         encoded, self._size = self._as_rgb(keys.KEY_ENCODED_IMAGE, image_data)
         self._values: dict[str, Any] = {
             keys.KEY_ENCODED_IMAGE: encoded,
@@ -180,7 +180,7 @@ class _Record:
             return
         if isinstance(data, np.ndarray):
             raise TypeError(f'"{key}" must be bytes: a PNG file, or `array.astype("<i4").tobytes()` as "raw"')
-        if one_of(f'the format of "{key}"', plane_format, ("png", "raw")) == "raw":
+        if check_choice(f'the format of "{key}"', plane_format, ("png", "raw")) == "raw":
             if len(data) != (expected := 4 * self._size[0] * self._size[1]):
                 reason = f"holds {len(data):,} bytes; expected {expected:,} for int32 of shape {self._size}"
                 raise ValueError(f'"{key}" {reason}')
