@@ -41,7 +41,7 @@ read_features = per_record.read_features
 
 
 def decline(record):
-    raise buffer.Unusual
+    raise buffer.NeedsFallback
 
 
 def check(data):

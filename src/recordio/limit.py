@@ -23,7 +23,7 @@ class Limits:
 limits = Limits()
 
 
-def refusal(name: str, declared: int, what: str) -> str | None:
+def limit_message(name: str, declared: int, what: str) -> str | None:
     """The reason to refuse `what`, if its `declared` size is over the limit called `name`."""
     limit = getattr(limits, name)
     if declared <= limit:

@@ -13,7 +13,7 @@ from recordio.tools.export.tables import write_json_lines
 from recordio.tools.inspect.snippet import make_snippet
 from recordio.tools.inspect.summary import summarize
 from recordio.tools.lint.run import lint
-from recordio.tools.output import Guard
+from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import open_records
 from recordio.tools.view.sheet import draw_sheet
 from tests.tools.helpers import detection, picture, png, write
@@ -43,4 +43,6 @@ def test_no_tool_crashes(tmp_path, seed):
         with contextlib.suppress(rio.RecordError):
             assert draw_sheet(open_records(files), size=48).records == 1
         with contextlib.suppress(rio.RecordError):
-            assert extract_images(open_records(files), str(tmp_path / "out"), (), Guard(force=True)).images
+            assert extract_images(
+                open_records(files), str(tmp_path / "out"), (), OverwritePolicy(force=True)
+            ).images

@@ -9,7 +9,7 @@ import recordio as rio
 from recordio.storage.files import expand
 from recordio.tools import reshard
 from recordio.tools.damage import repair, verify
-from recordio.tools.output import Destination, Guard
+from recordio.tools.output import Destination, OverwritePolicy
 from tests.tools.helpers import put, write
 
 RECORDS = [b"%04d" % n for n in range(10)]  # 20 bytes each, framed
@@ -44,7 +44,7 @@ def test_an_input_is_never_an_output(tmp_path, name):
     (tmp_path / "link").symlink_to("a")
     os.link(tmp_path / "a", tmp_path / "hard")
     with pytest.raises(FileExistsError, match="is an input"):
-        Guard(files, force=True).check(str(tmp_path / name))
+        OverwritePolicy(files, force=True).check(str(tmp_path / name))
 
 
 def test_older_shards_and_indexes_go_only_with_force(tmp_path):
@@ -53,10 +53,10 @@ def test_older_shards_and_indexes_go_only_with_force(tmp_path):
     with pytest.raises(FileExistsError, match="--force"):
         Destination(prefix, sharded=True, num_shards=2).write(RECORDS)
     with pytest.raises(FileExistsError, match="is an input"):
-        Destination(prefix, Guard(expand(old.files), force=True), sharded=True).write(RECORDS)
-    Destination(prefix, Guard(force=True), sharded=True, num_shards=3).write(RECORDS)
+        Destination(prefix, OverwritePolicy(expand(old.files), force=True), sharded=True).write(RECORDS)
+    Destination(prefix, OverwritePolicy(force=True), sharded=True, num_shards=3).write(RECORDS)
     assert len(os.listdir(tmp_path)) == 3
-    Destination(prefix, Guard(force=True), sharded=True).write(RECORDS)
+    Destination(prefix, OverwritePolicy(force=True), sharded=True).write(RECORDS)
     assert os.listdir(tmp_path) == ["t-00000-of-00001"]
 
 

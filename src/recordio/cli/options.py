@@ -15,7 +15,7 @@ from recordio.cli.terminal import complain, counted, files_text
 from recordio.parallel.ordered import usable_cores
 from recordio.storage.files import SIDECAR, File, expand
 from recordio.tasks.declarations.label_map import read_label_map
-from recordio.tools.output import Destination, Guard
+from recordio.tools.output import Destination, OverwritePolicy
 from recordio.tools.record import Record, open_records
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -133,7 +133,7 @@ def find_label_map(path: str | None, storage: dict[str, Any]) -> dict[str, int] 
 
 def destination(
     output: str,
-    guard: Guard,
+    guard: OverwritePolicy,
     compression: str,
     shards: int | None = None,
     shard_size: int | None = None,

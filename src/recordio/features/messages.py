@@ -35,7 +35,7 @@ __all__ = [
 
 Serialized: TypeAlias = bytes | bytearray | memoryview
 # A feature's kind, and its values in their cheapest form: floats as stored, else a list or an int64 array.
-Held: TypeAlias = tuple[int, Any]
+FeatureValue: TypeAlias = tuple[int, Any]
 _Message = TypeVar("_Message", Example, SequenceExample)
 
 # A feature's kind is the field number of its list.
@@ -80,7 +80,7 @@ def read_message(cls: type[_Message], record: bytes) -> _Message:
         ) from None
 
 
-def read_feature(feature: Feature) -> Held:
+def read_feature(feature: Feature) -> FeatureValue:
     fields = feature.ListFields()
     if not fields:
         return NO_KIND, None
@@ -96,7 +96,7 @@ def read_feature(feature: Feature) -> Held:
 
 
 def to_vector(kind: int, values: Any) -> Array:
-    """The values of a `Held` that has a kind, as a writable array."""
+    """The values of a `FeatureValue` that has a kind, as a writable array."""
     if kind == FLOAT:
         return np.frombuffer(bytearray(values), STORED_FLOAT)
     return np.asarray(values, DTYPES[kind])

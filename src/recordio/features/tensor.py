@@ -16,7 +16,7 @@ from recordio.features.ragged import Array, as_array, filled
 from recordio.features.specs import dtype_name
 from recordio.features.tensor_pb2 import Tensor
 from recordio.features.wire import field_head
-from recordio.limit import refusal
+from recordio.limit import limit_message
 
 # TensorFlow's code for each dtype, and the field that holds its values when tensor_content does not.
 _TYPES = {
@@ -90,7 +90,7 @@ def parse_tensor(data: Serialized, out_type: Any = None) -> Array:
     if tensor.tensor_shape.unknown_rank or min(shape, default=0) < 0:
         raise DecodeError(f"the tensor's shape is not fully known: {shape or 'it has no rank'}")
     size, dtype = math.prod(shape), _dtype(name)
-    if reason := refusal("max_tensor_elements", size, f"a tensor of shape {shape}"):
+    if reason := limit_message("max_tensor_elements", size, f"a tensor of shape {shape}"):
         raise DecodeError(reason)
     if math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 63:
         raise DecodeError(f"the tensor's shape {shape} is too large for NumPy")

@@ -6,7 +6,7 @@ import struct
 from typing import NamedTuple
 
 from recordio.errors import DecodeError
-from recordio.limit import limits, refusal
+from recordio.limit import limit_message, limits
 
 # Up to this many pixels, a file is decoded however short it is: the attempt costs little.
 _ALWAYS_PLAUSIBLE = 1 << 24
@@ -35,7 +35,7 @@ class ImageInfo(NamedTuple):
 def check_limit(format: str, height: int, width: int, pixel_bytes: int, frames: int = 1) -> None:
     """Refuse an image whose decoded size is over `limits.max_image_bytes`."""
     what = f"a {format} of {width}x{height} pixels" + (f" and {frames:,} frames" if frames > 1 else "")
-    if reason := refusal("max_image_bytes", frames * height * width * pixel_bytes, what):
+    if reason := limit_message("max_image_bytes", frames * height * width * pixel_bytes, what):
         raise DecodeError(reason)
 
 

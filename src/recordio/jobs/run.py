@@ -19,14 +19,14 @@ import numpy as np
 from recordio.arguments import check_callables, check_int
 from recordio.errors import Handler, OnCorrupt, RecordError, error_handler, locate, printable
 from recordio.jobs.journal import Journal
-from recordio.parallel.ordered import usable_cores
+from recordio.parallel.ordered import map_files, usable_cores
 from recordio.parallel.threads import thread_pool
 from recordio.records.formats import Codec, output_codec
 from recordio.records.index import scan_bounds, stored_bounds
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
 from recordio.records.writer import Record, RecordWriter, check_prefix, to_payload
-from recordio.storage.files import File, Files, each, expand
+from recordio.storage.files import File, Files, expand
 from recordio.storage.stores import LOCAL, StorageOptions, StrPath
 
 RecordFunction = Callable[[bytes], Record | Iterable[Record] | None]
@@ -100,10 +100,12 @@ def map_records(
     job = _Job(fn, output_codec(compression, prefix), on_corrupt != "raise", storage_options)
     inputs = expand(files, storage_options)
     split = functools.partial(_split, split_bytes=check_int("split_bytes", split_bytes, 1))
-    units = [unit for part in each(split, inputs, any(file.is_remote for file in inputs)) for unit in part]
+    units = [
+        unit for part in map_files(split, inputs, any(file.is_remote for file in inputs)) for unit in part
+    ]
     journal = Journal(prefix, len(units), storage_options)
     _refuse_overlap(inputs, journal)
-    described = [(u.file.path, u.file.size, u.file.stamp, u.offset) for u in units]
+    described = [(u.file.path, u.file.size, u.file.version, u.offset) for u in units]
     counts = journal.open(_digest((described, job.codec)), _digest(_code(fn)), overwrite)
     resumed = len(counts)
     with _progress(prefix, units, counts, progress) as advance, _submitter(job, executor) as submit:
@@ -177,7 +179,7 @@ def _submitter(job: _Job, executor: Any) -> Iterator[Callable[[_Unit, str], Futu
     if hasattr(executor, "get_executor"):  # A Dask client stands for its executor.
         executor = executor.get_executor()
     # The paths differ from run to run, so Dask never answers a call from its cache.
-    parcel = _Parcel(job)
+    parcel = _PickledJob(job)
     yield lambda unit, path: executor.submit(_run_parcel, unit, path, parcel)
 
 
@@ -214,7 +216,7 @@ def _finished(
         raise failures[min(failures)]
 
 
-class _Parcel:
+class _PickledJob:
     """A job for any executor: threads get the caller's own function, and pickling turns it into bytes."""
 
     def __init__(self, job: _Job) -> None:
@@ -228,10 +230,10 @@ class _Parcel:
         return bytes, (self._packed,)
 
 
-def _run_parcel(unit: _Unit, path: str, parcel: _Parcel | bytes) -> _Done:
+def _run_parcel(unit: _Unit, path: str, parcel: _PickledJob | bytes) -> _Done:
     from recordio.parallel.processes import portable, unpack
 
-    if isinstance(parcel, _Parcel):
+    if isinstance(parcel, _PickledJob):
         return _run(unit, path, parcel.job)
     try:
         return _run(unit, path, unpack(parcel))

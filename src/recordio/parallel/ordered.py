@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from recordio.parallel.threads import thread_pool
@@ -16,6 +16,14 @@ R = TypeVar("R")
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_files(fn: Callable[[T], R], items: list[T], remote: bool) -> list[R]:
+    """`fn` of every item, overlapping the waits if it goes over a network."""
+    if not remote or len(items) < 2:
+        return [fn(item) for item in items]
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(fn, items))
 
 
 def ordered_map(fn: Callable[[T], R], items: Iterable[T], num_workers: int) -> Generator[R, None, None]:

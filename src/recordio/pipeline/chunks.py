@@ -20,7 +20,7 @@ FILE, NUMBER, OFFSET, POSITION = range(4)
 
 
 @dataclass(slots=True)
-class Run:
+class Chunk:
     """Consecutive records of a shard. A row of `origins` is a record's FILE, NUMBER, OFFSET and POSITION.
 
     The position counts records in the epoch's order, before it is dealt to shards by record.
@@ -33,31 +33,33 @@ class Run:
     def __len__(self) -> int:
         return len(self.records)
 
-    def __getitem__(self, rows: slice) -> Run:
-        return Run(self.records[rows], self.origins[rows], self.marks[rows])
+    def __getitem__(self, rows: slice) -> Chunk:
+        return Chunk(self.records[rows], self.origins[rows], self.marks[rows])
 
     @staticmethod
-    def join(runs: Sequence[Run]) -> Run:
+    def join(runs: Sequence[Chunk]) -> Chunk:
         if len(runs) == 1:
             return runs[0]
-        return Run(
+        return Chunk(
             concatenate(run.records for run in runs),
             np.concatenate([run.origins for run in runs]),
             list(chain.from_iterable(run.marks for run in runs)),
         )
 
 
-def recut(items: Iterable[Run | RecordError], size: Callable[[Run], int]) -> Iterator[Run | RecordError]:
+def recut(
+    items: Iterable[Chunk | RecordError], size: Callable[[Chunk], int]
+) -> Iterator[Chunk | RecordError]:
     """The same records in runs of `size(the next few records)`. An error, or the end, cuts a run short.
 
     The size is asked again as records arrive, so that larger records than expected end a run sooner.
     """
-    held: list[Run] = []
+    held: list[Chunk] = []
     count = 0
     for item in items:
-        if not isinstance(item, Run):
+        if not isinstance(item, Chunk):
             if held:
-                yield Run.join(held)
+                yield Chunk.join(held)
             held, count = [], 0
             yield item
             continue
@@ -68,7 +70,7 @@ def recut(items: Iterable[Run | RecordError], size: Callable[[Run], int]) -> Ite
             at += len(held[-1])
             count += len(held[-1])
             if count % wanted == 0:
-                yield Run.join(held)
+                yield Chunk.join(held)
                 held, count = [], 0
     if held:
-        yield Run.join(held)
+        yield Chunk.join(held)

@@ -16,7 +16,7 @@ from recordio.features.parsing.parse import make_parser
 from recordio.parallel.ordered import usable_cores
 from recordio.pipeline.options import INTERLEAVE, WINDOW_BYTES, Options, ShardBy, StepsPerEpoch
 from recordio.pipeline.order.epoch_order import Catalog, Order
-from recordio.pipeline.stages import Recipe
+from recordio.pipeline.stages import Stages
 from recordio.pipeline.stream import Cursor, Stream
 from recordio.records.index import resolve_index_dir
 from recordio.storage.files import Files, expand
@@ -101,7 +101,7 @@ def dataset(
     found = expand(files, storage_options)
     catalog = Catalog(found, resolve_index_dir(index_dir, storage_options), recover=on_corrupt != "raise")
     names = [file.name for file in found]
-    recipe = Recipe(
+    recipe = Stages(
         names, parser, transform, random_transform, collate, batch_transform, batch_size is not None
     )
     workers = check_int("num_workers", num_workers, 0)
@@ -114,7 +114,7 @@ class Dataset:
     def __init__(
         self,
         catalog: Catalog,
-        recipe: Recipe,
+        recipe: Stages,
         options: Options,
         on_corrupt: OnCorrupt,
         workers: int,

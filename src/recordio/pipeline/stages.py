@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class Recipe:
+class Stages:
     names: Sequence[str]
     parser: Parser | None
     transform: Callable[[Any], Any] | None

@@ -16,10 +16,10 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from recordio.errors import Handler, RecordError, RecordWarning
 from recordio.parallel.ordered import prefetch_map
 from recordio.parallel.threads import thread_pool
-from recordio.pipeline.chunks import POSITION, Mark, Run, recut
+from recordio.pipeline.chunks import POSITION, Chunk, Mark, recut
 from recordio.pipeline.options import Options
 from recordio.pipeline.order.epoch_order import Order
-from recordio.pipeline.stages import Outcome, Recipe
+from recordio.pipeline.stages import Outcome, Stages
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -36,7 +36,7 @@ _UNLUCKY_EPOCHS = 100
 class _Part(NamedTuple):
     """Rows `start` to `stop` of a run. Row i's value is number i + `shift` of `values`."""
 
-    run: Run
+    run: Chunk
     start: int
     stop: int
     values: Any
@@ -45,7 +45,7 @@ class _Part(NamedTuple):
 
 class Stream:
     def __init__(
-        self, order: Order, recipe: Recipe, options: Options, seed: int, handle: Handler, workers: int
+        self, order: Order, recipe: Stages, options: Options, seed: int, handle: Handler, workers: int
     ) -> None:
         self._order = order
         self._recipe = recipe
@@ -54,7 +54,7 @@ class Stream:
         self._handle = handle
         self._workers = workers
         self._pool: Executor | None = None
-        self._call: Callable[[Callable[[Recipe], Any]], Any] = lambda method: method(recipe)
+        self._call: Callable[[Callable[[Stages], Any]], Any] = lambda method: method(recipe)
         self._pace = 1  # Records in a run of transforms; follows their measured cost.
         self._run_size = 1
 
@@ -129,16 +129,16 @@ class Stream:
                 raise ValueError(f"shard {self._options.shard} has no records to fill steps_per_epoch with")
             mark, position = None, 0
 
-    def _parts(self, runs: Iterator[Run | RecordError], epoch: int) -> Iterator[_Part]:
+    def _parts(self, runs: Iterator[Chunk | RecordError], epoch: int) -> Iterator[_Part]:
         key = (self._seed, epoch, self._order.stream)
 
-        def work(item: Run | RecordError) -> tuple[Run, Outcome] | RecordError:
-            if not isinstance(item, Run):
+        def work(item: Chunk | RecordError) -> tuple[Chunk, Outcome] | RecordError:
+            if not isinstance(item, Chunk):
                 return item
             return item, self._call(methodcaller("process", item.records, item.origins, key))
 
         if self._recipe.parser is None and not self._recipe.transforms:
-            results = ((r, Outcome(r.records, [], 0)) if isinstance(r, Run) else r for r in runs)
+            results = ((r, Outcome(r.records, [], 0)) if isinstance(r, Chunk) else r for r in runs)
         else:
             results = self._map(work, recut(runs, self._size), self._depth)
         with contextlib.closing(results):
@@ -158,7 +158,7 @@ class Stream:
                         raise error
                     start = stop + 1
 
-    def _size(self, sample: Run) -> int:
+    def _size(self, sample: Chunk) -> int:
         """How many records like these to hand to a worker at once. Order never depends on it."""
         recipe, parser = self._recipe, self._recipe.parser
         record_bytes = sum(map(len, sample.records)) // len(sample) + 1

@@ -52,7 +52,7 @@ def declared_length(head: bytes) -> int | None:
     return length if header(length) == head else None
 
 
-def is_sound(frame: bytes) -> bool:
+def is_valid(frame: bytes) -> bool:
     """Whether `frame` is one whole frame, with both of its CRCs right."""
     if len(frame) < OVERHEAD or not frame.startswith(header(len(frame) - OVERHEAD)):
         return False
@@ -84,7 +84,7 @@ def split(data: bytes, start: int, stop: int) -> NDArray[np.int64]:
     bounds = np.array(ends, np.int64)
     if _all_sound(data, bounds):
         return bounds
-    sound = takewhile(is_sound, (data[at:end] for at, end in pairwise(ends)))
+    sound = takewhile(is_valid, (data[at:end] for at, end in pairwise(ends)))
     return bounds[: 1 + sum(1 for _ in sound)]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import CorruptRecordError
-from recordio.limit import limits, refusal
+from recordio.limit import limit_message, limits
 from recordio.records import formats, framing
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.payloads import Payloads, Spans
@@ -224,7 +224,7 @@ def diagnose(head: bytes, offset: int, present: int) -> str:
         if not any(head[:HEADER]):
             return "there are zeros where a record should start, as after an interrupted copy"
         return BAD_HEADER if offset else f"not a TFRecord file, or {BAD_HEADER}"
-    if too_large := refusal("max_record_bytes", length, "the record"):
+    if too_large := limit_message("max_record_bytes", length, "the record"):
         return too_large
     if present < length + OVERHEAD:
         return f"the record is cut short: {present:,} of its {length + OVERHEAD:,} bytes are there"

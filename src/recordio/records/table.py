@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from recordio.allocator import warm_heap
 from recordio.errors import CorruptRecordError
 from recordio.limit import limits
+from recordio.parallel.ordered import map_files
 from recordio.records import framing
 from recordio.records.formats import HEAD_BYTES
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.index import Bounds, require_plain, scan_bounds, stored_bounds
 from recordio.records.scanner import diagnose
-from recordio.storage.files import File, each
+from recordio.storage.files import File
 from recordio.storage.stores import Store
 
 MAX_OPEN_FILES = 64
@@ -43,7 +44,7 @@ class Table:
         self.files = list(files)
         self._remote = any(file.is_remote for file in files)
         self._max_open_files = max_open_files
-        parts = each(bounds_of, self.files, True) if self._remote else map(bounds_of, self.files)
+        parts = map_files(bounds_of, self.files, True) if self._remote else map(bounds_of, self.files)
         # Joined as they come, and a lone file's not copied, so that the bounds are never held twice.
         joined, counts = array("q"), [0]
         for part in parts:
@@ -87,14 +88,14 @@ class Table:
             file, _, offset, size = place
             if size - OVERHEAD <= limits.max_record_bytes:
                 frame = reader(file)(offset, size)
-                if len(frame) == size and framing.is_sound(frame):
+                if len(frame) == size and framing.is_valid(frame):
                     return frame[HEADER:-FOOTER]
             return self._error(*place)
 
         if len(places) < 2:
             return [read_one(place) for place in places.tolist()]
         order = np.lexsort((places[:, 2], places[:, 0]))  # Each file once, front to back.
-        results = each(read_one, places[order].tolist(), self._remote)
+        results = map_files(read_one, places[order].tolist(), self._remote)
         return [results[i] for i in order.argsort().tolist()]
 
     def _error(self, file: int, number: int, offset: int, size: int) -> CorruptRecordError:

@@ -16,7 +16,7 @@ from typing import IO, Protocol, Self, TypeAlias
 import numpy as np
 
 from recordio.errors import RecordWarning, printable
-from recordio.limit import limits, refusal
+from recordio.limit import limit_message, limits
 from recordio.records import framing
 from recordio.records.compression import WBITS
 from recordio.records.formats import Codec, output_codec
@@ -48,7 +48,7 @@ def to_payload(record: Record) -> bytes:
         hint = "; pass it through recordio.serialize_example" if isinstance(record, dict) else ""
         raise TypeError(f"a record must be bytes or a protobuf message, not {type(record).__name__}{hint}")
     if len(payload) > limits.max_record_bytes:
-        raise ValueError(refusal("max_record_bytes", len(payload), "the record"))
+        raise ValueError(limit_message("max_record_bytes", len(payload), "the record"))
     return payload
 
 

@@ -9,17 +9,15 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import IO, TypeAlias, TypeVar
+from typing import IO, TypeAlias
 
 from recordio.errors import printable
+from recordio.parallel.ordered import map_files
 from recordio.storage.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
 from recordio.storage.streams import Descriptor, HandleStream, RemoteStream, Stream
 
 Files: TypeAlias = "StrPath | IO[bytes] | File | Iterable[StrPath | IO[bytes] | File]"
-T = TypeVar("T")
-R = TypeVar("R")
 
 _SHARD_SET = re.compile(r"(?P<prefix>.*)@(?P<count>[0-9]{1,6})(?P<suffix>\.[^/\\]*)?", re.DOTALL)
 # What exporters, job runners and file managers leave beside record files.
@@ -39,7 +37,7 @@ class File:
     size: int | None
     store: Store | None = None  # None for the caller's file object
     path: str = ""
-    stamp: str = ""
+    version: str = ""
     handle: IO[bytes] | None = None
     start: int | None = None
 
@@ -99,16 +97,8 @@ def expand(files: Files, storage_options: StorageOptions = None) -> list[File]:
     if not items:
         raise FileNotFoundError("the list of files is empty")
     remote = any(isinstance(item, str) and "://" in item for item in items)
-    groups = each(lambda item: _expand_one(item, storage_options), items, remote)
+    groups = map_files(lambda item: _expand_one(item, storage_options), items, remote)
     return [file for group in groups for file in group]
-
-
-def each(fn: Callable[[T], R], items: list[T], remote: bool) -> list[R]:
-    """`fn` of every item, overlapping the waits if it goes over a network."""
-    if not remote or len(items) < 2:
-        return [fn(item) for item in items]
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(fn, items))
 
 
 def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
@@ -120,10 +110,10 @@ def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
     entries = _match(store, path)
     if store is LOCAL:
         # Absolute, so that a later chdir, or a worker elsewhere, finds the same file.
-        return [File(e.path, e.size, store, os.path.abspath(e.path), e.stamp) for e in entries]
+        return [File(e.path, e.size, store, os.path.abspath(e.path), e.version) for e in entries]
     # A web server's listing gives names alone.
-    entries = each(lambda e: e if e.size is not None else store.info(e.path) or e, entries, True)
-    return [File(store.name(e.path), e.size, store, e.path, e.stamp) for e in entries]
+    entries = map_files(lambda e: e if e.size is not None else store.info(e.path) or e, entries, True)
+    return [File(store.name(e.path), e.size, store, e.path, e.version) for e in entries]
 
 
 def _match(store: Store, path: str) -> list[Entry]:
@@ -166,7 +156,7 @@ def _shards(store: Store, prefix: str, count: int, suffix: str) -> list[Entry]:
     if not count:
         raise ValueError(f"{prefix}@0 names no shards")
     paths = [shard_name(prefix, index, count) + suffix for index in range(count)]
-    entries = each(store.info, paths, store is not LOCAL)
+    entries = map_files(store.info, paths, store is not LOCAL)
     if missing := [store.name(path) for path, entry in zip(paths, entries, strict=True) if entry is None]:
         raise FileNotFoundError(f"{len(missing)} of {count} shards are missing: {_some(missing)}")
     return [entry for entry in entries if entry]

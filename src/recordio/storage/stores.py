@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     path: str
     is_folder: bool
     size: int | None
-    stamp: str
+    version: str
 
 
 class LocalStore:
@@ -151,8 +151,8 @@ class RemoteStore:
 
 
 def _entry(info: Mapping[str, Any]) -> Entry:
-    stamp = next((info[key] for key in ("ETag", "etag", "mtime", "created") if info.get(key)), "")
-    return Entry(info["name"], info["type"] == "directory", info.get("size"), str(stamp))
+    version = next((info[key] for key in ("ETag", "etag", "mtime", "created") if info.get(key)), "")
+    return Entry(info["name"], info["type"] == "directory", info.get("size"), str(version))
 
 
 Store: TypeAlias = LocalStore | RemoteStore

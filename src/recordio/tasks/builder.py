@@ -14,7 +14,7 @@ from recordio.features.messages import Example, Feature
 from recordio.features.writing.serialize import to_feature
 from recordio.image import encode_image
 from recordio.tasks import keys
-from recordio.tasks.pictures import format_of, open_picture
+from recordio.tasks.images import format_of, open_image
 
 __all__ = ["TfExampleBuilder"]
 
@@ -130,7 +130,7 @@ class TfExampleBuilder:
             if image_format and image_format.upper() == "RAW":
                 found = f"{height}, {width} and {num_channels}"
                 raise ValueError(f"a RAW image needs height, width and num_channels, found {found}")
-            picture = open_picture(encoded_image)
+            picture = open_image(encoded_image)
             image_format, (width, height) = format_of(picture), picture.size
             num_channels = len(picture.getbands())
         if not image_source_id:
@@ -180,7 +180,7 @@ class TfExampleBuilder:
     ) -> Self:
         """Adds encoded masks. Without `mask_areas`, each is decoded and its pixels summed."""
         if mask_areas is None:
-            mask_areas = [np.asarray(open_picture(mask)).sum(dtype=float) for mask in encoded_instance_masks]
+            mask_areas = [np.asarray(open_image(mask)).sum(dtype=float) for mask in encoded_instance_masks]
         key = keys.EncodedInstanceMaskFeatureKey(feature_prefix)
         return self.add_bytes_feature(key.mask, encoded_instance_masks).add_floats_feature(
             key.area, mask_areas

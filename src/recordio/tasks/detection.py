@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from recordio.features.parsing.parse import Parser, make_parser
 from recordio.image import decode_png
-from recordio.limit import refusal
+from recordio.limit import limit_message
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS, SOURCE_ID_BUCKETS, DetectionDeclaration
 from recordio.tasks.declarations.label_map import read_label_map
@@ -90,7 +90,9 @@ class TfExampleDecoder(DetectionDeclaration):
         for index, png in enumerate(pngs):
             mask = decode_field(decode_png, png, key, channels=1)[..., 0]
             if index == 0:
-                if reason := refusal("max_image_bytes", len(pngs) * mask.size, f"with {len(pngs):,} masks"):
+                if reason := limit_message(
+                    "max_image_bytes", len(pngs) * mask.size, f"with {len(pngs):,} masks"
+                ):
                     raise bad_field(key, reason)
                 masks = np.empty((len(pngs), *mask.shape), np.float32)
             elif mask.shape != masks.shape[1:]:

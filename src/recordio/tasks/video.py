@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.features.parsing.parse import Parser, make_parser
-from recordio.limit import refusal
+from recordio.limit import limit_message
 from recordio.tasks.declarations.video import VideoDeclaration
 from recordio.tasks.fields import bad_field, rgb_field
 
@@ -47,7 +47,7 @@ class VideoDecoder(VideoDeclaration):
             raise bad_field(key, "has no frames")
         count = self.num_frames or -(-len(encoded) // self.stride)
         first = rgb_field(encoded[0], key)
-        if reason := refusal("max_image_bytes", count * first.size, f"with {count:,} frames"):
+        if reason := limit_message("max_image_bytes", count * first.size, f"with {count:,} frames"):
             raise bad_field(key, reason)
         frames = np.empty((count, *first.shape), np.uint8)
         decoded = {0: first}  # A looped clip decodes each frame once.

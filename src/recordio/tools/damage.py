@@ -24,7 +24,7 @@ class Damage:
 
 
 @dataclass
-class Verdict:
+class VerifyResult:
     """`records` counts the sound ones."""
 
     path: str
@@ -36,16 +36,16 @@ def damage_of(error: CorruptRecordError) -> Damage:
     return Damage(error.path or "", error.record, error.offset, error.length, error.reason)
 
 
-def verify(file: File) -> Verdict:
-    verdict = Verdict(file.name)
+def verify(file: File) -> VerifyResult:
+    verdict = VerifyResult(file.name)
     for _ in _sound_blocks(file, verdict):
         pass
     return verdict
 
 
-def repair(file: File, destination: Destination) -> Verdict:
+def repair(file: File, destination: Destination) -> VerifyResult:
     """Writes every sound record. A damaged file with none is an error, and nothing is written."""
-    verdict = Verdict(file.name)
+    verdict = VerifyResult(file.name)
 
     def salvage() -> Iterator[bytes]:
         for block in _sound_blocks(file, verdict):
@@ -57,7 +57,7 @@ def repair(file: File, destination: Destination) -> Verdict:
     return verdict
 
 
-def _sound_blocks(file: File, verdict: Verdict) -> Iterator[Block]:
+def _sound_blocks(file: File, verdict: VerifyResult) -> Iterator[Block]:
     for item in scan(file, recover=True):
         if isinstance(item, Block):
             verdict.records += len(item.records)

@@ -16,7 +16,7 @@ from recordio.storage.stores import LOCAL, StorageOptions, resolve
 
 
 @dataclass
-class Guard:
+class OverwritePolicy:
     """The rules of one command's outputs."""
 
     inputs: Sequence[File] = ()
@@ -68,7 +68,7 @@ class Destination:
     """One record file at `path` or, if `sharded`, a set of them with `path` as its prefix."""
 
     path: str
-    guard: Guard = field(default_factory=Guard)
+    guard: OverwritePolicy = field(default_factory=OverwritePolicy)
     sharded: bool = False
     num_shards: int | None = None
     max_bytes: int | None = None

@@ -15,7 +15,7 @@ from recordio.storage.stores import StorageOptions, StrPath
 from recordio_tf.features.parse import Parser
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.pipeline.order import Order
-from recordio_tf.pipeline.stages import Recipe
+from recordio_tf.pipeline.stages import Stages
 from recordio_tf.records.files import find_sources
 from recordio_tf.records.reader import skips
 
@@ -91,7 +91,7 @@ def dataset(
     parser = None if features is None and sequence_features is None else Parser(features, sequence_features)
 
     order = Order(find_sources(files, storage_options=storage_options), options, skip, calls)
-    recipe = Recipe(order, options, parser, transform, random_transform, batch_transform, skip, calls)
+    recipe = Stages(order, options, parser, transform, random_transform, batch_transform, skip, calls)
     values = _epochs(recipe, first)
     if calls is not None:
         values = values.prefetch(tf.data.AUTOTUNE)
@@ -101,7 +101,7 @@ def dataset(
     return values
 
 
-def _epochs(recipe: Recipe, first: int) -> tf.data.Dataset:
+def _epochs(recipe: Stages, first: int) -> tf.data.Dataset:
     options = recipe.options
     if options.epochs == 1 and options.steps_per_epoch is None:
         return recipe.epoch(first)

@@ -19,7 +19,7 @@ from recordio_tf.pipeline.order import Order
 
 
 @dataclass
-class Recipe:
+class Stages:
     order: Order
     options: Options
     parser: Parser | None

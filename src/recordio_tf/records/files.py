@@ -12,9 +12,10 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from recordio.errors import printable
+from recordio.parallel.ordered import map_files
 from recordio.records.formats import check_compression
 from recordio.records.reader import detect_format
-from recordio.storage.files import File, Files, each, expand
+from recordio.storage.files import File, Files, expand
 from recordio.storage.stores import StorageOptions
 
 _COMPRESSION_TYPES = {"plain": "", "gzip": "GZIP", "zlib": "ZLIB"}
@@ -50,7 +51,7 @@ def find_sources(
         chosen = stored if codec == "auto" else codec or "plain"
         return Source(os.fsencode(path), _COMPRESSION_TYPES[chosen], file.size)
 
-    return each(source, found, any(file.is_remote for file in found))
+    return map_files(source, found, any(file.is_remote for file in found))
 
 
 def check_locations(locations: Iterable[object], storage_options: StorageOptions) -> None:

@@ -9,7 +9,7 @@ import recordio as rio
 from recordio.features.parsing import parser as parser_module
 from recordio.features.parsing import per_record
 from recordio.features.parsing.columnar import strings
-from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.parse import make_parser
 from tests.features.cases import Schema, damaged, entry, exact, example, feature, field, outcome, varint
 
@@ -27,7 +27,7 @@ def block_without_protobuf(parser, records):
 
 
 def decline(record):
-    raise Unusual
+    raise NeedsFallback
 
 
 def assert_agrees(parser, records):

@@ -15,14 +15,14 @@ from recordio.tools.convert.coco import plan_coco
 from recordio.tools.convert.folders import plan_classes, plan_masks
 from recordio.tools.convert.job import convert
 from recordio.tools.lint.run import lint
-from recordio.tools.output import Destination, Guard
+from recordio.tools.output import Destination, OverwritePolicy
 from tests.tools.helpers import coco, coco_folder, picture, png, put
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")  # pycocotools, on NumPy 2
 
 
 def run(plan, tmp_path, **options):
-    destination = Destination(str(tmp_path / "out/train"), Guard(force=True), sharded=True)
+    destination = Destination(str(tmp_path / "out/train"), OverwritePolicy(force=True), sharded=True)
     result = convert(plan, destination, num_workers=2, **options)
     assert not result.files or not lint(expand(result.files)).errors
     return result, list(rio.read_records(result.files)) if result.files else []

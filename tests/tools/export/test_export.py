@@ -10,7 +10,7 @@ import recordio as rio
 from recordio.storage.atomic import AtomicFile
 from recordio.tools.export import tables
 from recordio.tools.export.images import extract_images
-from recordio.tools.output import Guard
+from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import open_records
 from tests.tools.helpers import picture, put, write
 
@@ -77,7 +77,7 @@ def test_stored_names_stay_in_the_folder_and_lose_no_image(tmp_path):
     images = [picture(height) for height in range(1, len(names) + 1)]
     records = [{"image/encoded": i, "image/filename": n} for i, n in zip(images, names, strict=True)]
     files = write(tmp_path / "in/a", [*records, {"no": "image"}])
-    result = extract_images(open_records(files), str(tmp_path / "x/out"), (), Guard())
+    result = extract_images(open_records(files), str(tmp_path / "x/out"), (), OverwritePolicy())
     written = {path.name: path.read_bytes() for path in (tmp_path / "x/out").iterdir()}
     assert (result.images, result.without_image) == (len(names), 1)
     assert sorted(written.values()) == sorted(images)
@@ -92,14 +92,14 @@ def test_images_replace_nothing_unasked_and_follow_no_link(tmp_path):
     (folder := tmp_path / "out").mkdir()
     (folder / "b.jpg").symlink_to(other)
     with pytest.raises(FileExistsError, match="--force"):
-        extract_images(open_records(files), str(folder), (), Guard())
+        extract_images(open_records(files), str(folder), (), OverwritePolicy())
     assert os.listdir(folder) == ["b.jpg"]
-    extract_images(open_records(files), str(folder), (), Guard(force=True))
+    extract_images(open_records(files), str(folder), (), OverwritePolicy(force=True))
     assert (other.read_bytes(), (folder / "b.jpg").read_bytes()) == (b"mine", picture())
 
 
 def test_chosen_keys_are_told_apart(tmp_path):
     files = write(tmp_path / "a", [{"image": picture(), "o/mask": [picture(format="PNG")] * 2}])
-    extract_images(open_records(files), str(tmp_path / "out"), ("image", "o/mask"), Guard())
+    extract_images(open_records(files), str(tmp_path / "out"), ("image", "o/mask"), OverwritePolicy())
     expected = ["000000.image.jpg", "000000.o_mask.0000.png", "000000.o_mask.0001.png"]
     assert sorted(os.listdir(tmp_path / "out")) == expected

@@ -67,7 +67,7 @@ def verify(paths: list[str], as_json: bool, storage: dict[str, Any]) -> int:
     return 1 if found else 0
 
 
-def _verdicts(label: str, paths: list[str], storage: dict[str, Any]) -> list[damage.Verdict]:
+def _verdicts(label: str, paths: list[str], storage: dict[str, Any]) -> list[damage.VerifyResult]:
     with watching(label, options.find_files(paths, storage)) as files:
         return [damage.verify(file) for file in files]
 

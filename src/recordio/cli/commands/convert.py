@@ -13,7 +13,7 @@ from recordio.storage.files import expand
 from recordio.tools.convert import job
 from recordio.tools.convert.coco import plan_coco
 from recordio.tools.convert.folders import plan_classes, plan_masks
-from recordio.tools.output import Guard
+from recordio.tools.output import OverwritePolicy
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -123,7 +123,7 @@ def _run(
     storage: dict[str, Any],
     **layout: Any,
 ) -> int:
-    guard = Guard(expand(label_map, storage) if label_map else [], force, storage)
+    guard = OverwritePolicy(expand(label_map, storage) if label_map else [], force, storage)
     destination = options.destination(output, guard, always_sharded=True, **layout)
     with progress("Converting", len(plan.builders)) as advance:
         result = job.convert(

@@ -13,7 +13,7 @@ from recordio.cli import options
 from recordio.cli.terminal import counted, say, show_json, watching
 from recordio.tools.export.images import extract_images
 from recordio.tools.export.tables import write_json_lines, write_parquet
-from recordio.tools.output import Guard
+from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import Record
 
 _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
@@ -61,7 +61,7 @@ def export(
     if output == "-" and sys.stdout.isatty():  # A bar would be drawn over the lines.
         write_json_lines(options.chosen_records(found, skip, limit, only), sys.stdout.buffer.write, only)
         return
-    guard = Guard(found, force, storage)
+    guard = OverwritePolicy(found, force, storage)
     with watching("Exporting", found, 2 if kind == "parquet" else 1) as files:
 
         def read() -> Iterator[Record]:

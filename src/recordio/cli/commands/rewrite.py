@@ -14,7 +14,7 @@ from recordio.cli.terminal import counted, files_text, progress, say, show_json,
 from recordio.records.index import build_index, index_path, require_plain
 from recordio.records.reader import read_records
 from recordio.tools import damage
-from recordio.tools.output import Guard
+from recordio.tools.output import OverwritePolicy
 from recordio.tools.reshard import shuffled
 
 
@@ -38,7 +38,7 @@ def repair(
         raise click.UsageError(f"{path} names {len(found)} files; repair takes one.")
     with watching("Repairing", found) as files:
         verdict = damage.repair(
-            files[0], options.destination(output, Guard(files, force, storage), compression)
+            files[0], options.destination(output, OverwritePolicy(files, force, storage), compression)
         )
     if as_json:
         show_json({"output": output, **vars(verdict)})
@@ -69,7 +69,7 @@ def index(
       recordio index "data/train-*"
     """
     files = options.find_files(paths, storage)
-    guard = Guard(files, force, storage)
+    guard = OverwritePolicy(files, force, storage)
     targets = {index_path(file, index_dir): file for file in files}
     for file in files:
         if (other := targets[target := index_path(file, index_dir)]).path != file.path:
@@ -120,7 +120,7 @@ def reshard(
       recordio reshard "data/train-*" -o merged.tfrecord.gz
     """
     with watching("Reading", options.find_files(paths, storage)) as files:
-        destination = options.destination(output, Guard(files, force, storage), **layout)
+        destination = options.destination(output, OverwritePolicy(files, force, storage), **layout)
         if shuffle:
             with closing(shuffled(read_records(files), random.Random(seed), temp_dir)) as records:
                 written = destination.write(records)

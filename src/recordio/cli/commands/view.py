@@ -11,8 +11,8 @@ import click
 from recordio.cli import options
 from recordio.cli.terminal import complain, counted, say, show_json
 from recordio.errors import DecodeError, RecordError
-from recordio.tasks.pictures import save_picture
-from recordio.tools.output import Guard
+from recordio.tasks.images import save_image
+from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import open_records
 from recordio.tools.view.sheet import Problem, draw_sheet
 
@@ -71,7 +71,7 @@ def view(
         raise click.BadParameter("expected a name that ends in .png or .jpg", param_hint="--output")
     files = options.find_files(paths, storage)
     names = {number: name for name, number in (options.find_label_map(label_map, storage) or {}).items()}
-    guard = Guard(files, force, storage)
+    guard = OverwritePolicy(files, force, storage)
     guard.check(output)
     damage: list[RecordError] = []
     try:
@@ -81,7 +81,7 @@ def view(
         raise (damage[0] if damage else nothing_to_draw) from None
     sheet.problems += [Problem(error.path or "", error.record, error.reason) for error in damage]
     with guard.create(output) as file:
-        file.write(save_picture(sheet.image, _SHEET_FORMATS[suffix], quality=92, subsampling=0))
+        file.write(save_image(sheet.image, _SHEET_FORMATS[suffix], quality=92, subsampling=0))
     width, height = sheet.image.size
     if as_json:
         facts = {"output": output, "width": width, "height": height, "records": sheet.records}

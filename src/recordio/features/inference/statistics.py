@@ -12,14 +12,14 @@ import numpy as np
 from recordio.errors import ParseError
 from recordio.features import specs
 from recordio.features.messages import KIND_NAMES, NO_KIND, Example, Feature, SequenceExample, read_message
-from recordio.features.parsing.columnar.buffer import Buffer, Unusual, require
+from recordio.features.parsing.columnar.buffer import Buffer, NeedsFallback, expect
 from recordio.features.parsing.columnar.entries import feature_entries, read_keys, read_lists, split_records
 from recordio.features.parsing.columnar.reader import count_values, lists_of
 from recordio.features.ragged import Array
 
 
 @dataclass
-class Usage:
+class KeyStats:
     """How one key is used. A row is a record's feature, or one step of its feature list."""
 
     records: int = 0
@@ -55,12 +55,12 @@ class Survey:
     def __init__(self, *, sequence: bool) -> None:
         self.sequence = sequence
         self.records = self.with_lists = 0
-        self.features: dict[str, Usage] = {}
-        self.lists: dict[str, Usage] = {}
+        self.features: dict[str, KeyStats] = {}
+        self.lists: dict[str, KeyStats] = {}
 
     def add(self, records: Sequence[bytes]) -> list[ParseError]:
         """Counts the valid records, and gives an error for each other, with its index as `record`."""
-        with contextlib.suppress(Unusual):
+        with contextlib.suppress(NeedsFallback):
             self._add_columns(Buffer(records))
             return []
         errors = []
@@ -127,21 +127,26 @@ class Survey:
         self.records += 1
         self.with_lists += bool(lists)
         for key in features:
-            _count_rows(self.features.setdefault(key, Usage()), [features[key]])
+            _count_rows(self.features.setdefault(key, KeyStats()), [features[key]])
         for key in lists if self.sequence else ():
-            _count_rows(self.lists.setdefault(key, Usage()), lists[key].feature)
+            _count_rows(self.lists.setdefault(key, KeyStats()), lists[key].feature)
 
 
 def _require_distinct(cells: Array) -> None:
     cells.sort()
-    require(cells[1:] != cells[:-1])
+    expect(cells[1:] != cells[:-1])
 
 
 def _tally(
-    usages: dict[str, Usage], keys: list[str], entry_keys: Array, row_keys: Array, kinds: Array, counts: Array
+    usages: dict[str, KeyStats],
+    keys: list[str],
+    entry_keys: Array,
+    row_keys: Array,
+    kinds: Array,
+    counts: Array,
 ) -> None:
     for key, records in zip(keys, np.bincount(entry_keys, minlength=len(keys)).tolist(), strict=True):
-        usages.setdefault(key, Usage()).records += records
+        usages.setdefault(key, KeyStats()).records += records
     cells = row_keys * 4 + kinds
     rows = np.bincount(cells)
     fewest, most = np.full(len(rows), np.iinfo(np.int64).max), np.zeros(len(rows), np.int64)
@@ -151,7 +156,7 @@ def _tally(
         usages[keys[cell // 4]].count(cell % 4, int(rows[cell]), int(fewest[cell]), int(most[cell]))
 
 
-def _count_rows(usage: Usage, rows: Iterable[Feature]) -> None:
+def _count_rows(usage: KeyStats, rows: Iterable[Feature]) -> None:
     usage.records += 1
     for row in rows:
         fields = row.ListFields()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordio.features.messages import ABSENT, FLOAT, Held, to_vector
+from recordio.features.messages import ABSENT, FLOAT, FeatureValue, to_vector
 from recordio.features.ragged import Array, splits_of
 
 
@@ -33,7 +33,7 @@ class ListColumn(NamedTuple):
     present: Array
 
 
-def column_of(kind: int, rows: Sequence[Held | None]) -> Column:
+def column_of(kind: int, rows: Sequence[FeatureValue | None]) -> Column:
     """A column from the (kind, values) of each row; None for a row without the key."""
     kinds = np.array([ABSENT if row is None else row[0] for row in rows], np.int8)
     parts = [row[1] if row is not None and row[0] == kind else b"" for row in rows]

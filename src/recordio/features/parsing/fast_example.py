@@ -1,7 +1,7 @@
 """Reads the features of one Example in plain Python, which is quicker than protobuf's accessors.
 
 Like the columnar reader, it accepts a record only where the protobuf library would read the same values from
-it, and raises `Unusual` for anything else. A lone string is copied once, straight from the record.
+it, and raises `NeedsFallback` for anything else. A lone string is copied once, straight from the record.
 """
 
 from __future__ import annotations
@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from google.protobuf import message
 
-from recordio.features.messages import BYTES, FLOAT, INT64, NO_KIND, Feature, Held, read_feature
-from recordio.features.parsing.columnar.buffer import FIELD_1, FIELD_2, Unusual, read_length
+from recordio.features.messages import BYTES, FLOAT, INT64, NO_KIND, Feature, FeatureValue, read_feature
+from recordio.features.parsing.columnar.buffer import FIELD_1, FIELD_2, NeedsFallback, read_length
 
 _FEW_BYTES = 24  # of varints, beyond which the protobuf library decodes them sooner than Python
 
@@ -21,12 +21,12 @@ _Layout: TypeAlias = tuple[str, int, int, int]
 _layouts: dict[bytes, _Layout] = {}  # by their heads, of which a file repeats a few hundred
 
 
-def read_features(record: bytes) -> dict[str, Held]:
+def read_features(record: bytes) -> dict[str, FeatureValue]:
     size, at = read_length(record, 1)
     stop = len(record)
     if at + size != stop or record[0] != FIELD_1:
-        raise Unusual
-    features: dict[str, Held] = {}
+        raise NeedsFallback
+    features: dict[str, FeatureValue] = {}
     known = _layouts.get
     try:
         while at < stop:
@@ -46,9 +46,9 @@ def read_features(record: bytes) -> dict[str, Held]:
             else:
                 features[key] = _by_protobuf(record, start, at)
     except (IndexError, UnicodeDecodeError, message.DecodeError):
-        raise Unusual from None
+        raise NeedsFallback from None
     if at != stop:
-        raise Unusual
+        raise NeedsFallback
     return features
 
 
@@ -67,7 +67,7 @@ def _varints(packed: bytes) -> list[int] | None:
     return None if shift else numbers
 
 
-def _by_protobuf(record: bytes, start: int, end: int) -> Held:
+def _by_protobuf(record: bytes, start: int, end: int) -> FeatureValue:
     return read_feature(Feature.FromString(memoryview(record)[start:end]))  # type: ignore[arg-type]
 
 
@@ -76,7 +76,7 @@ def _layout(record: bytes, at: int, head: bytes) -> _Layout:
     start, value = _span(record, name)
     feature, feature_end = _span(record, value)
     if (record[at], record[name], record[value], feature_end) != (FIELD_1, FIELD_1, FIELD_2, end):
-        raise Unusual
+        raise NeedsFallback
     key, kind, offset, seen = record[start:value].decode(), NO_KIND, feature, feature
     if end - feature >= 4 and record[feature] in (0x0A, 0x12, 0x1A):
         item, list_end = _span(record, feature)

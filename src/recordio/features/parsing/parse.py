@@ -18,7 +18,7 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from recordio.errors import ParseError, RecordWarning
 from recordio.features.messages import Example, SequenceExample, Serialized, as_bytes, read_message, to_vector
 from recordio.features.options import check_batch
-from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.fast_example import read_features
 from recordio.features.parsing.parser import Parser, Specs
 from recordio.features.parsing.per_record import read_stored
@@ -67,7 +67,7 @@ def parse_single_example(serialized: Serialized, features: Specs | None = None) 
         return parsed
     try:
         held = read_features(record)
-    except Unusual:
+    except NeedsFallback:
         held = read_stored(record, sequence=False).features
         _warn_of_rest(record)
     vectors: dict[str, Any] = {}

@@ -28,7 +28,7 @@ from recordio.features.messages import (
 )
 from recordio.features.parsing.block import ParsedBlock
 from recordio.features.parsing.column import Column, ListColumn
-from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.columnar.reader import read_columns
 from recordio.features.parsing.fields import REQUIRED, feature_field, list_field, rows_of
 from recordio.features.parsing.per_record import Stored, feature_columns, list_columns, read_stored
@@ -106,9 +106,9 @@ class Parser:
     def _read(self, records: Sequence[bytes]) -> _Columns:
         list_kinds = self._list_kinds if self._sequence else None
         if self._suits_columnar(records):
-            with contextlib.suppress(Unusual):
+            with contextlib.suppress(NeedsFallback):
                 return read_columns(records, self._kinds, list_kinds)
-            with contextlib.suppress(Unusual):
+            with contextlib.suppress(NeedsFallback):
                 return read_columns(list(map(self._rewrite, records)), self._kinds, list_kinds)
         stored = [read_stored(record, self._sequence) for record in records]
         return feature_columns(stored, self._kinds), list_columns(stored, self._list_kinds)
@@ -178,7 +178,7 @@ def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
 
 
 def _step(key: str, spec: specs.Spec) -> tuple[str, int, tuple[int, ...], int | None]:
-    """A spec's key, kind and shape, and the `len` of `Held` values that need nothing but that shape."""
+    """A spec's key, kind and shape, and the `len` of stored values that need nothing but that shape."""
     kind = KINDS[spec.dtype]
     if isinstance(spec, specs.FixedLenFeature):
         return key, kind, tuple(spec.shape), math.prod(spec.shape) * (4 if kind == FLOAT else 1)

@@ -7,7 +7,7 @@ import numpy as np
 from recordio.errors import ParseError
 from recordio.features import specs
 from recordio.features.ragged import Array, Ragged, splits_of, unchecked
-from recordio.limit import refusal
+from recordio.limit import limit_message
 
 
 def cut_uniformly(records: Ragged, length: int, key: str) -> Ragged:
@@ -32,27 +32,29 @@ def cut(records: Ragged, partition: specs.Partition, numbers: Ragged, key: str) 
     firsts, lasts = numbers.row_splits[:-1][stored], numbers.row_splits[1:][stored] - 1
     base = np.repeat(records.row_splits[:-1].astype(np.int64), counts)
 
-    def require(sound: Array | np.bool_ | bool) -> None:
+    def expect(sound: Array | np.bool_ | bool) -> None:
         if not np.all(sound):
             what = f"{type(partition).__name__} of {int(sizes.sum())} items"
             shown = np.array2string(values, separator=", ", threshold=12)
             raise ParseError(f'"{key}" is {shown}, which are not valid {what}', key=key)
 
-    require(values >= 0)
-    require(stored | (sizes == 0))
+    expect(values >= 0)
+    expect(stored | (sizes == 0))
     if isinstance(partition, specs.ValueRowIds):
-        require(counts == sizes)
+        expect(counts == sizes)
         rises = np.diff(values, prepend=0) >= 0
         rises[firsts] = True
-        require(rises)
-        if reason := refusal("max_tensor_elements", sum(values[lasts].tolist()) + len(lasts), f'"{key}"'):
+        expect(rises)
+        if reason := limit_message(
+            "max_tensor_elements", sum(values[lasts].tolist()) + len(lasts), f'"{key}"'
+        ):
             raise ParseError(reason, key=key)
         rows = np.zeros_like(counts)
         rows[stored] = values[lasts] + 1
         outer = splits_of(rows)
         inner = splits_of(np.bincount(values + np.repeat(outer[:-1], counts), minlength=outer[-1]))
     else:
-        require(values <= size_of_owner)  # so no sum below can overflow
+        expect(values <= size_of_owner)  # so no sum below can overflow
         outer = numbers.row_splits
         if isinstance(partition, specs.RowLengths):
             inner = splits_of(values)
@@ -61,10 +63,10 @@ def cut(records: Ragged, partition: specs.Partition, numbers: Ragged, key: str) 
         elif isinstance(partition, specs.RowLimits):
             inner = np.append(0, values + base)
         else:
-            require(values[firsts] == 0)
+            expect(values[firsts] == 0)
             outer = splits_of(counts - stored)
             inner = np.append(0, np.delete(values + base, firsts))
-        require(inner[outer] == records.row_splits)
-        require(inner[1:] >= inner[:-1])
+        expect(inner[outer] == records.row_splits)
+        expect(inner[1:] >= inner[:-1])
     dtype = records.row_splits.dtype
     return unchecked(unchecked(records.values, inner.astype(dtype)), outer.astype(dtype))

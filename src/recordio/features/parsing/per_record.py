@@ -7,15 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordio.features.messages import Example, FeatureList, Held, SequenceExample, read_feature, read_message
+from recordio.features.messages import (
+    Example,
+    FeatureList,
+    FeatureValue,
+    SequenceExample,
+    read_feature,
+    read_message,
+)
 from recordio.features.parsing.column import Column, ListColumn, column_of
-from recordio.features.parsing.columnar.buffer import Unusual
+from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.fast_example import read_features
 from recordio.features.ragged import splits_of
 
 
 class Stored(NamedTuple):
-    features: dict[str, Held]
+    features: dict[str, FeatureValue]
     lists: Mapping[str, FeatureList]
 
 
@@ -27,7 +34,7 @@ def read_stored(record: bytes, sequence: bool) -> Stored:
         return Stored({key: read_feature(features[key]) for key in features}, lists)
     try:
         return Stored(read_features(record), {})
-    except Unusual:
+    except NeedsFallback:
         features = read_message(Example, record).features.feature
         return Stored({key: read_feature(features[key]) for key in features}, {})
 

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import RecordError
-from recordio.pipeline.chunks import POSITION, Mark, Run
+from recordio.parallel.ordered import map_files
+from recordio.pipeline.chunks import POSITION, Chunk, Mark
 from recordio.pipeline.options import Options
 from recordio.pipeline.order.permutation import permutation, permute
 from recordio.pipeline.order.windows import Piece, Pieces, in_sequence, in_windows
@@ -22,10 +23,10 @@ from recordio.records.index import stored_bounds
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
 from recordio.records.table import Table
-from recordio.storage.files import File, each
+from recordio.storage.files import File
 from recordio.storage.stores import Store
 
-Runs = Generator[Run | RecordError, None, None]
+Runs = Generator[Chunk | RecordError, None, None]
 
 _PLAN_RECORDS = 1 << 14
 _READ_BYTES = 512 << 10
@@ -53,7 +54,7 @@ class Catalog:
     def counts(self) -> list[int]:
         if self.random_access:
             return list(np.diff(self.table.firsts).tolist())
-        return each(self._count, self.files, any(file.is_remote for file in self.files))
+        return map_files(self._count, self.files, any(file.is_remote for file in self.files))
 
     def _count(self, file: File) -> int:
         if file.size is None:
@@ -69,7 +70,7 @@ class Catalog:
         for file in self.files:
             digest.update(ascii((file.basename, file.size)).encode())
             if file.is_remote:
-                digest.update(file.stamp.encode())
+                digest.update(file.version.encode())
             elif file.size:
                 read_at = file.range_reader()
                 digest.update(read_at(0, 4096) + read_at(max(file.size - 4096, 0), 4096))
@@ -146,7 +147,7 @@ class Order:
                 if records := piece.records[first::count]:
                     positions = np.arange(at + first, at + len(piece.records), count)
                     origins = np.column_stack([piece.origins[first::count], positions])
-                    yield Run(records, origins, [[at, piece.mark]] * len(records))
+                    yield Chunk(records, origins, [[at, piece.mark]] * len(records))
                 at += len(piece.records)
 
     def _by_number(self, ids: list[int], epoch: int, position: int) -> Runs:
@@ -171,14 +172,14 @@ class Order:
 
 def _sound_runs(
     results: Sequence[bytes | RecordError], origins: NDArray[np.int64]
-) -> Iterator[Run | RecordError]:
+) -> Iterator[Chunk | RecordError]:
     records: list[bytes] = []
     for stop, result in enumerate([*results, None]):
         if isinstance(result, bytes):
             records.append(result)
             continue
         if records:
-            yield Run(records, origins[stop - len(records) : stop], [None] * len(records))
+            yield Chunk(records, origins[stop - len(records) : stop], [None] * len(records))
             records = []
         if result is not None:
             yield result

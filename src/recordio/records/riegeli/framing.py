@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from recordio.errors import CorruptRecordError
-from recordio.limit import refusal
+from recordio.limit import limit_message
 from recordio.records.riegeli.highway import highway_hash
 
 _BLOCK = 1 << 16
@@ -136,7 +136,7 @@ def _rest_of_chunk(
     start, block_headers = cursor.start, cursor.block_headers
     end = _chunk_end(start, size, num_records)
     held = max(size, decoded_size)
-    if held > _ORDINARY_CHUNK and (reason := refusal("max_record_bytes", held, "a Riegeli chunk")):
+    if held > _ORDINARY_CHUNK and (reason := limit_message("max_record_bytes", held, "a Riegeli chunk")):
         yield damage(reason, start, end)
         cursor.start_at(end)
         return

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from recordio.errors import CorruptRecordError
-from recordio.limit import refusal
+from recordio.limit import limit_message
 from recordio.records.riegeli.framing import Chunk, chunks, damage
 from recordio.records.riegeli.simple import unpack, varint
 
@@ -53,7 +53,9 @@ def _contents(chunk: Chunk) -> list[_Item]:
     except CorruptRecordError as error:
         return [damage(error.reason, chunk.start, chunk.end)]
     items: list[_Item] = []
-    for reason, run in itertools.groupby(records, lambda r: refusal("max_record_bytes", len(r), "a record")):
+    for reason, run in itertools.groupby(
+        records, lambda r: limit_message("max_record_bytes", len(r), "a record")
+    ):
         if reason:
             items += [CorruptRecordError(reason, offset=chunk.start) for _ in run]
         else:

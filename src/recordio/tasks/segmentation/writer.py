@@ -18,7 +18,7 @@ from recordio.features.messages import Example, Feature
 from recordio.features.writing.serialize import to_feature
 from recordio.tasks import keys
 from recordio.tasks.fields import decode_field
-from recordio.tasks.pictures import format_of, open_picture, save_picture
+from recordio.tasks.images import format_of, open_image, save_image
 
 _PILLOW_FORMATS = {"jpeg": "JPEG", "jpg": "JPEG", "png": "PNG"}
 _DECODABLE = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
@@ -40,7 +40,7 @@ def read_image(image_data: bytes) -> Image.Image:
     >>> read_image(rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")).size
     (5, 2)
     """
-    return _upright(open_picture(image_data))
+    return _upright(open_image(image_data))
 
 
 def get_image_dims(image_data: bytes, check_is_rgb: bool = False) -> tuple[int, int]:
@@ -185,12 +185,12 @@ class _Record:
                 reason = f"holds {len(data):,} bytes; expected {expected:,} for int32 of shape {self._size}"
                 raise ValueError(f'"{key}" {reason}')
         else:
-            stored = decode_field(open_picture, data, key)
+            stored = decode_field(open_image, data, key)
             if format_of(stored) != "PNG":
                 raise ValueError(f'"{key}" must be a PNG file, found {format_of(stored)}')
             picture = _upright(stored)
             self._check_size(key, (picture.height, picture.width))
-            data = data if picture is stored else save_picture(picture, "PNG")
+            data = data if picture is stored else save_image(picture, "PNG")
         self._values.update({key: data, format_key: plane_format})
 
     def features(self) -> dict[str, Feature]:
@@ -200,14 +200,14 @@ class _Record:
         return Example(features={"feature": self.features()})
 
     def _as_rgb(self, key: str, data: bytes) -> tuple[bytes, tuple[int, int]]:
-        stored = decode_field(open_picture, data, key)
+        stored = decode_field(open_image, data, key)
         picture = _upright(stored)
         if picture.mode.startswith("I;16"):  # `convert` would clip all but the darkest pixels to white.
             picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
         if picture.mode != "RGB":
-            data = save_picture(picture.convert("RGB"), self._format)
+            data = save_image(picture.convert("RGB"), self._format)
         elif picture is not stored:
-            data = save_picture(picture, self._format, quality=95, subsampling=0)  # PNG ignores these.
+            data = save_image(picture, self._format, quality=95, subsampling=0)  # PNG ignores these.
         elif format_of(stored) not in _DECODABLE:
             raise ValueError(f'"{key}" must be a {self._format} file, found {format_of(stored)}')
         return data, (picture.height, picture.width)

@@ -22,8 +22,8 @@ from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS
 from recordio.tools.convert.coco_file import Annotation, CocoImage, read_coco
 from recordio.tools.convert.folders import class_numbers, composed
+from recordio.tools.convert.image import load_photo, name_of
 from recordio.tools.convert.job import Built, Plan
-from recordio.tools.convert.photo import load_photo, name_of
 
 _COLUMNS = {
     **dict.fromkeys((*BOX_KEYS, keys.KEY_OBJECT_AREA), "float_list"),

@@ -17,8 +17,8 @@ from recordio.errors import DecodeError, ParseError
 from recordio.image import encode_image
 from recordio.tasks import keys
 from recordio.tasks.segmentation import read_image
+from recordio.tools.convert.image import load_photo, name_of
 from recordio.tools.convert.job import Built, Plan
-from recordio.tools.convert.photo import load_photo, name_of
 
 _MASK_SUFFIXES = (".png", ".bmp", ".gif", ".tif", ".tiff")
 # The last are listed so that, where Pillow cannot read them, they are named and not passed over.

@@ -16,7 +16,7 @@ from recordio.records.writer import RecordWriter
 from recordio.storage.atomic import AtomicFile
 from recordio.storage.files import expand, shard_name
 from recordio.tasks.detection import TfExampleDecoder
-from recordio.tasks.pictures import save_picture
+from recordio.tasks.images import save_image
 from recordio.tools.convert.job import format_label_map
 from recordio.tools.demo import shapes
 from recordio.tools.record import open_records
@@ -41,7 +41,7 @@ class Demo:
 def run_demo(folder: Path) -> Demo:
     shards = {shard_name("shapes", index, _SHARDS): _shard(index) for index in range(_SHARDS)}
     first = open_records(expand(io.BytesIO(next(iter(shards.values())))), limit=_ON_SHEET)
-    sheet = save_picture(draw_sheet(first, size=shapes.WIDTH).image, "PNG", optimize=True)
+    sheet = save_image(draw_sheet(first, size=shapes.WIDTH).image, "PNG", optimize=True)
     _install(folder, {**shards, "label_map.pbtxt": format_label_map(shapes.CLASSES), "sheet.png": sheet})
 
     files = [str(folder / name) for name in shards]

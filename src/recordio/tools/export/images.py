@@ -16,7 +16,7 @@ from pathlib import Path
 from recordio.errors import DecodeError
 from recordio.storage.stores import LOCAL, resolve
 from recordio.tools.content import NAME_KEYS, image_header, picture_key
-from recordio.tools.output import Guard
+from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import Record
 
 _SUFFIXES = {
@@ -40,7 +40,9 @@ class Extraction:
     without_image: int = 0
 
 
-def extract_images(records: Iterable[Record], folder: str, only: Sequence[str], guard: Guard) -> Extraction:
+def extract_images(
+    records: Iterable[Record], folder: str, only: Sequence[str], guard: OverwritePolicy
+) -> Extraction:
     """Writes each record's main image or frames, or those under the keys in `only`: all of them, or none."""
     store, location = resolve(folder, guard.storage_options)
     if store is not LOCAL:

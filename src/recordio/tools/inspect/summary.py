@@ -16,9 +16,10 @@ import numpy as np
 
 from recordio.errors import CorruptRecordError
 from recordio.features.inference.statistics import Survey
+from recordio.parallel.ordered import map_files
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
-from recordio.storage.files import File, each
+from recordio.storage.files import File
 from recordio.storage.meter import metered
 from recordio.tools.damage import Damage, damage_of
 from recordio.tools.inspect.value_stats import Tally
@@ -136,7 +137,7 @@ class _Reader:
         return min(self.done / self._planned, 1) if self._planned else 1
 
     def blocks(self) -> Iterator[Block]:
-        formats = each(_compression, [file for file, _ in self._chosen], self._remote)
+        formats = map_files(_compression, [file for file, _ in self._chosen], self._remote)
         for (file, entry), compression in zip(self._chosen, formats, strict=True):
             entry.compression = compression
             yield from self._file_blocks(file, entry)

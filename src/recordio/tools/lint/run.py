@@ -49,7 +49,7 @@ class LintReport:
 
 def lint(files: Sequence[File], num_workers: int = 0) -> LintReport:
     """Decodes every image. Errors come first: they would stop or mislead training."""
-    ledger = _Ledger()
+    ledger = _Findings()
     for result in ordered_map(_check, _pieces(files), num_workers):
         if isinstance(result, CorruptRecordError):
             ledger.note([Fault("damaged", "", result.reason)], result.path or "", result.record)
@@ -81,7 +81,7 @@ def _check(item: Block | CorruptRecordError) -> list[Checked] | CorruptRecordErr
     return [Checked(open_record(item.path, n, payload)) for n, payload in enumerate(item.records, item.first)]
 
 
-class _Ledger:
+class _Findings:
     def __init__(self) -> None:
         self.records = 0
         self.groups: dict[tuple[str, str, str, str], Finding] = {}

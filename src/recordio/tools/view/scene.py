@@ -35,7 +35,7 @@ _PLANE_KEYS = (
 
 
 @dataclass
-class Thing:
+class Annotation:
     """One object. `box` is ymin, xmin, ymax and xmax as fractions; `mask` is still encoded."""
 
     box: tuple[float, ...]
@@ -50,7 +50,7 @@ class Frame:
 
     pixels: NDArray[np.uint8] | None
     classes: NDArray[Any] | None = None
-    things: list[Thing] = field(default_factory=list)
+    things: list[Annotation] = field(default_factory=list)
     tag: str = ""
 
 
@@ -141,7 +141,7 @@ def _classes(record: Record, pixels: NDArray[np.uint8] | None) -> NDArray[Any] |
     return np.asarray(plane.reshape(-1, *size)[0])
 
 
-def _things(scene: Scene, names: Mapping[int, str]) -> list[Thing]:
+def _things(scene: Scene, names: Mapping[int, str]) -> list[Annotation]:
     record = scene.record
     sides = [record.numbers(key) for key in BOX_KEYS]
     numbers = record.numbers(keys.KEY_OBJECT_LABEL) or record.numbers("image/object/bbox/label")
@@ -158,7 +158,7 @@ def _things(scene: Scene, names: Mapping[int, str]) -> list[Thing]:
         name = as_text(texts[index]) if index < len(texts) else ""
         if number is not None:
             name = names.get(number) or name
-        things.append(Thing(box, number, name, masks[index] if index < len(masks) else None))
+        things.append(Annotation(box, number, name, masks[index] if index < len(masks) else None))
     return things
 
 

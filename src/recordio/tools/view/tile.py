@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from recordio.tools.view import style
-from recordio.tools.view.scene import Frame, Scene, Thing, decode_mask
+from recordio.tools.view.scene import Annotation, Frame, Scene, decode_mask
 
 _BACKGROUND, _IGNORE = 0, 255
 _TINT = 0.45
@@ -90,7 +90,7 @@ def _edges(plane: NDArray[Any], reach: int = 1) -> NDArray[np.bool_]:
     return edges
 
 
-def _draw_boxes(tile: Image.Image, things: list[Thing]) -> None:
+def _draw_boxes(tile: Image.Image, things: list[Annotation]) -> None:
     pen, face = ImageDraw.Draw(tile), style.font(_LETTERS)
     boxes = [(thing, _in_pixels(thing.box, tile)) for thing in things if all(map(math.isfinite, thing.box))]
     for thing, box in boxes:
@@ -127,12 +127,12 @@ def _chip(pen: ImageDraw.ImageDraw, text: str, x: int, y: int, fill: style.Colou
     pen.text((x + 4, y + 1), text, ink, face)
 
 
-def _name(thing: Thing) -> str:
+def _name(thing: Annotation) -> str:
     """A name that the font cannot spell gives way to its number."""
     if thing.number is not None and (not thing.name or "?" in style.legible(thing.name)):
         return f"class {thing.number}"
     return thing.name
 
 
-def _colour(thing: Thing) -> style.Colour:
+def _colour(thing: Annotation) -> style.Colour:
     return style.colour_of(thing.name if thing.number is None else thing.number)

@@ -1,7 +1,7 @@
 """Many records in one buffer, and reading their length-delimited fields with one cursor for each.
 
 Every method takes vectors of byte positions, and does the same thing at all of them at once. Whatever is not
-in the form that ordinary writers produce raises `Unusual` at once, so later steps see only checked positions.
+in the form that ordinary writers produce raises `NeedsFallback`, so later steps see only checked positions.
 """
 
 from __future__ import annotations
@@ -21,13 +21,13 @@ _PADDING = bytes(MAX_WINDOW + 8)
 _FEW_CURSORS = 32  # with no more than this, a step in Python costs less than NumPy's calls
 
 
-class Unusual(Exception):
+class NeedsFallback(Exception):
     """Some record is damaged, or in a form that only the protobuf library reads."""
 
 
-def require(sound: Array) -> None:
+def expect(sound: Array) -> None:
     if np.count_nonzero(sound) < sound.size:  # a quicker call than all()
-        raise Unusual
+        raise NeedsFallback
 
 
 class Buffer:
@@ -63,7 +63,7 @@ class Buffer:
         start, end = self.span(at)
         sound = end == stop
         if not sound.all():
-            require(sound | (at == stop))
+            expect(sound | (at == stop))
             tag *= sound
             np.minimum(start, stop, out=start)
         return tag, start
@@ -71,7 +71,7 @@ class Buffer:
     def repeated(self, at: Array, stop: Array) -> tuple[Array, Array, Array]:
         """The repeats of field 1 that fill each `at:stop`: their contents' starts and ends, and splits."""
         heads, splits = self.walk(at, stop)
-        require(self.peek(heads) == FIELD_1)
+        expect(self.peek(heads) == FIELD_1)
         return *self.span(heads), splits
 
     def walk(self, at: Array, stop: Array) -> tuple[Array, Array]:
@@ -92,7 +92,7 @@ class Buffer:
             after = self.span(at)[1] if np.count_nonzero(size > 0x7F) else at + (size + np.uint8(2))
             going = after < stop
             if np.count_nonzero(going) < len(going):
-                require(after <= stop)
+                expect(after <= stop)
                 counts[owner] = len(steps)
                 kept = np.flatnonzero(going)
                 owner, after, stop = owner.take(kept), after.take(kept), stop.take(kept)
@@ -132,7 +132,7 @@ class Buffer:
                 size, at = read_length(data, at - 1)
             at += size
         if at != stop:
-            raise Unusual
+            raise NeedsFallback
         return heads
 
 

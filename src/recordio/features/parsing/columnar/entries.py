@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recordio.features.messages import BYTES, FLOAT
-from recordio.features.parsing.columnar.buffer import FIELD_1, FIELD_2, Buffer, Unusual, require
+from recordio.features.parsing.columnar.buffer import FIELD_1, FIELD_2, Buffer, NeedsFallback, expect
 from recordio.features.parsing.columnar.strings import group_equal, set_apart
 from recordio.features.ragged import Array
 
@@ -48,9 +48,9 @@ def split_records(buffer: Buffer) -> tuple[tuple[Array, Array], tuple[Array, Arr
     start, end = buffer.span(at)
     left_out = (buffer.peek(at) != FIELD_1) | (at == stop)
     start, end = np.where(left_out, at, start), np.where(left_out, at, end)
-    require(end <= stop)
+    expect(end <= stop)
     tag, lists = buffer.last_field(end, stop)
-    require((tag == FIELD_2) | (end == stop))
+    expect((tag == FIELD_2) | (end == stop))
     return (start, end), (lists, stop)
 
 
@@ -69,7 +69,7 @@ def feature_entries(buffer: Buffer, at: Array, stop: Array) -> Entries:
     keys, key_numbers, at, stop = read_keys(buffer, origin)
     kinds, at, start, stop, plain = read_lists(buffer, at, stop)
     compared = origin + buffer.peek(origin, 3) + _HEAD
-    require((start <= compared) | (buffer.peek(origin, 1) > 0x7F))  # or it is padded
+    expect((start <= compared) | (buffer.peek(origin, 1) > 0x7F))  # or it is padded
     records = np.repeat(np.arange(len(splits) - 1), np.diff(splits))
     lists = Lists(kinds, at - origin, start - origin, stop - origin, plain)
     return Entries(heads, records, layouts, keys, key_numbers, lists)
@@ -79,9 +79,9 @@ def read_keys(buffer: Buffer, heads: Array) -> tuple[list[str], Array, Array, Ar
     """The distinct keys of the entries at `heads`; each entry's key's number, and its value's span."""
     at, stop = buffer.span(heads)
     start, end = buffer.span(at)
-    require((buffer.peek(heads) == FIELD_1) & (buffer.peek(at) == FIELD_1) & (end < stop))
+    expect((buffer.peek(heads) == FIELD_1) & (buffer.peek(at) == FIELD_1) & (end < stop))
     tag, value = buffer.last_field(end, stop)
-    require(tag == FIELD_2)
+    expect(tag == FIELD_2)
     members, groups = group_equal(buffer, start, end - start)
     numbers: dict[str, int] = {}
     group_numbers = []
@@ -89,19 +89,19 @@ def read_keys(buffer: Buffer, heads: Array) -> tuple[list[str], Array, Array, Ar
         try:
             group_numbers.append(numbers.setdefault(buffer.data[first:last].decode(), len(numbers)))
         except UnicodeDecodeError:
-            raise Unusual from None
+            raise NeedsFallback from None
     return list(numbers), np.array(group_numbers, np.int64).take(groups), value, stop
 
 
 def read_lists(buffer: Buffer, at: Array, stop: Array) -> Lists:
     """The lists of the Features at each `at:stop`."""
     tag, inner = buffer.last_field(at, stop)
-    require((tag == 0x0A) | (tag == 0x12) | (tag == 0x1A) | (at == stop))
+    expect((tag == 0x0A) | (tag == 0x12) | (tag == 0x1A) | (at == stop))
     kinds = (tag >> 3).view(np.int8)
     start, end = buffer.span(inner)
     empty = inner == stop
     np.minimum(start, stop, out=start)
     single = (buffer.peek(inner) == FIELD_1) & (end == stop)
     plain = np.where(kinds == BYTES, single, single | empty)
-    require((plain | (kinds == BYTES)) & ((kinds != FLOAT) | ((stop - start) & 3 == 0)))
+    expect((plain | (kinds == BYTES)) & ((kinds != FLOAT) | ((stop - start) & 3 == 0)))
     return Lists(kinds, inner, start, stop, plain)

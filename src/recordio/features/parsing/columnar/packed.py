@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from recordio.features.parsing.columnar.buffer import Buffer, require, unaligned
+from recordio.features.parsing.columnar.buffer import Buffer, expect, unaligned
 from recordio.features.ragged import Array, splits_of
 
 _LONG = 64  # items in a list, above which copying each list beats indexing each item
@@ -24,7 +24,7 @@ def read_int64s(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array
     is_last = data < 0x80
     if not len(data):
         return np.empty(0, np.int64), offsets
-    require(is_last.take(offsets[1:] - 1, mode="clip") | (size == 0))
+    expect(is_last.take(offsets[1:] - 1, mode="clip") | (size == 0))
     values = np.empty(np.count_nonzero(is_last), np.int64)
     # With one value in each list, as most have, the splits need no counting.
     scalars = len(values) == len(size) and size.all()
@@ -61,7 +61,7 @@ def _decode_varints(data: Array, ends: Array, out: Array) -> None:
     longer, at = longer[more], at[more] + 4
     digits, _ = _digits(words[at])
     out[longer] |= digits.astype(np.int64) << 56
-    require((digits <= 0xFF) & (ends[longer] <= at + 1))  # no more than 64 bits, in ten bytes
+    expect((digits <= 0xFF) & (ends[longer] <= at + 1))  # no more than 64 bits, in ten bytes
 
 
 def _digits(word: Array) -> tuple[Array, Array]:

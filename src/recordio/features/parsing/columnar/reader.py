@@ -1,7 +1,7 @@
 """Reads the columns of many records at once, with NumPy, whatever the order or the set of their keys.
 
 It accepts a record only where the protobuf library would read the same values from it. So it checks every
-feature, wanted or not, and raises `Unusual` for anything else, valid or not.
+feature, wanted or not, and raises `NeedsFallback` for anything else, valid or not.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from recordio.allocator import warm_heap
 from recordio.errors import ParseError
 from recordio.features.messages import ABSENT, BYTES, FLOAT, INT64, NO_KIND
 from recordio.features.parsing.column import Column, ListColumn
-from recordio.features.parsing.columnar.buffer import Buffer, Unusual
+from recordio.features.parsing.columnar.buffer import Buffer, NeedsFallback
 from recordio.features.parsing.columnar.entries import (
     Entries,
     Lists,
@@ -178,7 +178,7 @@ def _tabulate(
     table[cells] = values
     kept = table[: keys * stride]
     if np.count_nonzero(kept != absent) < np.count_nonzero(cells < len(kept)):
-        raise Unusual  # a record repeats a key
+        raise NeedsFallback  # a record repeats a key
     return kept.reshape(keys, stride)[:, :count]
 
 

@@ -13,7 +13,7 @@ from recordio.image.codecs.png import PIXELS_PER_BYTE
 from recordio.image.header import check_limit, check_plausible
 
 
-def open_picture(data: bytes) -> Image.Image:
+def open_image(data: bytes) -> Image.Image:
     """`data` as a loaded Pillow image, in its own mode. Pillow reads more formats than the decoders do."""
     unknown = "the image's header is damaged"
     try:
@@ -43,7 +43,7 @@ def format_of(picture: Image.Image) -> str:
     return "JPEG" if picture.format == "MPO" else str(picture.format)
 
 
-def save_picture(picture: Image.Image, image_format: str, **options: Any) -> bytes:
+def save_image(picture: Image.Image, image_format: str, **options: Any) -> bytes:
     """`picture` as the bytes of a file."""
     buffer = io.BytesIO()
     picture.save(buffer, image_format, **options)

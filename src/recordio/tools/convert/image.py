@@ -12,7 +12,7 @@ from PIL import Image
 from recordio.errors import DecodeError
 from recordio.image import decode_image
 from recordio.tasks import keys
-from recordio.tasks.pictures import open_picture, save_picture
+from recordio.tasks.images import open_image, save_image
 from recordio.tasks.segmentation import read_image
 from recordio.tools.content import image_header
 
@@ -53,15 +53,15 @@ def load_photo(path: Path, annotated_size: tuple[int, int] | None = None, *, use
     if info and info.format in ("JPEG", "PNG") and not turn:
         decode_image(data, channels=3)
         return Photo(data, info.format, info.height, info.width, [])
-    picture = read_image(data) if turn else open_picture(data)
+    picture = read_image(data) if turn else open_image(data)
     notes = ["images turned upright by their EXIF orientation"] if info and turn else []
     if info and info.format == "JPEG":
         picture = picture if picture.mode == "L" else picture.convert("RGB")
-        data = save_picture(picture, "JPEG", quality=95, subsampling=0)
+        data = save_image(picture, "JPEG", quality=95, subsampling=0)
         return Photo(data, "JPEG", picture.height, picture.width, notes)
     if not info or info.format != "PNG":
         notes.append("images in other formats stored as PNG")
-    return Photo(save_picture(_for_png(picture), "PNG"), "PNG", picture.height, picture.width, notes)
+    return Photo(save_image(_for_png(picture), "PNG"), "PNG", picture.height, picture.width, notes)
 
 
 def _for_png(picture: Image.Image) -> Image.Image:
