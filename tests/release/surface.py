@@ -33,7 +33,7 @@ PARTNER_MODULES = [
     *(f"recordio_tf.tasks.{name}" for name in _TASKS),
 ]
 # Users get these from a function. Their constructors take private types.
-_NOT_CONSTRUCTED = {"Dataset", "DatasetIterator"}
+NOT_CONSTRUCTED = {"Dataset", "DatasetIterator"}
 _PROTOCOLS = {"call", "enter", "exit", "getitem", "getitems", "iter", "len", "next"}
 _POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
@@ -53,7 +53,7 @@ def public_members(cls):
     return sorted(name for name in names if not name.startswith("_") or name.strip("_") in _PROTOCOLS)
 
 
-def _parameters(function):
+def parameters(function):
     """Each parameter's name, kind and, if it has one, default."""
     try:
         found = inspect.signature(function).parameters.values()
@@ -64,7 +64,7 @@ def _parameters(function):
 
 def _describe(name, value):
     if inspect.isfunction(value) or inspect.ismethod(value):
-        return {"parameters": _parameters(value)}
+        return {"parameters": parameters(value)}
     if isinstance(value, str | int):
         return {"value": value}
     if dataclasses.is_dataclass(value) and not inspect.isclass(value):
@@ -72,7 +72,7 @@ def _describe(name, value):
     if not inspect.isclass(value) or not is_ours(value) or value.__module__.endswith("_pb2"):
         return {}
     members = {key: _describe(key, getattr(value, key, None)) for key in public_members(value)}
-    return {"members": members} | ({} if name in _NOT_CONSTRUCTED else {"parameters": _parameters(value)})
+    return {"members": members} | ({} if name in NOT_CONSTRUCTED else {"parameters": parameters(value)})
 
 
 def describe_module(name):
