@@ -1,4 +1,4 @@
-"""One hint to the C allocator."""
+"""Making glibc's allocator reuse large buffers."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ import numpy as np
 
 @functools.cache
 def warm_heap() -> None:
-    """Free one large, untouched array, which under glibc takes up to half off all later work on blocks.
+    """Allocate and free one large array, which under glibc saves up to half the time of reading and parsing.
 
-    Until it has freed something so large, glibc returns each block's buffers to the system, and the next
-    block faults their pages in again. See M_MMAP_THRESHOLD in mallopt(3); it adapts up to 32 MiB.
+    By default glibc returns each large buffer to the system, so the next block of records pays for page
+    faults again. Freeing a large buffer raises that threshold, up to 32 MiB, for the whole process. See
+    M_MMAP_THRESHOLD in mallopt(3). The array is never written, so it uses no memory.
     """
     np.empty(31 << 20, np.uint8)

@@ -6,10 +6,22 @@ from types import ModuleType
 
 
 def get_backend(name: str) -> ModuleType:
-    """The module registered under `name` in the `recordio.backends` entry point: "numpy" or "tf".
+    """Import a backend by name.
 
-    >>> rio.get_backend("numpy") is rio
-    True
+    Args:
+        name: "numpy" for `recordio`, "tf" for `recordio_tf`, or any other name that a package registers in
+            the `recordio.backends` entry point group.
+
+    Returns:
+        The backend's module.
+
+    Raises:
+        ValueError: No backend has that name.
+        ImportError: The backend's framework is not installed.
+
+    Example:
+        >>> rio.get_backend("numpy") is rio
+        True
     """
     from importlib.metadata import entry_points  # Slow to import, and rarely needed.
 

@@ -1,6 +1,6 @@
-"""What bad data raises, and what `on_corrupt` does about it.
+"""The errors that bad data raises, and the handling of `on_corrupt`.
 
-The layer that finds a fault says what it is. The layers above add where it is, with `locate`.
+The layer that finds a fault raises it with the cause. Higher layers add the file and record with `locate`.
 """
 
 from __future__ import annotations
@@ -11,10 +11,20 @@ from typing import Literal, TypeAlias
 
 
 class RecordError(Exception):
-    """Bad data. `path`, `record` (counted from 0), `offset` and `key` are None where unknown.
+    """The base class of errors caused by bad data. These are the errors that `on_corrupt` handles.
 
-    >>> print(RecordError("the payload is cut short", path="train.tfrecord", record=812))
-    train.tfrecord, record 812: the payload is cut short
+    Each argument is also an attribute.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Example:
+        >>> print(rio.RecordError("the payload is cut short", path="train.tfrecord", record=812))
+        train.tfrecord, record 812: the payload is cut short
     """
 
     def __init__(
@@ -35,7 +45,7 @@ class RecordError(Exception):
 
     def __str__(self) -> str:
         place = self._place()
-        # PyTorch's DataLoader makes a worker's error anew, with the whole traceback for a reason.
+        # PyTorch's DataLoader re-creates a worker's error, passing the whole traceback as `reason`.
         if not place and self.reason.startswith(f"Caught {type(self).__name__} "):
             return "\n".join(map(printable, self.reason.split("\n")))
         return printable(f"{', '.join(place)}: {self.reason}" if place else self.reason)
@@ -46,10 +56,30 @@ class RecordError(Exception):
 
 
 class CorruptRecordError(RecordError):
-    """Damaged framing or compression.
+    """A file's framing or compression is damaged.
 
-    `offset` is where the damage starts, and `length` how many bytes were passed over to reach the next
-    sound record, or None if that is unknown. In a compressed file both count decompressed bytes.
+    In a compressed file, `offset` and `length` count decompressed bytes.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Attributes:
+        length: How many bytes were skipped to reach the next valid record, or None if that is unknown.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write(b"one")
+        >>> with open("words.tfrecord", "ab") as file:
+        ...     _ = file.write(b"junk")
+        >>> errors = []
+        >>> list(rio.read_records("words.tfrecord", on_corrupt=errors.append))
+        [b'one']
+        >>> type(errors[0]).__name__, errors[0].record, errors[0].offset, errors[0].length
+        ('CorruptRecordError', 1, 19, 4)
     """
 
     length: int | None = None
@@ -60,15 +90,53 @@ class CorruptRecordError(RecordError):
 
 
 class ParseError(RecordError):
-    """A record that is not the expected message, or does not fit the feature spec."""
+    """A record is not the expected protobuf message, or does not match the feature spec.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Example:
+        >>> record = rio.serialize_example({"label": "cat"})
+        >>> try:
+        ...     rio.parse_single_example(record, {"label": rio.FixedLenFeature([], "int64")})
+        ... except rio.ParseError as error:
+        ...     print(error)
+        "label" holds bytes values, expected int64
+    """
 
 
 class DecodeError(RecordError):
-    """An image or tensor that cannot be decoded."""
+    """An image or tensor cannot be decoded.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Example:
+        >>> try:
+        ...     rio.decode_raw(b"abc", "int16")
+        ... except rio.DecodeError as error:
+        ...     print(error)
+        3 bytes are not a whole number of 2-byte int16 values
+    """
 
 
 class RecordWarning(UserWarning):
-    """Data was skipped or left out, and the program goes on without it."""
+    """Data was skipped or left out, and the program continues without it.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("error", rio.RecordWarning)  # Make any loss of data fatal.
+        ...     example = rio.parse_single_example(rio.serialize_example({"label": 7}))
+    """
 
 
 OnCorrupt: TypeAlias = Literal["raise", "skip"] | Callable[[RecordError], object]
@@ -76,7 +144,7 @@ Handler: TypeAlias = Callable[[RecordError], object]
 
 
 def error_handler(on_corrupt: OnCorrupt) -> Handler:
-    """The function to call with each error; if it returns, the bad data is skipped."""
+    """Return the function to call with each error. If that function returns, the bad data is skipped."""
     if callable(on_corrupt):
         return on_corrupt
     if on_corrupt == "raise":
@@ -96,19 +164,19 @@ def _warn(error: RecordError) -> None:
 
 
 def locate(error: BaseException, path: str, record: int, offset: int | None = None) -> None:
-    """Say which record was being handled when `error` was raised, keeping the exception's type."""
+    """Add the file and record that were being handled to `error`, without changing its type."""
     if isinstance(error, RecordError) and error.path is None:
         error.path, error.record, error.offset = path, record, offset
         return
     place = printable(f"{path}, record {record}")
     if type(error).__str__ is BaseException.__str__ and [type(arg) for arg in error.args] == [str]:
         error.args = (f"{place}: {error.args[0]}",)
-    else:  # Its arguments are data, as a KeyError's are.
+    else:  # Its arguments may be data, like a KeyError's key, so they must not change.
         error.add_note(f"while handling {place}")
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that it cannot drive a terminal."""
+    """Escape the control characters in `text`, so that printing it cannot send commands to a terminal."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -1,4 +1,4 @@
-"""Third-party packages that only some users install."""
+"""Importing optional dependencies."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from types import ModuleType
 
 @functools.cache
 def optional(module: str) -> ModuleType | None:
-    """A module of the `fast` extra, or None. Callers give the same results either way."""
+    """Import a module of the `fast` extra, or return None. Callers give the same results either way."""
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -17,7 +17,7 @@ def optional(module: str) -> ModuleType | None:
 
 
 def require(module: str, purpose: str, package: str | None = None) -> ModuleType:
-    """A module that `purpose` cannot do without, or an ImportError naming the package to install."""
+    """Import a module that `purpose` needs. If it is missing, the error names the package to install."""
     top = module.partition(".")[0]
     try:
         return importlib.import_module(module)

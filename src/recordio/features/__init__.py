@@ -1,1 +1,1 @@
-"""Bytes to arrays and back: Examples, SequenceExamples and tensors. No I/O, except in `infer`."""
+"""Converting between bytes and arrays: Examples, SequenceExamples and tensors. Only `inference` does I/O."""

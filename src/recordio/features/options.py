@@ -1,4 +1,4 @@
-"""Checks of the arguments that are not specs. Declarations only, shared by both backends."""
+"""Checks of the parsing and tensor functions' arguments, other than specs. Both backends use them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 
 def check_batch(serialized: Any) -> None:
+    """Reject a batch of records that NumPy's `S` dtype has already damaged."""
     if isinstance(serialized, np.ndarray) and serialized.dtype.kind == "S":
         raise TypeError(
             "an array of dtype S has lost its records' trailing zeros: use a list, or dtype=object"
@@ -15,14 +16,14 @@ def check_batch(serialized: Any) -> None:
 
 
 def raw_strings(data: Any) -> Any:
-    """`data`, unless it is an array of dtype S: then its items as objects, with their trailing zeros."""
+    """Convert an array of dtype `S` to an object array, keeping trailing zeros. Return all else as it is."""
     if isinstance(data, np.ndarray) and data.dtype.kind == "S":
         return data.view(f"V{data.itemsize}").astype(object)
     return data
 
 
 def check_raw(out_type: Any, itemsize: int | None, fixed_length: int | None) -> None:
-    """`decode_raw`'s options. `itemsize` is None for strings."""
+    """Check the options of `decode_raw`. `itemsize` is None if `out_type` is a string type."""
     if itemsize is None or out_type is None:
         raise ValueError("out_type must be a numeric dtype")
     if str(out_type).startswith(">"):
@@ -32,7 +33,7 @@ def check_raw(out_type: Any, itemsize: int | None, fixed_length: int | None) -> 
 
 
 def check_exact(given: Any, array: Any) -> None:
-    """Refuses an `array` that NumPy made from `given` by dropping a mask or by rounding integers."""
+    """Raise if NumPy dropped a mask, or rounded integers, when it converted `given` to `array`."""
     if np.ma.is_masked(given):
         raise ValueError("a tensor cannot hold masked values; fill or drop them first")
     rounded = isinstance(given, list | tuple) and array.dtype == np.float64 and array.max(initial=0) >= 2**63

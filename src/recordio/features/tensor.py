@@ -1,4 +1,4 @@
-"""Arrays of any dtype as bytes: serialized tensors, which carry their dtype and shape, and raw values."""
+"""Storing arrays of any dtype as bytes: serialized tensors, which keep dtype and shape, and raw values."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from google.protobuf import message
 
+from recordio.arguments import either
 from recordio.errors import DecodeError
 from recordio.extras import require
 from recordio.features.messages import Serialized, as_bytes
@@ -38,88 +39,144 @@ _TYPES = {
     "uint64": (23, "uint64_val"),
 }
 _NAMES = {code: name for name, (code, _) in _TYPES.items()}
-_MAX_RANK = 32  # NumPy 1's
+_MAX_RANK = 32  # The most dimensions that NumPy 1 allows.
 
 
-def serialize_tensor(array: Any) -> bytes:
-    """What `tf.io.serialize_tensor` writes for `np.asarray(array)`. Text is stored as UTF-8.
+def serialize_tensor(array: Any = None, name: str | None = None, *, tensor: Any = None) -> bytes:
+    """Serialize an array with its dtype and shape, to the same bytes as `tf.io.serialize_tensor`.
 
-    >>> rio.serialize_tensor(np.float32(1)).hex()
-    '0801120022040000803f'
+    Args:
+        array: An array of bools, numbers or strings, or anything that `np.asarray` accepts. Text is stored as
+            UTF-8.
+        name: Ignored. TensorFlow uses it to name the op.
+        tensor: TensorFlow's name for `array`.
+
+    Returns:
+        A serialized TensorProto.
+
+    Raises:
+        TypeError: A tensor cannot hold values of this type.
+        ValueError: The array has masked values, or integers that do not fit int64.
+
+    Example:
+        >>> rio.serialize_tensor(np.float32(1)).hex()
+        '0801120022040000803f'
     """
-    given, array = array, as_array(array)
+    given = either(array=array, tensor=tensor)
+    array = as_array(given)
     check_exact(given, array)
-    name = dtype_name(array.dtype)
-    if name not in _TYPES:
+    type_name = dtype_name(array.dtype)
+    if type_name not in _TYPES:
         raise TypeError(f"a tensor cannot hold {array.dtype} values")
-    tensor = Tensor(dtype=_TYPES[name][0], tensor_shape={"dim": [{"size": size} for size in array.shape]})
-    if name == "bytes":
+    proto = Tensor(dtype=_TYPES[type_name][0], tensor_shape={"dim": [{"size": size} for size in array.shape]})
+    if type_name == "bytes":
         for item in array.flat:
             if not isinstance(item, bytes | str):
                 raise TypeError(
                     f"a tensor holds numbers of one dtype or strings, not the object {item!r:.40}"
                 )
-            tensor.string_val.append(item.encode() if isinstance(item, str) else bytes(item))
-    if name == "bytes" or not array.size:
-        return tensor.SerializeToString()
+            proto.string_val.append(item.encode() if isinstance(item, str) else bytes(item))
+    if type_name == "bytes" or not array.size:
+        return proto.SerializeToString()
     content = np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
-    return b"".join([tensor.SerializeToString(), field_head(4, len(content)), content.data])
+    return b"".join([proto.SerializeToString(), field_head(4, len(content)), content.data])
 
 
-def parse_tensor(data: Serialized, out_type: Any = None) -> Array:
-    """The array in a serialized tensor. If `out_type` is given, another dtype is a DecodeError.
+def parse_tensor(
+    data: Serialized | None = None,
+    out_type: Any = None,
+    name: str | None = None,
+    *,
+    serialized: Serialized | None = None,
+) -> Array:
+    """Read the array in a serialized tensor, as `tf.io.parse_tensor` does.
 
-    >>> rio.parse_tensor(rio.serialize_tensor(np.eye(2, dtype=np.uint8)))
-    array([[1, 0],
-           [0, 1]], dtype=uint8)
+    Args:
+        data: A serialized TensorProto.
+        out_type: The dtype that the tensor must have, or None to accept any.
+        name: Ignored. TensorFlow uses it to name the op.
+        serialized: TensorFlow's name for `data`.
+
+    Returns:
+        A new array with the stored dtype and shape. Strings are `bytes` in an object array.
+
+    Raises:
+        DecodeError: `data` is not a valid tensor, has another dtype than `out_type`, or declares more than
+            `limits.max_tensor_elements` elements.
+
+    Example:
+        >>> rio.parse_tensor(rio.serialize_tensor(np.eye(2, dtype=np.uint8)))
+        array([[1, 0],
+               [0, 1]], dtype=uint8)
     """
     expected = None if out_type is None else _name(out_type)
-    data = as_bytes(data)
+    data = as_bytes(either(data=data, serialized=serialized))
     try:
         tensor = Tensor.FromString(data)
     except message.DecodeError:
         raise DecodeError(f"not a serialized tensor: {len(data):,} bytes starting {data[:12]!r}") from None
-    name = _NAMES.get(tensor.dtype)
-    if name is None:
+    type_name = _NAMES.get(tensor.dtype)
+    if type_name is None:
         raise DecodeError(f"not a serialized tensor of a supported dtype: its dtype code is {tensor.dtype}")
-    if expected not in (None, name):
-        raise DecodeError(f"the tensor holds {name}, expected {expected}")
+    if expected not in (None, type_name):
+        raise DecodeError(f"the tensor holds {type_name}, expected {expected}")
     shape = [dim.size for dim in tensor.tensor_shape.dim]
     if len(shape) > _MAX_RANK:
         raise DecodeError(f"the tensor has {len(shape)} dimensions, over NumPy's limit of {_MAX_RANK}")
     if tensor.tensor_shape.unknown_rank or min(shape, default=0) < 0:
         raise DecodeError(f"the tensor's shape is not fully known: {shape or 'it has no rank'}")
-    size, dtype = math.prod(shape), _dtype(name)
+    size, dtype = math.prod(shape), _dtype(type_name)
     if reason := limit_message("max_tensor_elements", size, f"a tensor of shape {shape}"):
         raise DecodeError(reason)
     if math.prod(filter(None, shape)) * dtype.itemsize >= 1 << 63:
         raise DecodeError(f"the tensor's shape {shape} is too large for NumPy")
     content = tensor.tensor_content
     if not content:
-        return _listed(getattr(tensor, _TYPES[name][1]), dtype, size).reshape(shape)
-    if name == "bytes":
+        return _listed(getattr(tensor, _TYPES[type_name][1]), dtype, size).reshape(shape)
+    if type_name == "bytes":
         return _strings(content, size).reshape(shape)
     if len(content) != size * dtype.itemsize:
-        needed = f"{name} of shape {shape} needs {size * dtype.itemsize:,}"
+        needed = f"{type_name} of shape {shape} needs {size * dtype.itemsize:,}"
         raise DecodeError(f"the tensor has {len(content):,} bytes, but {needed}")
-    if name == "bool" and np.frombuffer(content, np.uint8).max() > 1:
+    if type_name == "bool" and np.frombuffer(content, np.uint8).max() > 1:
         raise DecodeError("the bool tensor holds a byte other than 0 and 1")
     return np.frombuffer(content, dtype.newbyteorder("<")).astype(dtype).reshape(shape)
 
 
 def decode_raw(
-    data: Any, out_type: Any, little_endian: bool = True, fixed_length: int | None = None
+    data: Any = None,
+    out_type: Any = None,
+    little_endian: bool = True,
+    fixed_length: int | None = None,
+    name: str | None = None,
+    *,
+    input_bytes: Any = None,
 ) -> Array:
-    """The numbers in a string of bytes, or in an array of strings, along a new last axis.
+    """Interpret raw bytes as numbers, as `tf.io.decode_raw` does.
 
-    The strings must be of one length, unless `fixed_length` cuts or zero-pads them to so many bytes.
+    Args:
+        data: One byte string, or a list or array of byte strings.
+        out_type: The dtype of the numbers.
+        little_endian: Whether the numbers are stored with their lowest byte first.
+        fixed_length: If given, each string is first truncated or zero-padded to this many bytes. Otherwise
+            all strings must have the same length.
+        name: Ignored. TensorFlow uses it to name the op.
+        input_bytes: TensorFlow's name for `data`.
 
-    >>> rio.decode_raw([b"\\x01\\x00\\x02\\x00", b"\\x03\\x00"], np.int16, fixed_length=4).tolist()
-    [[1, 2], [3, 0]]
+    Returns:
+        A new array with the shape of `data`, plus a last axis for each string's numbers.
+
+    Raises:
+        DecodeError: The strings differ in length, or their length is not a multiple of the dtype's size.
+
+    Example:
+        >>> rio.decode_raw([b"\\x01\\x00\\x02\\x00", b"\\x03\\x00"], np.int16, fixed_length=4).tolist()
+        [[1, 2], [3, 0]]
     """
-    name = _name(out_type)
-    dtype = _dtype(name)
-    check_raw(out_type, None if name == "bytes" else dtype.itemsize, fixed_length)
+    data = either(data=data, input_bytes=input_bytes)
+    type_name = _name(out_type)
+    dtype = _dtype(type_name)
+    check_raw(out_type, None if type_name == "bytes" else dtype.itemsize, fixed_length)
     if isinstance(data, bytes | bytearray | memoryview):
         shape, strings = (), [as_bytes(data)]
     else:
@@ -132,13 +189,22 @@ def decode_raw(
         raise DecodeError(f"the strings have {lengths[0]:,} to {lengths[-1]:,} bytes, expected one length")
     if lengths[0] % dtype.itemsize:
         raise DecodeError(
-            f"{lengths[0]:,} bytes are not a whole number of {dtype.itemsize}-byte {name} values"
+            f"{lengths[0]:,} bytes are not a whole number of {dtype.itemsize}-byte {type_name} values"
+            + (". They are a serialized tensor: use parse_tensor" if _is_tensor(strings[0]) else "")
         )
     raw = np.frombuffer(bytearray().join(strings), np.uint8)
-    values = raw != 0 if name == "bool" else raw.view(dtype)
+    values = raw != 0 if type_name == "bool" else raw.view(dtype)
     if little_endian != np.little_endian:
         values.byteswap(inplace=True)
     return values.reshape(*shape, lengths[0] // dtype.itemsize)
+
+
+def _is_tensor(data: bytes) -> bool:
+    try:
+        tensor = Tensor.FromString(data)
+    except message.DecodeError:
+        return False
+    return tensor.dtype in _NAMES and tensor.HasField("tensor_shape")
 
 
 def _name(out_type: Any) -> str:
@@ -160,11 +226,14 @@ def _dtype(name: str) -> np.dtype[Any]:
 
 
 def _listed(field: Any, dtype: np.dtype[Any], size: int) -> Array:
-    """`size` values from a typed field. A short list repeats its last value, and an empty one means zeros."""
+    """Read `size` values from a repeated field such as `float_val`.
+
+    As in TensorFlow, a short list is padded with its last value, and an empty list means zeros.
+    """
     items = field[: size * (2 if dtype.kind == "c" else 1)]
     if dtype.kind == "c":
         values = np.array(items[: len(items) // 2 * 2], f"f{dtype.itemsize // 2}").view(dtype)
-    elif dtype.itemsize <= 2 and dtype.kind != "b":  # held in int32s; half floats as bit patterns
+    elif dtype.itemsize <= 2 and dtype.kind != "b":  # Stored as int32, half floats by their bits.
         values = np.array(items, np.int32).astype(f"u{dtype.itemsize}").view(dtype)
     else:
         values = np.array(items, dtype)
@@ -174,7 +243,7 @@ def _listed(field: Any, dtype: np.dtype[Any], size: int) -> Array:
 
 
 def _strings(content: bytes, size: int) -> Array:
-    """Strings stored as all their lengths, in varints, and then all their bytes."""
+    """Read `size` strings from `tensor_content`, which has all their lengths and then all their bytes."""
     lengths: list[int] = []
     length = shift = at = 0
     while len(lengths) < size and at < len(content) and shift < 35:

@@ -1,7 +1,6 @@
-"""The four parse functions, with `tf.io`'s names, arguments and semantics.
+"""The four parse functions, with the names, arguments and semantics of `tf.io`'s.
 
-A record that is not the expected message, or does not fit the specs, raises ParseError. Results are new,
-writable arrays. For one record, a value of shape [] is a NumPy scalar or plain `bytes`.
+Results are new, writable arrays. For a single record, a value of shape [] is a NumPy scalar or `bytes`.
 """
 
 from __future__ import annotations
@@ -23,25 +22,16 @@ from recordio.features.parsing.fast_example import read_features
 from recordio.features.parsing.parser import Parser, Specs
 from recordio.features.parsing.per_record import read_stored
 
-__all__ = [
-    "Parser",
-    "make_parser",
-    "parse_example",
-    "parse_sequence_example",
-    "parse_single_example",
-    "parse_single_sequence_example",
-]
-
-# The latest parsers and their specs, by their keys, so that a loop over records checks its specs once.
+# Recent parsers and their specs, by the specs' keys, so that a loop over records checks its specs only once.
 _recent: dict[object, tuple[list[Any], Parser]] = {}
 
 
 def make_parser(features: Specs | None, sequence_features: Specs | None = None) -> Parser:
-    """A parser of Examples or, if `sequence_features` is not None, of SequenceExamples."""
+    """Return a parser of Examples or, if `sequence_features` is not None, of SequenceExamples."""
     try:
         given = [*(features or {}).values(), *(sequence_features or {}).values()]
     except AttributeError:
-        return Parser(features, sequence_features)  # which words the refusal
+        return Parser(features, sequence_features)  # Not a mapping: let Parser raise the error.
     keys = tuple(features or ()), None if sequence_features is None else tuple(sequence_features)
     if (recent := _recent.get(keys)) and all(map(operator.is_, given, recent[0])):
         return recent[1]
@@ -52,38 +42,76 @@ def make_parser(features: Specs | None, sequence_features: Specs | None = None) 
     return parser
 
 
-def parse_single_example(serialized: Serialized, features: Specs | None = None) -> dict[str, Any]:
-    """The features of one Example. Without specs, every key as a vector, or None if it has no kind.
+def parse_single_example(
+    serialized: Serialized,
+    features: Specs | None = None,
+    example_names: object = None,
+    name: str | None = None,
+) -> dict[str, Any]:
+    """Parse one serialized Example.
 
-    >>> record = rio.serialize_example({"name": "cat", "box": [1, 2, 3, 4]})
-    >>> rio.parse_single_example(record, {"name": rio.FixedLenFeature([], bytes)})
-    {'name': b'cat'}
-    >>> rio.parse_single_example(record)
-    {'box': array([1, 2, 3, 4]), 'name': array([b'cat'], dtype=object)}
+    Args:
+        serialized: The record.
+        features: A spec for each feature to read, by key. With None, every feature is read as a vector, and a
+            feature with no kind (no list of values is set) is None.
+        example_names: Ignored. TensorFlow uses it in error messages.
+        name: Ignored. TensorFlow uses it to name the op.
+
+    Returns:
+        Each feature's value, by key.
+
+    Raises:
+        ParseError: The record is not an Example, or does not match `features`.
+
+    Example:
+        >>> record = rio.serialize_example({"name": "cat", "box": [1, 2, 3, 4]})
+        >>> rio.parse_single_example(record, {"name": rio.FixedLenFeature([], bytes)})
+        {'name': b'cat'}
+        >>> rio.parse_single_example(record)
+        {'box': array([1, 2, 3, 4]), 'name': array([b'cat'], dtype=object)}
     """
     record = as_bytes(serialized)
     if features is not None:
         parsed: dict[str, Any] = make_parser(features).one(record)
         return parsed
     try:
-        held = read_features(record)
+        stored = read_features(record)
     except NeedsFallback:
-        held = read_stored(record, sequence=False).features
-        _warn_of_rest(record)
+        stored = read_stored(record, sequence=False).features
+        _warn_of_unread_fields(record)
     vectors: dict[str, Any] = {}
-    for key in sorted(held):
-        kind, values = held[key]
+    for key in sorted(stored):
+        kind, values = stored[key]
         vectors[key] = to_vector(kind, values) if kind else None
     return vectors
 
 
-def parse_example(serialized: Iterable[Serialized] | Serialized, features: Specs) -> dict[str, Any]:
-    """The features of a batch of Examples, as columns. One record, not in a list, is parsed as a single one.
+def parse_example(
+    serialized: Iterable[Serialized] | Serialized,
+    features: Specs,
+    example_names: object = None,
+    name: str | None = None,
+) -> dict[str, Any]:
+    """Parse a batch of serialized Examples.
 
-    >>> records = [rio.serialize_example({"id": 1, "tags": [7, 8]}), rio.serialize_example({"id": 2})]
-    >>> specs = {"id": rio.FixedLenFeature([], "int64"), "tags": rio.VarLenFeature("int64")}
-    >>> rio.parse_example(records, specs)
-    {'id': array([1, 2]), 'tags': <Ragged [[7, 8], []]>}
+    Args:
+        serialized: The records. One record that is not in a list is parsed as by `parse_single_example`.
+        features: A spec for each feature to read, by key.
+        example_names: Ignored. TensorFlow uses it in error messages.
+        name: Ignored. TensorFlow uses it to name the op.
+
+    Returns:
+        An array, `Ragged` or `Sparse` for each key, with one row per record.
+
+    Raises:
+        ParseError: A record is not an Example, or does not match `features`. The error's `record` is the
+            index of the first such record.
+
+    Example:
+        >>> records = [rio.serialize_example({"id": 1, "tags": [7, 8]}), rio.serialize_example({"id": 2})]
+        >>> specs = {"id": rio.FixedLenFeature([], "int64"), "tags": rio.VarLenFeature("int64")}
+        >>> rio.parse_example(records, specs)
+        {'id': array([1, 2]), 'tags': <Ragged [[7, 8], []]>}
     """
     parser = make_parser(features)
     parsed: dict[str, Any] = (
@@ -93,14 +121,32 @@ def parse_example(serialized: Iterable[Serialized] | Serialized, features: Specs
 
 
 def parse_single_sequence_example(
-    serialized: Serialized, context_features: Specs | None = None, sequence_features: Specs | None = None
+    serialized: Serialized,
+    context_features: Specs | None = None,
+    sequence_features: Specs | None = None,
+    example_name: object = None,
+    name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The context and the feature lists of one SequenceExample.
+    """Parse one serialized SequenceExample.
 
-    >>> record = rio.serialize_sequence_example({}, {"xy": [[1, 2], [3, 4]]})
-    >>> specs = {"xy": rio.FixedLenSequenceFeature([2], "int64")}
-    >>> rio.parse_single_sequence_example(record, sequence_features=specs)[1]["xy"].tolist()
-    [[1, 2], [3, 4]]
+    Args:
+        serialized: The record.
+        context_features: A spec for each context feature to read, by key.
+        sequence_features: A spec for each feature list to read, by key.
+        example_name: Ignored. TensorFlow uses it in error messages.
+        name: Ignored. TensorFlow uses it to name the op.
+
+    Returns:
+        Two dicts: the context, and the feature lists with one row per step.
+
+    Raises:
+        ParseError: The record is not a SequenceExample, or does not match the specs.
+
+    Example:
+        >>> record = rio.serialize_sequence_example({}, {"xy": [[1, 2], [3, 4]]})
+        >>> specs = {"xy": rio.FixedLenSequenceFeature([2], "int64")}
+        >>> rio.parse_single_sequence_example(record, sequence_features=specs)[1]["xy"].tolist()
+        [[1, 2], [3, 4]]
     """
     context, lists = make_parser(context_features, sequence_features or {}).one(as_bytes(serialized))
     return context, lists
@@ -110,14 +156,31 @@ def parse_sequence_example(
     serialized: Iterable[Serialized] | Serialized,
     context_features: Specs | None = None,
     sequence_features: Specs | None = None,
+    example_names: object = None,
+    name: str | None = None,
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-    """The context and the feature lists of a batch of SequenceExamples, and the lengths of the padded lists.
+    """Parse a batch of serialized SequenceExamples.
 
-    >>> records = [rio.serialize_sequence_example({}, {"x": steps}) for steps in ([5, 6], [7])]
-    >>> specs = {"x": rio.FixedLenSequenceFeature([], "int64")}
-    >>> _, lists, lengths = rio.parse_sequence_example(records, sequence_features=specs)
-    >>> lists["x"].tolist(), lengths["x"].tolist()
-    ([[5, 6], [7, 0]], [2, 1])
+    Args:
+        serialized: The records. One record that is not in a list gives results with no batch axis.
+        context_features: A spec for each context feature to read, by key.
+        sequence_features: A spec for each feature list to read, by key.
+        example_names: Ignored. TensorFlow uses it in error messages.
+        name: Ignored. TensorFlow uses it to name the op.
+
+    Returns:
+        Three dicts: the context, the feature lists, and each `FixedLenSequenceFeature`'s number of steps
+        before padding.
+
+    Raises:
+        ParseError: A record is not a SequenceExample, or does not match the specs.
+
+    Example:
+        >>> records = [rio.serialize_sequence_example({}, {"x": steps}) for steps in ([5, 6], [7])]
+        >>> specs = {"x": rio.FixedLenSequenceFeature([], "int64")}
+        >>> _, lists, lengths = rio.parse_sequence_example(records, sequence_features=specs)
+        >>> lists["x"].tolist(), lengths["x"].tolist()
+        ([[5, 6], [7, 0]], [2, 1])
     """
     parser = make_parser(context_features, sequence_features or {})
     if _is_one(serialized):
@@ -140,7 +203,8 @@ def _batch(parser: Parser, serialized: Any) -> Any:
     return parser.block(records).batch(0, len(records))
 
 
-def _warn_of_rest(record: bytes) -> None:
+def _warn_of_unread_fields(record: bytes) -> None:
+    """Warn if the record has fields that parsing it as an Example leaves out."""
     example = read_message(Example, record)
     if not len(UnknownFieldSet(example)) and not len(UnknownFieldSet(example.features)):
         return
@@ -150,5 +214,5 @@ def _warn_of_rest(record: bytes) -> None:
         if keys := sorted(both.feature_lists.feature_list):
             text = f"feature lists such as {keys[0]!r} were left out: use parse_single_sequence_example"
         elif not any(len(UnknownFieldSet(part)) for part in (both, both.context, both.feature_lists)):
-            return  # an empty set of feature lists loses nothing
+            return  # It has an empty set of feature lists, so nothing is lost.
     warnings.warn(text, RecordWarning, stacklevel=3)
