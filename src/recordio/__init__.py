@@ -4,7 +4,16 @@ import importlib
 from typing import TYPE_CHECKING
 
 from recordio.backends import get_backend
-from recordio.errors import CorruptRecordError, DecodeError, ParseError, RecordError, RecordWarning
+from recordio.errors import (
+    CorruptRecordError,
+    DecodeError,
+    FileChangedError,
+    MissingShardsWarning,
+    ParseError,
+    RecordCountError,
+    RecordError,
+    RecordWarning,
+)
 from recordio.features.inference.infer import infer_features, infer_sequence_features
 from recordio.features.messages import (
     BytesList,
@@ -60,14 +69,17 @@ __all__ = [
     "FeatureList",
     "FeatureLists",
     "Features",
+    "FileChangedError",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
     "FloatList",
     "Int64List",
     "JobResult",
+    "MissingShardsWarning",
     "ParseError",
     "Ragged",
     "RaggedFeature",
+    "RecordCountError",
     "RecordError",
     "RecordSource",
     "RecordWarning",

@@ -6,7 +6,7 @@ The layer that finds a fault raises it with the cause. Higher layers add the fil
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, TypeAlias
 
 
@@ -89,6 +89,48 @@ class CorruptRecordError(RecordError):
         return place if self.offset is None else [*place, f"byte {self.offset}"]
 
 
+class FileChangedError(CorruptRecordError):
+    """A file was cut or replaced while it was in use. This is always raised, whatever `on_corrupt` says.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write_many([b"one", b"two"])
+        >>> source = rio.RecordSource("words.tfrecord")
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write(b"three")
+        >>> try:
+        ...     source[1]
+        ... except rio.CorruptRecordError as error:
+        ...     print(error.path)
+        words.tfrecord
+    """
+
+
+class RecordCountError(RecordError):
+    """A file does not hold the number of records that its dataset's metadata declares.
+
+    This is always raised, whatever `on_corrupt` says.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Example:
+        >>> print(rio.RecordCountError("the file holds 3 records, but its metadata declares 4", path="train"))
+        train: the file holds 3 records, but its metadata declares 4
+    """
+
+
 class ParseError(RecordError):
     """A record is not the expected protobuf message, or does not match the feature spec.
 
@@ -137,6 +179,29 @@ class RecordWarning(UserWarning):
         ...     warnings.simplefilter("error", rio.RecordWarning)  # Make any loss of data fatal.
         ...     example = rio.parse_single_example(rio.serialize_example({"label": 7}))
     """
+
+
+class MissingShardsWarning(RecordWarning):
+    """A glob or folder holds only some shards of a `-0000k-of-0000n` set, as after an unfinished download.
+
+    Args:
+        message: The text of the warning.
+        missing: The names of the missing files, up to the first 100,000. This is also an attribute.
+
+    Example:
+        >>> import warnings
+        >>> with rio.RecordWriter("train-00000-of-00002") as writer:
+        ...     writer.write(b"one")
+        >>> with warnings.catch_warnings(record=True) as caught:
+        ...     warnings.simplefilter("always")
+        ...     count = rio.count_records("train-*")
+        >>> caught[0].message.missing
+        ('train-00001-of-00002',)
+    """
+
+    def __init__(self, message: str, missing: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.missing = tuple(missing)
 
 
 OnCorrupt: TypeAlias = Literal["raise", "skip"] | Callable[[RecordError], object]

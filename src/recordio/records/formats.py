@@ -8,6 +8,8 @@ from typing import Literal, TypeAlias
 from recordio.records import framing
 
 Codec: TypeAlias = Literal["gzip", "zlib"]
+# The public `compression` argument. The capitals and "" are TensorFlow's spellings.
+Compression: TypeAlias = Literal["auto", "gzip", "zlib", "GZIP", "ZLIB", ""] | None
 Format: TypeAlias = Literal["plain", "gzip", "zlib", "riegeli"]
 
 HEAD_BYTES = 512

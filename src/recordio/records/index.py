@@ -6,6 +6,7 @@ An index is text, one `offset size` line a record, where size is the payload's p
 
 from __future__ import annotations
 
+import dataclasses
 import io
 import itertools
 import os
@@ -151,7 +152,7 @@ def scan_bounds(file: File, *, keep_damage: bool = False) -> Bounds:
 
 def _damaged_bounds(file: File, keep_damage: bool) -> Bounds:
     starts = []
-    for item in scan(file, recover=keep_damage):
+    for item in scan(dataclasses.replace(file, num_records=None, record_range=None), recover=keep_damage):
         if isinstance(item, CorruptRecordError) and not keep_damage:
             raise item
         starts.append(item.offsets if isinstance(item, Block) else np.array([item.offset]))

@@ -18,6 +18,7 @@ from recordio.records import formats
 from recordio.records.compression import inflate
 from recordio.records.formats import Format
 from recordio.records.scanner import Block, Scanner
+from recordio.records.selection import clip, select
 from recordio.storage.files import File, Files, expand
 from recordio.storage.stores import StorageOptions
 from recordio.storage.streams import Stream, read_fully
@@ -120,6 +121,21 @@ def scan(
     threads: bool = True,
 ) -> Scan:
     """The blocks and errors of one file, from the record with this `offset` and `number` on."""
+
+    def is_damaged() -> bool:
+        with closing(_scan(file, True, compression, 0, 0, False)) as again:
+            return any(not isinstance(item, Block) for item in again)
+
+    with closing(_scan(file, recover, compression, offset, number, threads)) as items:
+        if file.num_records is not None:
+            yield from select(items, file, resume_at=number, recover=recover, is_damaged=is_damaged)
+        else:
+            yield from filter(None, (clip(item, number, None) for item in items))
+
+
+def _scan(
+    file: File, recover: bool, compression: str | None, offset: int, number: int, threads: bool
+) -> Scan:
     warm_heap()
     with closing(file.open()) as stream:
         # It may have been written again since it was listed.
@@ -141,7 +157,7 @@ def scan(
                 file, inflate(stream, head, found, seekable=file.size is not None), recover, threads
             )
         with closing(items):
-            yield from _from_number(items, number) if number else items
+            yield from items
 
 
 def _plain(
@@ -211,12 +227,3 @@ def _riegeli(path: str, stream: Stream, head: bytes, recover: bool) -> Scan:
         elif records := item[1]:
             yield Block(path, number, np.full(len(records), item[0], np.int64), records)
             number += len(records)
-
-
-def _from_number(items: Scan, number: int) -> Iterator[Block | CorruptRecordError]:
-    for item in items:
-        if not isinstance(item, Block):
-            if (item.record or 0) >= number:
-                yield item
-        elif (skip := max(number - item.first, 0)) < len(item.records):
-            yield Block(item.path, item.first + skip, item.offsets[skip:], item.records[skip:])

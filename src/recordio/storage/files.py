@@ -8,12 +8,14 @@ from __future__ import annotations
 import io
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, TypeAlias
 
 from recordio.errors import printable
 from recordio.parallel.ordered import map_files
+from recordio.storage.gaps import describe_names, find_gaps
 from recordio.storage.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
 from recordio.storage.streams import Descriptor, HandleStream, RemoteStream, Stream
 
@@ -40,6 +42,21 @@ class File:
     version: str = ""
     handle: IO[bytes] | None = None
     start: int | None = None
+    num_records: int | None = None  # As declared by metadata. Readers raise if the file disagrees.
+    record_range: range | None = None  # The record numbers to read. None means all of them.
+
+    def select(self, num_records: int, start: int = 0, stop: int | None = None) -> File:
+        """Return a copy that declares `num_records` records, and reads those from `start` up to `stop`."""
+        stop = num_records if stop is None else stop
+        if not 0 <= start <= stop <= num_records:
+            raise ValueError(f"{printable(self.name)} has {num_records} records, so no range {start}:{stop}")
+        record_range = None if stop - start == num_records else range(start, stop)
+        return replace(self, num_records=num_records, record_range=record_range)
+
+    @property
+    def num_selected(self) -> int | None:
+        """How many records reading this file yields, or None if no count was declared. Does no I/O."""
+        return self.num_records if self.record_range is None else len(self.record_range)
 
     @property
     def is_local(self) -> bool:
@@ -127,11 +144,11 @@ def _match(store: Store, path: str) -> list[Entry]:
     if entry and not entry.is_folder:
         return [entry]
     if entry:
-        return _record_files(store.listing(path), f"no record files in the folder {name}")
+        return _record_files(store, store.listing(path), f"no record files in the folder {name}")
     if shard_set := _SHARD_SET.fullmatch(path):
         return _shards(store, shard_set["prefix"], int(shard_set["count"]), shard_set["suffix"] or "")
     if re.search(r"[*?[]", path):
-        return _record_files(store.glob(path), f"no record files match {name}")
+        return _record_files(store, store.glob(path), f"no record files match {name}")
     hint = f'. Did you mean "{name}-*"?' if store is LOCAL and _has_shards(store, path) else ""
     raise FileNotFoundError(f"no such file or folder: {name}{hint}")
 
@@ -140,15 +157,17 @@ def _has_shards(store: Store, prefix: str) -> bool:
     return os.path.isdir(os.path.dirname(prefix) or ".") and bool(existing_shards(store, prefix))
 
 
-def _record_files(entries: list[Entry], complaint: str) -> list[Entry]:
+def _record_files(store: Store, entries: list[Entry], complaint: str) -> list[Entry]:
     names = {
         entry: os.path.basename(entry.path.rstrip("/")) for entry in sorted(entries, key=lambda e: e.path)
     }
     found = [entry for entry, name in names.items() if not entry.is_folder and not SIDECAR.fullmatch(name)]
     if found:
+        for gap in find_gaps(store, (entry.path for entry in found)):
+            warnings.warn(gap, stacklevel=2)
         return found
     passed = [name + "/" * entry.is_folder for entry, name in names.items()]
-    hint = f" (passed over folders and sidecars: {_some(passed)})" if passed else ""
+    hint = f" (passed over folders and sidecars: {describe_names(passed)})" if passed else ""
     raise FileNotFoundError(complaint + hint)
 
 
@@ -158,12 +177,8 @@ def _shards(store: Store, prefix: str, count: int, suffix: str) -> list[Entry]:
     paths = [shard_name(prefix, index, count) + suffix for index in range(count)]
     entries = map_files(store.info, paths, store is not LOCAL)
     if missing := [store.name(path) for path, entry in zip(paths, entries, strict=True) if entry is None]:
-        raise FileNotFoundError(f"{len(missing)} of {count} shards are missing: {_some(missing)}")
+        raise FileNotFoundError(f"{len(missing)} of {count} shards are missing: {describe_names(missing)}")
     return [entry for entry in entries if entry]
-
-
-def _some(names: list[str]) -> str:
-    return printable(", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else ""))
 
 
 def _from_handle(handle: object) -> File:
