@@ -1,4 +1,4 @@
-"""Static shapes for detection samples, by the arithmetic that `recordio.tasks.padding` states."""
+"""Static shapes for detection samples, by the arithmetic that `recordio.tasks.detection.padding` states."""
 
 from __future__ import annotations
 

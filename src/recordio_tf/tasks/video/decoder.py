@@ -11,8 +11,6 @@ from recordio_tf.features.parse import parse_single_sequence_example
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.tasks.fields import rgb_field, stacked
 
-__all__ = ["VideoDecoder"]
-
 _FRAME = (None, None, 3)
 
 

@@ -13,8 +13,6 @@ from recordio_tf.graph import checked, graph_ops
 from recordio_tf.image import decode_label, png_chunks
 from recordio_tf.tasks.fields import raw_field, rgb_field
 
-__all__ = ["SegmentationDecoder"]
-
 
 class SegmentationDecoder(SegmentationDeclaration):
     """Decodes a record to its image and label and, as asked, a neighbouring frame's, and depth.

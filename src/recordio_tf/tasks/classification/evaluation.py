@@ -16,8 +16,6 @@ from recordio_tf.image import central_crop, convert_image_dtype, decode_jpeg, re
 from recordio_tf.records.files import check_locations, find_sources
 from recordio_tf.records.reader import listed, open_file
 
-__all__ = ["RecordInputImagePreprocessor", "eval_image", "parse_example_proto"]
-
 
 @graph_ops
 def parse_example_proto(example_serialized: Any) -> tuple[tf.Tensor, tf.Tensor]:

@@ -1,6 +1,6 @@
 import pytest
 
-from recordio.tasks.fingerprint import fingerprint64
+from recordio.tasks.detection.fingerprint import fingerprint64
 from tests.tasks.golden import golden
 from tests.tasks.samples import FINGERPRINT_SIZES, noise
 

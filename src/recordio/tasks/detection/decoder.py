@@ -15,12 +15,8 @@ from recordio.image import decode_png
 from recordio.limit import limit_message
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS, SOURCE_ID_BUCKETS, DetectionDeclaration
-from recordio.tasks.declarations.label_map import read_label_map
+from recordio.tasks.detection.fingerprint import fingerprint64
 from recordio.tasks.fields import bad_field, decode_field, rgb_field
-from recordio.tasks.fingerprint import fingerprint64
-from recordio.tasks.padding import pad
-
-__all__ = ["TfExampleDecoder", "pad", "read_label_map"]
 
 
 class TfExampleDecoder(DetectionDeclaration):

@@ -13,8 +13,6 @@ from recordio.limit import limit_message
 from recordio.tasks.declarations.video import VideoDeclaration
 from recordio.tasks.fields import bad_field, rgb_field
 
-__all__ = ["VideoDecoder"]
-
 
 class VideoDecoder(VideoDeclaration):
     """Decodes a clip to `frames`, `label` and, with `include_audio`, `audio`.

@@ -13,8 +13,6 @@ from recordio.features.parsing import parse
 from recordio.tasks.declarations.volumetric import DecoderDeclaration, ParserDeclaration
 from recordio.tasks.fields import raw_field
 
-__all__ = ["Decoder", "Parser"]
-
 
 class Decoder(DecoderDeclaration):
     """Gives a record's image and label as bytes, under their own keys; b"" for an absent one.

@@ -25,8 +25,6 @@ from recordio.tasks import keys
 from recordio.tasks.declarations import classification as declared
 from recordio.tasks.fields import bad_field, decode_field
 
-__all__ = ["RecordInputImagePreprocessor", "eval_image", "parse_example_proto"]
-
 _PARSER = make_parser(declared.FEATURES)
 
 _Batch = tuple[NDArray[np.float32], NDArray[np.int32]]

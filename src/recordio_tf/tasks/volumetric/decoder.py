@@ -11,8 +11,6 @@ from recordio_tf.features.parse import parse_single_example
 from recordio_tf.graph import as_strings, graph_ops
 from recordio_tf.tasks.fields import raw_field
 
-__all__ = ["Decoder", "Parser"]
-
 
 class Decoder(DecoderDeclaration):
     """Gives a record's image and label as strings, under their own keys; b"" for an absent one.

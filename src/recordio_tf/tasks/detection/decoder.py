@@ -9,13 +9,9 @@ import tensorflow as tf
 
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS, SOURCE_ID_BUCKETS, DetectionDeclaration
-from recordio.tasks.declarations.label_map import read_label_map
 from recordio_tf.features.parse import parse_single_example
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.tasks.fields import rgb_field, stacked
-from recordio_tf.tasks.padding import pad
-
-__all__ = ["TfExampleDecoder", "pad", "read_label_map"]
 
 
 class TfExampleDecoder(DetectionDeclaration):

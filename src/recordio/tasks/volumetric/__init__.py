@@ -1,0 +1,5 @@
+"""The Model Garden's 3D segmentation records: an image and a label, each stored as raw bytes."""
+
+from recordio.tasks.volumetric.decoder import Decoder, Parser
+
+__all__ = ["Decoder", "Parser"]

@@ -1,0 +1,7 @@
+"""Object detection records, as the Model Garden and the Object Detection API write them."""
+
+from recordio.tasks.declarations.label_map import read_label_map
+from recordio_tf.tasks.detection.decoder import TfExampleDecoder
+from recordio_tf.tasks.detection.padding import pad
+
+__all__ = ["TfExampleDecoder", "pad", "read_label_map"]

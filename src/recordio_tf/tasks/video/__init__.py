@@ -1,0 +1,5 @@
+"""Video clips stored as SequenceExample: one encoded image per step, and the label in the context."""
+
+from recordio_tf.tasks.video.decoder import VideoDecoder
+
+__all__ = ["VideoDecoder"]
