@@ -16,7 +16,7 @@ import warnings
 from typing import Any
 
 from recordio.storage.atomic import AtomicFile
-from recordio.storage.files import existing_shards, shard_name
+from recordio.storage.shards import existing_shards, shard_name
 from recordio.storage.stores import StorageOptions, resolve
 
 _VERSION = 1

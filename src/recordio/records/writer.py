@@ -23,7 +23,7 @@ from recordio.records.formats import Codec, output_codec
 from recordio.records.framing import OVERHEAD
 from recordio.records.index import SUFFIXES, format_index
 from recordio.storage.atomic import AtomicFile
-from recordio.storage.files import existing_shards, shard_name
+from recordio.storage.shards import existing_shards, shard_name
 from recordio.storage.stores import StorageOptions, StrPath, resolve
 
 _BYTES = (bytes, bytearray, memoryview)

@@ -16,6 +16,7 @@ from typing import IO, TypeAlias
 from recordio.errors import printable
 from recordio.parallel.ordered import map_files
 from recordio.storage.gaps import describe_names, find_gaps
+from recordio.storage.shards import existing_shards, shard_name
 from recordio.storage.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
 from recordio.storage.streams import Descriptor, HandleStream, RemoteStream, Stream
 
@@ -88,21 +89,6 @@ class File:
         if isinstance(self.store, RemoteStore):
             return RemoteStream(self.store, self.path, self.size).read_at
         return Descriptor(self.path).read_at
-
-
-def shard_name(prefix: str, index: int, count: int) -> str:
-    return f"{prefix}-{index:05d}-of-{count:05d}"
-
-
-def existing_shards(store: Store, prefix: str) -> list[str]:
-    """The paths of all shards under this prefix, whatever set they belong to."""
-    folder, name = os.path.split(prefix)
-    shard = re.compile(re.escape(name) + r"-[0-9]{5,}-of-[0-9]{5,}")
-    try:
-        names = [os.path.basename(entry.path) for entry in store.listing(folder)]
-    except FileNotFoundError:
-        return []
-    return sorted(prefix + found[len(name) :] for found in names if shard.fullmatch(found))
 
 
 def expand(files: Files, storage_options: StorageOptions = None) -> list[File]:

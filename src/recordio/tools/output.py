@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from recordio.records.index import SUFFIXES
 from recordio.records.writer import Record, RecordWriter, ShardedWriter, check_prefix
 from recordio.storage.atomic import AtomicFile
-from recordio.storage.files import File, existing_shards
+from recordio.storage.files import File
+from recordio.storage.shards import existing_shards
 from recordio.storage.stores import LOCAL, StorageOptions, resolve
 
 
