@@ -114,10 +114,11 @@ __all__ = [
 
 if TYPE_CHECKING:
     from recordio import image as image
+    from recordio import random as random
 else:
 
     def __getattr__(name):
         # These load on first use, so that reading records never waits for Pillow or PyTorch.
-        if name in ("image", "tasks", "testing", "torch"):
+        if name in ("image", "random", "tasks", "testing", "torch"):
             return importlib.import_module(f"recordio.{name}")
         raise AttributeError(f"module 'recordio' has no attribute {name!r}")

@@ -16,7 +16,7 @@ from recordio.features.specs import (
     VarLenFeature,
 )
 from recordio.records.writer import RecordWriter
-from recordio_tf import image, tasks
+from recordio_tf import image, random, tasks
 from recordio_tf.crosscheck import crosscheck
 from recordio_tf.features.parse import (
     parse_example,
@@ -44,6 +44,7 @@ __all__ = [
     "parse_single_example",
     "parse_single_sequence_example",
     "parse_tensor",
+    "random",
     "read_records",
     "serialize_tensor",
     "tasks",

@@ -20,6 +20,7 @@ _TASKS = ["classification", "detection", "segmentation", "video", "volumetric"]
 CORE_MODULES = [
     "recordio",
     "recordio.image",
+    "recordio.random",
     "recordio.tasks",
     *(f"recordio.tasks.{name}" for name in ["base", "builder", "keys", *_TASKS]),
     "recordio.testing",
@@ -29,6 +30,7 @@ PARTNER_MODULES = [
     "recordio_tf",
     "recordio_tf.crosscheck",
     "recordio_tf.image",
+    "recordio_tf.random",
     "recordio_tf.tasks",
     *(f"recordio_tf.tasks.{name}" for name in _TASKS),
 ]

@@ -12,10 +12,10 @@ import tensorflow as tf
 
 import recordio as rio
 import recordio_tf
-from recordio_tf import image
+from recordio_tf import image, random
 from recordio_tf.tasks import classification, detection, segmentation, video, volumetric
 
-MIRRORED = [recordio_tf, image, classification, detection, segmentation, video, volumetric]
+MIRRORED = [recordio_tf, image, random, classification, detection, segmentation, video, volumetric]
 ONLY_HERE = {"dataset": ["initial_epoch", "prefetch_to_device"]}
 
 
@@ -26,7 +26,7 @@ def parameters(function):
 @pytest.mark.parametrize("module", MIRRORED, ids=lambda module: module.__name__)
 def test_signatures_are_those_of_the_core(module):
     core = importlib.import_module(module.__name__.replace("recordio_tf", "recordio"))
-    for name in set(module.__all__) - {"crosscheck", "image", "tasks"}:
+    for name in set(module.__all__) - {"crosscheck", "image", "random", "tasks"}:
         ours, theirs = getattr(module, name), getattr(core, name)
         shared = [each for each in parameters(ours) if each[0] not in ONLY_HERE.get(name, ())]
         assert shared == parameters(theirs), name
@@ -104,7 +104,7 @@ def test_python_values_serialize_as_in_the_core(value):
         lambda b: b.decode_raw(b"", bytes),
         lambda b: b.decode_raw(b"", "nothing"),
         lambda b: b.decode_raw(b"", "int16", fixed_length=3),
-        lambda b: b.image.resize(np.zeros((2, 2, 1)), (2, 2), "bicubic"),
+        lambda b: b.image.resize(np.zeros((2, 2, 1)), (2, 2), "cubic"),
         lambda b: b.image.resize(np.zeros((2, 2, 1)), (0, 2)),
         lambda b: b.image.resize(np.zeros((2, 2)), (2, 2)),
         lambda b: b.image.central_crop(np.zeros((2, 2, 1)), 0),
