@@ -1,6 +1,6 @@
-"""recordio's API on TensorFlow graph ops: the same arguments, giving tensors or a `tf.data.Dataset`.
+"""recordio's API on TensorFlow graph ops. It takes the same arguments, and returns tensors or datasets.
 
-Bad data raises TensorFlow's own errors (`tf.errors.OpError`), since a graph can raise no others.
+Invalid data raises a `tf.errors.OpError` instead of a `RecordError`, because a graph can raise nothing else.
 """
 
 # ruff: noqa: E402
@@ -17,7 +17,7 @@ from recordio.features.specs import (
 )
 from recordio.records.writer import RecordWriter
 from recordio_tf import image, random, tasks
-from recordio_tf.crosscheck import crosscheck
+from recordio_tf.crosscheck import FieldReport, Finding, Report, Unmatched, crosscheck
 from recordio_tf.features.parse import (
     parse_example,
     parse_sequence_example,
@@ -29,11 +29,15 @@ from recordio_tf.pipeline.dataset import dataset
 from recordio_tf.records.reader import read_records
 
 __all__ = [
+    "FieldReport",
+    "Finding",
     "FixedLenFeature",
     "FixedLenSequenceFeature",
     "RaggedFeature",
     "RecordWriter",
+    "Report",
     "SparseFeature",
+    "Unmatched",
     "VarLenFeature",
     "crosscheck",
     "dataset",

@@ -1,1 +1,1 @@
-"""Bytes to tensors: Examples, SequenceExamples and serialized tensors."""
+"""Parsing Examples, SequenceExamples and serialized tensors with graph ops."""

@@ -1,6 +1,7 @@
-"""What each spec asks of TensorFlow's parser, and what it makes of the answer.
+"""Translating feature specs to `tf.io` specs, and building each output from what TensorFlow parses.
 
-Dense specs are parsed as they are. All others are built from plain ragged lists, one for each stored key.
+TensorFlow parses the fixed-length specs directly. For every other spec, it parses each stored key as a flat
+list of values per record, and this module assembles those lists into a ragged or sparse tensor.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordio.features import specs
-from recordio_tf.features.partitions import cut, cut_uniformly, one_row, unchecked
+from recordio_tf.features.partitions import one_row, partition_rows, partition_uniformly, unchecked
 from recordio_tf.graph import as_dtype, checked
 
 Specs = Mapping[str, specs.Spec]
@@ -20,8 +21,8 @@ Tensors = Mapping[str, Any]
 _DENSE = (specs.FixedLenFeature, specs.FixedLenSequenceFeature)
 
 
-def requests(features: Specs) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The `tf.io` specs of the dense features, and of the lists that the others are built from."""
+def tf_io_specs(features: Specs) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return two sets of `tf.io` specs: the dense features, and the flat lists behind all the others."""
     dense: dict[str, Any] = {}
     for key, spec in features.items():
         dtype = as_dtype(spec.dtype)
@@ -38,7 +39,7 @@ def requests(features: Specs) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def feature_fields(features: Specs, dense: Tensors, lists: Tensors, batched: bool) -> dict[str, Any]:
-    """The result for an Example, or for a SequenceExample's context."""
+    """Build the outputs of an Example, or of a SequenceExample's context."""
     fields = {}
     for key, spec in features.items():
         if isinstance(spec, _DENSE):
@@ -58,7 +59,7 @@ def feature_fields(features: Specs, dense: Tensors, lists: Tensors, batched: boo
 
 
 def list_fields(features: Specs, dense: Tensors, lists: Tensors, batched: bool) -> dict[str, Any]:
-    """The result for a SequenceExample's feature lists, in which a step is what a record is elsewhere."""
+    """Build the outputs of a SequenceExample's feature lists. Partitions apply to each step separately."""
     fields = {}
     for key, spec in features.items():
         if not isinstance(spec, specs.RaggedFeature):
@@ -83,9 +84,9 @@ def _partitioned(spec: specs.RaggedFeature, lists: Tensors) -> tf.RaggedTensor:
     records = lists[spec.value_key]
     for partition in reversed(spec.partitions):
         if isinstance(partition, specs.UniformRowLength):
-            records = cut_uniformly(records, partition.length, spec.value_key)
+            records = partition_uniformly(records, partition.length, spec.value_key)
         else:
-            records = cut(records, partition, lists[partition.key], partition.key)
+            records = partition_rows(records, partition, lists[partition.key], partition.key)
     return records
 
 

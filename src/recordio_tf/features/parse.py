@@ -1,4 +1,4 @@
-"""The four parse functions, on TensorFlow's parsing ops. Variable-length results are ragged, not sparse."""
+"""The four parse functions as graph ops. Unlike `tf.io`, they return variable-length features as ragged."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from recordio.features import specs
 from recordio.features.options import check_batch
-from recordio_tf.features.fields import feature_fields, list_fields, requests
+from recordio_tf.features.fields import feature_fields, list_fields, tf_io_specs
 from recordio_tf.graph import as_strings, graph_ops
 
 Specs = Mapping[str, Any]
@@ -17,7 +17,7 @@ Fields = dict[str, Any]
 
 
 class Parser:
-    """Checked specs, ready to parse Examples or, given `sequence_features`, SequenceExamples."""
+    """A parser of Examples or, if `sequence_features` is given, of SequenceExamples."""
 
     def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
         self._lists: dict[str, specs.Spec] | None = None
@@ -29,12 +29,12 @@ class Parser:
 
     @graph_ops
     def one(self, record: Any) -> Any:
-        """What `parse_single_example` or `parse_single_sequence_example` gives."""
+        """Parse one record, like `parse_single_example` or `parse_single_sequence_example`."""
         return self._parse(as_strings(record), batched=False)
 
     @graph_ops
     def batch(self, records: Any) -> Any:
-        """What `parse_example` or `parse_sequence_example` gives. A scalar is parsed as a single record."""
+        """Parse a batch, like `parse_example` or `parse_sequence_example`. A scalar is one record."""
         check_batch(records)
         records = list(records) if isinstance(records, Iterator) and not tf.is_tensor(records) else records
         strings = as_strings(records, rank=None)
@@ -47,10 +47,10 @@ class Parser:
         return context, lists, {key: tf.shape(lists[key], tf.int64)[0] for key in padded}
 
     def _parse(self, serialized: tf.Tensor, batched: bool) -> Any:
-        dense, ragged = requests(self._features)
-        dense_lists, ragged_lists = requests(self._lists or {})
+        dense, ragged = tf_io_specs(self._features)
+        dense_lists, ragged_lists = tf_io_specs(self._lists or {})
         if dense.keys() & ragged.keys() or dense_lists.keys() & ragged_lists.keys():
-            # One op reads a key in only one way.
+            # One op cannot parse the same key as both dense and ragged.
             first = self._run(serialized, dense, dense_lists, batched)
             second = self._run(serialized, ragged, ragged_lists, batched)
         else:
@@ -68,12 +68,28 @@ class Parser:
 
 
 @graph_ops
-def parse_single_example(serialized: Any, features: Specs | None = None) -> Fields:
-    """One Example as a dict of tensors. A `VarLenFeature` gives a vector.
+def parse_single_example(
+    serialized: Any, features: Specs | None = None, example_names: object = None, name: str | None = None
+) -> Fields:
+    """Parse one serialized Example.
 
-    >>> record = rio.serialize_example({"ids": [3, 5]})
-    >>> parse_single_example(record, {"ids": rio.VarLenFeature("int64")})["ids"].numpy().tolist()
-    [3, 5]
+    Args:
+        serialized: The record, as `bytes` or a scalar string tensor.
+        features: A spec for each feature to read, by key. Unlike in the NumPy backend, it is required.
+        example_names: Ignored. It is accepted so that calls written for `tf.io` work.
+        name: Ignored, likewise.
+
+    Returns:
+        A tensor for each key. A `VarLenFeature` gives a vector.
+
+    Raises:
+        ValueError: `features` is missing or invalid.
+        tf.errors.InvalidArgumentError: The record is not an Example, or does not match `features`.
+
+    Example:
+        >>> record = rio.serialize_example({"ids": [3, 5]})
+        >>> parse_single_example(record, {"ids": rio.VarLenFeature("int64")})["ids"].numpy().tolist()
+        [3, 5]
     """
     if features is None:
         raise ValueError(
@@ -84,12 +100,27 @@ def parse_single_example(serialized: Any, features: Specs | None = None) -> Fiel
 
 
 @graph_ops
-def parse_example(serialized: Any, features: Specs) -> Fields:
-    """A vector of Examples as a dict of columns. A `VarLenFeature` gives a `tf.RaggedTensor`.
+def parse_example(
+    serialized: Any, features: Specs, example_names: object = None, name: str | None = None
+) -> Fields:
+    """Parse a batch of serialized Examples.
 
-    >>> records = rio.serialize_examples({"ids": [[3, 5], [8]]})
-    >>> parse_example(records, {"ids": rio.VarLenFeature("int64")})["ids"].to_list()
-    [[3, 5], [8]]
+    Args:
+        serialized: The records, as a list of `bytes` or a vector of strings.
+        features: A spec for each feature to read, by key.
+        example_names: Ignored. It is accepted so that calls written for `tf.io` work.
+        name: Ignored, likewise.
+
+    Returns:
+        A tensor for each key, with one row per record. A `VarLenFeature` gives a `tf.RaggedTensor`.
+
+    Raises:
+        tf.errors.InvalidArgumentError: A record is not an Example, or does not match `features`.
+
+    Example:
+        >>> records = rio.serialize_examples({"ids": [[3, 5], [8]]})
+        >>> parse_example(records, {"ids": rio.VarLenFeature("int64")})["ids"].to_list()
+        [[3, 5], [8]]
     """
     fields: Fields = Parser(features).batch(serialized)
     return fields
@@ -97,13 +128,32 @@ def parse_example(serialized: Any, features: Specs) -> Fields:
 
 @graph_ops
 def parse_single_sequence_example(
-    serialized: Any, context_features: Specs | None = None, sequence_features: Specs | None = None
+    serialized: Any,
+    context_features: Specs | None = None,
+    sequence_features: Specs | None = None,
+    example_name: object = None,
+    name: str | None = None,
 ) -> tuple[Fields, Fields]:
-    """One SequenceExample as (context, feature lists).
+    """Parse one serialized SequenceExample.
 
-    >>> record = rio.serialize_sequence_example({}, {"ids": [[3, 5], [8]]})
-    >>> parse_single_sequence_example(record, None, {"ids": rio.VarLenFeature("int64")})[1]["ids"].to_list()
-    [[3, 5], [8]]
+    Args:
+        serialized: The record, as `bytes` or a scalar string tensor.
+        context_features: A spec for each context feature to read, by key.
+        sequence_features: A spec for each feature list to read, by key.
+        example_name: Ignored. It is accepted so that calls written for `tf.io` work.
+        name: Ignored, likewise.
+
+    Returns:
+        Two dicts of tensors: the context, and the feature lists with one row per step.
+
+    Raises:
+        tf.errors.InvalidArgumentError: The record is not a SequenceExample, or does not match the specs.
+
+    Example:
+        >>> record = rio.serialize_sequence_example({}, {"ids": [[3, 5], [8]]})
+        >>> context, lists = parse_single_sequence_example(record, None, {"ids": rio.VarLenFeature("int64")})
+        >>> lists["ids"].to_list()
+        [[3, 5], [8]]
     """
     context, lists = Parser(context_features, sequence_features or {}).one(serialized)
     return context, lists
@@ -111,15 +161,34 @@ def parse_single_sequence_example(
 
 @graph_ops
 def parse_sequence_example(
-    serialized: Any, context_features: Specs | None = None, sequence_features: Specs | None = None
+    serialized: Any,
+    context_features: Specs | None = None,
+    sequence_features: Specs | None = None,
+    example_names: object = None,
+    name: str | None = None,
 ) -> tuple[Fields, Fields, Fields]:
-    """A vector of SequenceExamples as (context, feature lists, the lengths of the padded lists).
+    """Parse a batch of serialized SequenceExamples.
 
-    >>> records = [rio.serialize_sequence_example({}, {"n": steps}) for steps in ([1, 2], [3])]
-    >>> spec = {"n": rio.FixedLenSequenceFeature([], "int64")}
-    >>> context, lists, lengths = parse_sequence_example(records, None, spec)
-    >>> lists["n"].numpy().tolist(), lengths["n"].numpy().tolist()
-    ([[1, 2], [3, 0]], [2, 1])
+    Args:
+        serialized: The records, as a list of `bytes` or a vector of strings.
+        context_features: A spec for each context feature to read, by key.
+        sequence_features: A spec for each feature list to read, by key.
+        example_names: Ignored. It is accepted so that calls written for `tf.io` work.
+        name: Ignored, likewise.
+
+    Returns:
+        Three dicts of tensors: the context, the feature lists, and each `FixedLenSequenceFeature`'s number of
+        steps before padding.
+
+    Raises:
+        tf.errors.InvalidArgumentError: A record is not a SequenceExample, or does not match the specs.
+
+    Example:
+        >>> records = [rio.serialize_sequence_example({}, {"n": steps}) for steps in ([1, 2], [3])]
+        >>> spec = {"n": rio.FixedLenSequenceFeature([], "int64")}
+        >>> context, lists, lengths = parse_sequence_example(records, None, spec)
+        >>> lists["n"].numpy().tolist(), lengths["n"].numpy().tolist()
+        ([[1, 2], [3, 0]], [2, 1])
     """
     context, lists, lengths = Parser(context_features, sequence_features or {}).batch(serialized)
     return context, lists, lengths

@@ -1,7 +1,8 @@
-"""Cutting each record's values into nested rows, as a RaggedFeature's partitions say.
+"""Applying a RaggedFeature's partitions, which group each record's values into nested rows.
 
-`tf.io` compares only a batch's totals, so a bad partition would move values from one record to the next.
-Here every record is checked by itself. `records` has one row for each record, and int64 row splits.
+`tf.io` validates a partition only against the totals of a whole batch, so an invalid one can move values from
+one record to the next. These functions validate each record separately. Their `records` argument is a ragged
+tensor with one row per record and int64 row splits.
 """
 
 from __future__ import annotations
@@ -15,8 +16,8 @@ from recordio.limit import limits
 from recordio_tf.graph import checked
 
 
-def cut_uniformly(records: tf.RaggedTensor, length: int, key: str) -> tf.RaggedTensor:
-    """`records` with each one's items grouped in rows of `length`."""
+def partition_uniformly(records: tf.RaggedTensor, length: int, key: str) -> tf.RaggedTensor:
+    """Group each record's items into rows of `length`."""
     even = tf.reduce_all(records.row_splits % length == 0)
     splits = checked(records.row_splits, even, f"{key}: expected a multiple of {length} values")
     items = records.values
@@ -28,29 +29,31 @@ def cut_uniformly(records: tf.RaggedTensor, length: int, key: str) -> tf.RaggedT
     return unchecked(rows, splits // length)
 
 
-def cut(
+def partition_rows(
     records: tf.RaggedTensor, partition: specs.Partition, numbers: tf.RaggedTensor, key: str
 ) -> tf.RaggedTensor:
-    """`records` with each one's items grouped in rows. `numbers` is what each stores under `key`."""
+    """Group each record's items into rows. `numbers` holds each record's partition, stored under `key`."""
 
-    def require(value: tf.Tensor, *conditions: tf.Tensor) -> tf.Tensor:
-        sound = tf.reduce_all([tf.reduce_all(condition) for condition in conditions])
-        return checked(value, sound, f"{key}: not valid {type(partition).__name__}", numbers.values)
+    def validated(value: tf.Tensor, *conditions: tf.Tensor) -> tf.Tensor:
+        valid = tf.reduce_all([tf.reduce_all(condition) for condition in conditions])
+        return checked(value, valid, f"{key}: not valid {type(partition).__name__}", numbers.values)
 
     sizes, counts, owners = records.row_lengths(), numbers.row_lengths(), numbers.value_rowids()
     is_first = tf.range(tf.size(owners, tf.int64)) == tf.gather(numbers.row_splits, owners)
-    values = require(numbers.values, numbers.values >= 0, (counts > 0) | (sizes == 0))
+    values = validated(numbers.values, numbers.values >= 0, (counts > 0) | (sizes == 0))
 
     if isinstance(partition, specs.ValueRowIds):
         most = limits.max_tensor_elements
-        values = require(values, counts == sizes, is_first | (values >= tf.roll(values, 1, 0)), values < most)
+        values = validated(
+            values, counts == sizes, is_first | (values >= tf.roll(values, 1, 0)), values < most
+        )
         rows = tf.maximum(tf.math.unsorted_segment_max(values + 1, owners, records.nrows()), 0)
-        outer = _splits(require(rows, tf.reduce_sum(rows) <= most))
+        outer = _splits(validated(rows, tf.reduce_sum(rows) <= most))
         row_ids = values + tf.gather(outer, owners)
         inner = _splits(tf.math.unsorted_segment_sum(tf.ones_like(row_ids), row_ids, outer[-1]))
         return unchecked(unchecked(records.values, inner), outer)
 
-    values = require(values, values <= tf.gather(sizes, owners))  # So no sum below can overflow.
+    values = validated(values, values <= tf.gather(sizes, owners))  # Keeps the sums below from overflowing.
     positions, outer = values + tf.gather(records.row_splits, owners), numbers.row_splits
     if isinstance(partition, specs.RowLengths):
         inner = _splits(values)
@@ -60,17 +63,18 @@ def cut(
         inner = tf.pad(positions, [[1, 0]])
     else:
         outer = _splits(tf.maximum(counts - 1, 0))
-        inner = tf.pad(tf.boolean_mask(require(positions, ~is_first | (values == 0)), ~is_first), [[1, 0]])
-    inner = require(inner, tf.gather(inner, outer) == records.row_splits, inner[1:] >= inner[:-1])
+        inner = tf.pad(tf.boolean_mask(validated(positions, ~is_first | (values == 0)), ~is_first), [[1, 0]])
+    inner = validated(inner, tf.gather(inner, outer) == records.row_splits, inner[1:] >= inner[:-1])
     return unchecked(unchecked(records.values, inner), outer)
 
 
 def unchecked(values: Any, row_splits: tf.Tensor) -> tf.RaggedTensor:
+    """Build a ragged tensor from row splits that are already known to be valid."""
     return tf.RaggedTensor.from_row_splits(values, row_splits, validate=False)
 
 
 def one_row(values: Any) -> tf.RaggedTensor:
-    """A dense `values` as the only row of a ragged tensor."""
+    """Wrap a dense tensor as the only row of a ragged tensor."""
     return unchecked(values, tf.stack([0, tf.shape(values, tf.int64)[0]]))
 
 

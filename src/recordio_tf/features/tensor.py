@@ -1,4 +1,4 @@
-"""Tensors of any dtype as bytes: serialized tensors, which carry their dtype and shape, and raw values."""
+"""Storing tensors as bytes: serialized tensors, which keep dtype and shape, and raw values."""
 
 from __future__ import annotations
 
@@ -8,20 +8,34 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from recordio.arguments import either
 from recordio.features.options import check_exact, check_raw, raw_strings
 from recordio_tf.graph import as_dtype, as_strings, graph_ops
 
-# The raw decoders lack these types, so they are read as others of the same size.
+# `tf.io.decode_raw` lacks these types, so each is read as another type of the same size and then converted.
 _STAND_INS = {tf.uint32: tf.int32, tf.uint64: tf.int64, tf.bool: tf.uint8}
 
 
 @graph_ops
-def serialize_tensor(array: Any) -> tf.Tensor:
-    """A tensor as one string. Python numbers are int64 and float64, as in the core.
+def serialize_tensor(array: Any = None, name: str | None = None, *, tensor: Any = None) -> tf.Tensor:
+    """Serialize a tensor with its dtype and shape.
 
-    >>> serialize_tensor(np.float32(1)).numpy().hex()
-    '0801120022040000803f'
+    Args:
+        array: A tensor, an array or Python values. Python numbers become int64 or float64, as in NumPy.
+        name: Ignored. It is accepted so that calls written for `tf.io` work.
+        tensor: TensorFlow's name for `array`.
+
+    Returns:
+        A scalar string tensor that holds a serialized TensorProto.
+
+    Raises:
+        ValueError: The array has masked values, or integers that do not fit int64.
+
+    Example:
+        >>> serialize_tensor(np.float32(1)).numpy().hex()
+        '0801120022040000803f'
     """
+    array = either(array=array, tensor=tensor)
     if not any(map(tf.is_tensor, tf.nest.flatten(array))) and np.asarray(array).dtype.kind not in "OSU":
         given, array = array, np.asarray(array)
         check_exact(given, array)
@@ -29,12 +43,29 @@ def serialize_tensor(array: Any) -> tf.Tensor:
 
 
 @graph_ops
-def parse_tensor(data: Any, out_type: Any = None) -> tf.Tensor:
-    """The tensor in a serialized tensor, which must be of `out_type`.
+def parse_tensor(
+    data: Any = None, out_type: Any = None, name: str | None = None, *, serialized: Any = None
+) -> tf.Tensor:
+    """Read a tensor that `serialize_tensor` wrote.
 
-    >>> parse_tensor(serialize_tensor([1, 2]), "int64").numpy().tolist()
-    [1, 2]
+    Args:
+        data: A serialized TensorProto, as `bytes` or a scalar string tensor.
+        out_type: The dtype of the stored tensor. Unlike in the NumPy backend, it is required.
+        name: Ignored. It is accepted so that calls written for `tf.io` work.
+        serialized: TensorFlow's name for `data`.
+
+    Returns:
+        The stored tensor.
+
+    Raises:
+        ValueError: `out_type` is missing, or is not a dtype.
+        tf.errors.InvalidArgumentError: `data` is not a serialized tensor of `out_type`.
+
+    Example:
+        >>> parse_tensor(serialize_tensor([1, 2]), "int64").numpy().tolist()
+        [1, 2]
     """
+    data = either(data=data, serialized=serialized)
     if out_type is None:
         raise ValueError("a graph must know its dtypes, so give out_type")
     return tf.io.parse_tensor(as_strings(data), _out_type(out_type))
@@ -42,20 +73,42 @@ def parse_tensor(data: Any, out_type: Any = None) -> tf.Tensor:
 
 @graph_ops
 def decode_raw(
-    data: Any, out_type: Any, little_endian: bool = True, fixed_length: int | None = None
+    data: Any = None,
+    out_type: Any = None,
+    little_endian: bool = True,
+    fixed_length: int | None = None,
+    name: str | None = None,
+    *,
+    input_bytes: Any = None,
 ) -> tf.Tensor:
-    """The numbers in a string, or in a tensor of strings, along a new last axis.
+    """Interpret raw bytes as numbers.
 
-    The strings must be of one length, unless `fixed_length` cuts them, or pads them with zeros, to that size.
+    Args:
+        data: One byte string, or a list or tensor of byte strings.
+        out_type: The dtype of the numbers.
+        little_endian: Whether the numbers are stored with their lowest byte first.
+        fixed_length: If given, each string is first truncated or zero-padded to this many bytes. Otherwise
+            all strings must have the same length.
+        name: Ignored. It is accepted so that calls written for `tf.io` work.
+        input_bytes: TensorFlow's name for `data`.
 
-    >>> decode_raw([b"\\x01\\x00\\x02\\x00", b"\\x03\\x00"], "int16", fixed_length=4).numpy().tolist()
-    [[1, 2], [3, 0]]
+    Returns:
+        A tensor with the shape of `data`, plus a last axis for each string's numbers.
+
+    Raises:
+        ValueError: `out_type` is not a numeric dtype, or `fixed_length` is not a multiple of its size.
+        tf.errors.InvalidArgumentError: The strings differ in length, or do not hold a whole number of values.
+
+    Example:
+        >>> decode_raw([b"\\x01\\x00\\x02\\x00", b"\\x03\\x00"], "int16", fixed_length=4).numpy().tolist()
+        [[1, 2], [3, 0]]
     """
+    data = either(data=data, input_bytes=input_bytes)
     dtype = _out_type(out_type)
     check_raw(out_type, None if dtype == tf.string else dtype.size, fixed_length)
     strings = as_strings(raw_strings(data), rank=None)
     if fixed_length is not None:
-        # TensorFlow's padding decoder knows fewer types, and swaps a short string's bytes wrongly.
+        # TensorFlow's own `fixed_length` supports fewer dtypes, and byte-swaps short strings incorrectly.
         strings = tf.strings.substr(strings + bytes(fixed_length), 0, fixed_length)
     values = tf.io.decode_raw(strings, _STAND_INS.get(dtype, dtype), little_endian)
     if fixed_length is not None:
@@ -66,7 +119,7 @@ def decode_raw(
 
 
 def _out_type(out_type: Any) -> tf.DType:
-    if out_type is not int and out_type is not float:  # To TensorFlow, these may mean 32 bits.
+    if out_type is not int and out_type is not float:  # TensorFlow may read these as 32-bit types.
         with contextlib.suppress(TypeError):
             return as_dtype(out_type)
     try:

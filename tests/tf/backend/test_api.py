@@ -16,6 +16,7 @@ from recordio_tf import image, random
 from recordio_tf.tasks import classification, detection, segmentation, video, volumetric
 
 MIRRORED = [recordio_tf, image, random, classification, detection, segmentation, video, volumetric]
+CROSSCHECK = importlib.import_module("recordio_tf.crosscheck")
 ONLY_HERE = {"dataset": ["initial_epoch", "prefetch_to_device"]}
 
 
@@ -26,13 +27,23 @@ def parameters(function):
 @pytest.mark.parametrize("module", MIRRORED, ids=lambda module: module.__name__)
 def test_signatures_are_those_of_the_core(module):
     core = importlib.import_module(module.__name__.replace("recordio_tf", "recordio"))
-    for name in set(module.__all__) - {"crosscheck", "image", "random", "tasks"}:
+    for name in set(module.__all__) - set(CROSSCHECK.__all__):
         ours, theirs = getattr(module, name), getattr(core, name)
+        if inspect.ismodule(ours):
+            continue
         shared = [each for each in parameters(ours) if each[0] not in ONLY_HERE.get(name, ())]
         assert shared == parameters(theirs), name
         for method, function in inspect.getmembers(theirs, inspect.isfunction):
             if not method.startswith("_"):
                 assert parameters(getattr(ours, method)) == parameters(function), f"{name}.{method}"
+
+
+def test_report_types_are_reachable_by_every_path():
+    assert inspect.isfunction(recordio_tf.crosscheck)
+    for name in CROSSCHECK.__all__:
+        assert (
+            getattr(CROSSCHECK, name) is getattr(recordio_tf, name) is getattr(recordio_tf.crosscheck, name)
+        )
 
 
 def test_get_backend():

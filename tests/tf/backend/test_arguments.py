@@ -1,4 +1,4 @@
-"""One program on either backend, with the odd arguments that people pass."""
+"""Both backends accept and reject the same unusual arguments."""
 
 import numpy as np
 import pytest
@@ -16,6 +16,18 @@ def backend(request):
     return rio.get_backend(request.param)
 
 
+def test_the_keywords_of_tf_io_are_accepted(backend):
+    stored = backend.serialize_tensor(tensor=np.int16([1, 2]), name="op")
+    assert np.asarray(backend.parse_tensor(serialized=stored, out_type="int16", name="op")).tolist() == [1, 2]
+    assert np.asarray(backend.decode_raw(input_bytes=b"\7", out_type="uint8", name="op")).tolist() == [7]
+    assert backend.parse_single_example(RECORD, FEATURES, example_names="a", name="op")["a"] == 0
+    assert backend.parse_example([RECORD], FEATURES, example_names=["a"], name="op")["a"][0] == 0
+    assert backend.parse_single_sequence_example(RECORD, FEATURES, example_name="a", name="op")[0]["a"] == 0
+    assert backend.parse_sequence_example([RECORD], FEATURES, example_names=["a"], name="op")[0]["a"][0] == 0
+    with pytest.raises(TypeError, match="exactly one"):
+        backend.serialize_tensor(1, tensor=2)
+
+
 def test_a_batch_may_hold_buffers_and_tensors_but_not_be_of_dtype_s(backend):
     for records in ([bytearray(RECORD), memoryview(RECORD)], tf.constant([RECORD, RECORD])):
         assert np.asarray(backend.parse_example(records, FEATURES)["a"]).tolist() == [0, 0]
@@ -29,13 +41,13 @@ def test_decode_raw_keeps_trailing_zeros_and_takes_numpy_spellings(backend):
 
 
 @pytest.mark.parametrize("out_type", [">i2", np.dtype(">i2"), None, bytes, "nonsense"])
-def test_decode_raw_refuses_a_dtype_that_it_would_not_honour(backend, out_type):
+def test_decode_raw_rejects_unsupported_dtypes(backend, out_type):
     with pytest.raises(ValueError, match="out_type"):
         backend.decode_raw(bytes(8), out_type)
 
 
 @pytest.mark.parametrize("value", [[2**63 + 1, -1], np.ma.array([1, 2], mask=[True, False])])
-def test_serialize_tensor_refuses_what_numpy_would_change(backend, value):
+def test_serialize_tensor_rejects_values_that_numpy_would_change(backend, value):
     with pytest.raises(ValueError, match=r"does not fit|masked"):
         backend.serialize_tensor(value)
 
