@@ -4,7 +4,8 @@ from recordio.image.decode import decode_image, decode_jpeg, decode_label, decod
 from recordio.image.dtypes import convert_image_dtype
 from recordio.image.encode import encode_image
 from recordio.image.header import ImageInfo
-from recordio.image.ops.resize import central_crop, crop_to_bounding_box, resize
+from recordio.image.ops.crop import central_crop, crop_to_bounding_box
+from recordio.image.ops.resize import resize
 
 __all__ = [
     "ImageInfo",

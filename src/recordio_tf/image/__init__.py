@@ -2,7 +2,8 @@
 
 from recordio_tf.image.decode import decode_image, decode_jpeg, decode_label, decode_png
 from recordio_tf.image.dtypes import convert_image_dtype
-from recordio_tf.image.ops.resize import central_crop, crop_to_bounding_box, resize
+from recordio_tf.image.ops.crop import central_crop, crop_to_bounding_box
+from recordio_tf.image.ops.resize import resize
 
 __all__ = [
     "central_crop",
