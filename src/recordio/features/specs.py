@@ -268,7 +268,7 @@ def _checked(key: str, spec: Spec, part: Part) -> Spec:
         raise ValueError(f"records hold only int64, float32 and bytes, not {dtype_name(dtype)}")
     match spec:
         case FixedLenFeature():
-            shape = _shape(spec.shape)
+            shape = _shape(spec.shape, 0 if part == "context_features" else 1)  # As TensorFlow allows.
             return FixedLenFeature(shape, dtype, _default(spec.default_value, dtype, shape))
         case FixedLenSequenceFeature():
             if part == "features" and not spec.allow_missing:
@@ -303,11 +303,11 @@ def _key(key: Any) -> str:
     return key
 
 
-def _shape(shape: Any) -> tuple[int, ...]:
+def _shape(shape: Any, minimum: int = 1) -> tuple[int, ...]:
     if shape is None:
         raise ValueError("the shape is missing; a single value has shape []")
     sizes = tuple(shape) if isinstance(shape, Iterable) else (shape,)
-    if any(size is None or operator.index(size) < 1 for size in sizes):
+    if any(size is None or operator.index(size) < minimum for size in sizes):
         raise ValueError(
             f"every size in shape {list(sizes)} must be known and positive; "
             "for a length that varies use VarLenFeature or FixedLenSequenceFeature"

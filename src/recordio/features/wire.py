@@ -1,4 +1,8 @@
-"""Writing the protobuf wire format by hand, which is several times quicker than building messages."""
+"""The protobuf wire format: tags, varints and length prefixes.
+
+Writing these directly is several times faster than building messages. A head is the bytes that precede a
+value: its tags and lengths, and for a map entry its key.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +13,15 @@ import numpy as np
 from recordio.features.messages import BYTES, NO_KIND
 from recordio.features.ragged import Array
 
-ONE_STRING = 4  # as a kind: BYTES whose payload is a bare string, so that adding its head copies nothing
-_CHUNK = 1 << 15  # numbers encoded at a time, so that the temporaries stay in the cache
+FIELD_1, FIELD_2 = 0x0A, 0x12  # The tags of length-delimited fields 1 and 2.
+# An extra kind: BYTES with one string, without its tag and length. Adding those would copy a large string.
+ONE_STRING = 4
+_CHUNK = 1 << 15  # Numbers to encode at a time, so that the temporary arrays stay in the CPU cache.
 
 
 def varint(number: int) -> bytes:
-    """Seven bits a byte, lowest first; a set top bit says that more follow. Negatives wrap at 64 bits."""
-    number &= 0xFFFF_FFFF_FFFF_FFFF
+    """Encode a varint: 7 bits per byte, lowest first, with the top bit set if more follow."""
+    number &= 0xFFFF_FFFF_FFFF_FFFF  # A negative number is stored in two's complement.
     encoded = bytearray()
     while number > 0x7F:
         encoded.append(number & 0x7F | 0x80)
@@ -24,8 +30,18 @@ def varint(number: int) -> bytes:
     return bytes(encoded)
 
 
+def read_length(data: bytes, at: int) -> tuple[int, int]:
+    """Decode the length at `at`, and say where it ends. One of over five bytes is larger than any record."""
+    size = 0
+    for place, byte in enumerate(data[at : at + 5]):
+        size |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            return size, at + place + 1
+    return 1 << 40, at
+
+
 def varints(numbers: Array) -> tuple[bytes, Array]:
-    """The varints of an int64 vector, end to end, and the size of each."""
+    """Encode an int64 vector. Return the concatenated varints, and the size of each."""
     if len(numbers) > _CHUNK:
         chunks = [varints(numbers[first : first + _CHUNK]) for first in range(0, len(numbers), _CHUNK)]
         return b"".join([data for data, _ in chunks]), np.concatenate([sizes for _, sizes in chunks])
@@ -47,12 +63,12 @@ def varints(numbers: Array) -> tuple[bytes, Array]:
 
 @functools.lru_cache(1 << 12)
 def field_head(number: int, size: int) -> bytes:
-    """What precedes the `size` bytes of a length-delimited field."""
+    """Return the tag and length of a length-delimited field whose content is `size` bytes."""
     return varint(number << 3 | 2) + varint(size)
 
 
 def feature_head(kind: int, size: int) -> bytes:
-    """What precedes the `size` bytes of a Feature's packed numbers, strings with heads, or ONE_STRING."""
+    """Return the head of a Feature whose encoded values take `size` bytes."""
     if kind == NO_KIND:
         return b""
     item = field_head(1, size) if kind == ONE_STRING or (size and kind != BYTES) else b""
@@ -60,7 +76,7 @@ def feature_head(kind: int, size: int) -> bytes:
 
 
 def entry_head(key: str, size: int) -> bytes:
-    """What precedes the `size` bytes of a map's value."""
+    """Return the head of a map entry whose value takes `size` bytes."""
     name = key.encode()
     inner = field_head(1, len(name)) + name + field_head(2, size)
     return field_head(1, len(inner) + size) + inner
@@ -68,6 +84,6 @@ def entry_head(key: str, size: int) -> bytes:
 
 @functools.lru_cache(1 << 14)
 def feature_entry_head(key: str, kind: int, size: int) -> bytes:
-    """All that precedes a payload in a Features map. Records repeat few of these, hence the cache."""
+    """Return the head of a map entry and of its Feature. It is cached, since records repeat few heads."""
     head = feature_head(kind, size)
     return entry_head(key, len(head) + size) + head

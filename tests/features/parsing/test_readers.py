@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import recordio as rio
+from recordio.features.messages import INT64
 from recordio.features.parsing import parser as parser_module
 from recordio.features.parsing import per_record
 from recordio.features.parsing.columnar import strings
 from recordio.features.parsing.columnar.buffer import NeedsFallback
+from recordio.features.parsing.columnar.reader import read_columns
 from recordio.features.parsing.parse import make_parser
 from tests.features.cases import Schema, damaged, entry, exact, example, feature, field, outcome, varint
 
@@ -35,6 +37,9 @@ def assert_agrees(parser, records):
         patch.setattr(per_record, "read_features", decline)
         expected = [outcome(parser.one, record) for record in records]
     assert [outcome(parser.one, record) for record in records] == expected
+    block, errors = parser.parse_valid(records)
+    assert exact(block.elements()) == [result for result in expected if result != "error"]
+    assert [row for row, _ in errors] == [row for row, result in enumerate(expected) if result == "error"]
     if "error" not in expected:
         assert exact(parser.block(records).elements()) == expected
         return
@@ -71,6 +76,56 @@ def test_agrees_on_one_troubled_record_among_ordinary_ones(sequence, trouble):
             )
             records.insert(rng.randint(0, len(records)), troubled)
             assert_agrees(parser, records)
+
+
+@pytest.mark.parametrize("sequence", [False, True])
+def test_agrees_on_many_bad_records_of_every_kind(sequence):
+    for seed in range(25):
+        rng = random.Random(seed)
+        schema = Schema(rng, sequence=sequence)
+        records = [schema.record(misfit=0.02, odd=0.002 * (seed % 2)) for _ in range(40)]
+        for row in rng.sample(range(40), seed % 10):
+            records[row] = damaged(rng, records[row])
+        assert_agrees(make_parser(schema.features, schema.lists), records)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        rio.serialize_example({"other": 1}),
+        rio.serialize_example({"n": "text", "s": "a"}),
+        rio.serialize_example({"n": [1, 2], "s": ["a"]}),
+        rio.serialize_example({"n": 1, "s": 1.5}),
+        example(entry("n", field(3, field(1, b"\x80")))),
+        example(entry("n", field(3, field(1, b"\xff" * 10 + b"\x01")))),
+        example(entry("n", b"\xff\xff")),
+        b"not a protobuf message",
+    ],
+)
+def test_a_bad_record_is_the_only_one_that_is_read_alone(bad, monkeypatch):
+    parser = make_parser({"n": rio.FixedLenFeature([], "int64"), "s": rio.VarLenFeature(bytes)})
+    records = rio.serialize_examples({"n": np.arange(100), "s": [["a", "b"]] * 100})
+    records[70] = bad
+    read_alone = []
+    for name, position in (("read_stored", 0), ("read_message", 1)):
+
+        def spy(*arguments, read=getattr(parser_module, name), position=position):  # noqa: B008
+            read_alone.append(arguments[position])
+            return read(*arguments)
+
+        monkeypatch.setattr(parser_module, name, spy)
+    block, errors = parser.parse_valid(records)
+    assert block.batch(0, 99)["n"].tolist() == [*range(70), *range(71, 100)]
+    assert [row for row, _ in errors] == [70]
+    assert set(read_alone) == {bad}
+
+
+def test_the_last_of_a_repeated_key_wins_even_where_another_record_lacks_it():
+    twice = example(entry("n", feature("int64", [1])), entry("n", feature("int64", [2])))
+    records = [twice, example(entry("other", feature("int64", [3])))]
+    with pytest.raises(NeedsFallback):
+        read_columns(records, {"n": INT64}, None)
+    assert rio.parse_example(records, {"n": rio.VarLenFeature("int64")})["n"].to_list() == [[2], []]
 
 
 def test_agrees_when_any_one_byte_of_a_record_changes():

@@ -1,8 +1,7 @@
-"""What each spec makes of its columns: TensorFlow's parsing semantics, stated once for any number of records.
+"""Applying feature specs to columns. TensorFlow's parsing semantics are stated here, once.
 
-A field is one spec's result for a run of records, from which batches and single rows are then cut.
-A record that does not fit raises ParseError. Its wording assumes a run of one record: the parser finds the
-record at fault in a longer run, and parses it alone.
+A field is the result of one spec for many records. Batches and single elements are sliced from it. A record
+that does not match its spec raises `Mismatch`.
 """
 
 from __future__ import annotations
@@ -13,26 +12,24 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from recordio.errors import ParseError
 from recordio.features import specs
 from recordio.features.messages import ABSENT, KIND_NAMES, NO_KIND
 from recordio.features.parsing.column import Column, ListColumn
+from recordio.features.parsing.mismatch import Mismatch, MissingKey
 from recordio.features.parsing.partitions import cut, cut_uniformly
 from recordio.features.ragged import Array, Ragged, filled, unchecked
 from recordio.features.sparse import Sparse
 
-REQUIRED = "is required but absent"
-
 
 class Padded(NamedTuple):
-    """Sequences, which are padded only to the longest in their own batch."""
+    """Sequences that are padded when a batch is taken, to the longest sequence in that batch."""
 
     sequences: Ragged
     padding: Any
 
 
 class Scattered(NamedTuple):
-    """Each record's sparse indices and values."""
+    """The indices and values of a SparseFeature, with a row for each record."""
 
     indices: Ragged
     values: Ragged
@@ -43,10 +40,11 @@ Field: TypeAlias = Array | Ragged | Padded | Scattered
 
 
 def batch_of(field: Field, rows: slice) -> Any:
+    """Return some rows of a field as `parse_example` gives them."""
     if isinstance(field, Padded):
         sequences = field.sequences[rows]
         lengths = sequences.row_lengths()
-        if len(lengths) and (lengths == lengths[0]).all():  # nothing to pad, so nothing to copy
+        if len(lengths) and (lengths == lengths[0]).all():  # Nothing to pad, so avoid a copy.
             return sequences.values.reshape(len(lengths), lengths[0], *sequences.values.shape[1:])
         return sequences.to_dense(field.padding)
     if isinstance(field, Scattered):
@@ -58,6 +56,7 @@ def batch_of(field: Field, rows: slice) -> Any:
 
 
 def rows_of(field: Field) -> Iterable[Any]:
+    """Return each row of a field as `parse_single_example` gives it."""
     if isinstance(field, Padded):
         return field.sequences
     if isinstance(field, Scattered):
@@ -66,7 +65,7 @@ def rows_of(field: Field) -> Iterable[Any]:
 
 
 def feature_field(key: str, spec: specs.Spec, columns: Mapping[str, Column], *, context: bool) -> Field:
-    """The field of one spec of an Example, or of a SequenceExample's `context`."""
+    """Apply the spec of one feature of an Example or, if `context`, of a SequenceExample's context."""
     match spec:
         case specs.FixedLenFeature():
             return _fixed(key, columns[key], tuple(spec.shape), spec.default_value, context)
@@ -83,65 +82,71 @@ def feature_field(key: str, spec: specs.Spec, columns: Mapping[str, Column], *, 
 
 
 def list_field(key: str, spec: specs.Spec, lists: Mapping[str, ListColumn]) -> Field:
-    """The field of one spec of a SequenceExample's feature lists."""
-    if isinstance(spec, specs.RaggedFeature):
-        assert spec.value_key is not None
-        values = lists[spec.value_key]
-        used = {name: lists[name] for name in specs.stored_dtypes({key: spec})}
-        for name, other in used.items():
-            if not np.array_equal(other.splits, values.splits):
-                steps = f'{other.splits[-1]} steps, but "{spec.value_key}" has {values.splits[-1]}'
-                raise ParseError(f'feature list "{name}" has {steps}', key=name)
-        rows = _partitioned(spec, {name: other.steps for name, other in used.items()})
-        return unchecked(rows, values.splits.astype(spec.row_splits_dtype))
-    column, splits, present = lists[key]
-    if not isinstance(spec, specs.FixedLenSequenceFeature):
-        return unchecked(_rows(key, column), splits)
-    if not spec.allow_missing and not present.all():
-        raise ParseError(f'feature list "{key}" {REQUIRED}', key=key)
-    counts, size = _rows(key, column).row_lengths(), math.prod(spec.shape)
-    if (counts != size).any():
-        step = int((counts != size).argmax())
+    """Apply the spec of one feature list of a SequenceExample."""
+    value_key = getattr(spec, "value_key", key)
+    splits, present = lists[value_key].splits, lists[value_key].present
+    used = {name: lists[name] for name in specs.stored_dtypes({key: spec})}
+    for name, other in used.items():
+        if not np.array_equal(other.splits, splits):
+            counts = f'{other.splits[-1]} steps, but "{value_key}" has {splits[-1]}'
+            raise Mismatch(f'feature list "{name}" has {counts}', name, np.diff(other.splits - splits))
+    if isinstance(spec, specs.FixedLenSequenceFeature) and not spec.allow_missing and not present.all():
+        raise MissingKey(key, ~present, is_list=True)
+    try:
+        if isinstance(spec, specs.RaggedFeature):
+            steps = _partitioned(spec, {name: other.steps for name, other in used.items()})
+            return unchecked(steps, splits.astype(spec.row_splits_dtype))
+        if isinstance(spec, specs.FixedLenSequenceFeature):
+            return Padded(unchecked(_fixed_steps(key, lists[key].steps, tuple(spec.shape)), splits), None)
+        return unchecked(_rows(key, lists[key].steps), splits)
+    except Mismatch as mismatch:  # Its rows are steps. The caller needs the records that they are in.
+        mismatch.rows = splits.searchsorted(mismatch.rows, "right") - 1
+        raise
+
+
+def _fixed_steps(key: str, steps: Column, shape: tuple[int, ...]) -> Array:
+    counts, size = _rows(key, steps).row_lengths(), math.prod(shape)
+    if (wrong := counts != size).any():
+        step = int(wrong.argmax())
         found = f"{counts[step]} values at step {step}"
-        raise ParseError(
-            f'feature list "{key}" has {found}, expected {size} for shape {list(spec.shape)}', key=key
+        raise Mismatch(
+            f'feature list "{key}" has {found}, expected {size} for shape {list(shape)}', key, wrong
         )
-    return Padded(unchecked(column.values.reshape(-1, *spec.shape), splits), None)
+    return steps.values.reshape(-1, *shape)
 
 
 def _rows(key: str, column: Column) -> Ragged:
-    """The column's values, once no row is of another kind."""
+    """Return the column's values by row, after checking that no row has another kind."""
     wrong = (column.kinds > NO_KIND) & (column.kinds != column.kind)
     if np.count_nonzero(wrong):
         found = KIND_NAMES[column.kinds[wrong][0]]
-        raise ParseError(f'"{key}" holds {found} values, expected {KIND_NAMES[column.kind]}', key=key)
+        raise Mismatch(f'"{key}" holds {found} values, expected {KIND_NAMES[column.kind]}', key, wrong)
     return unchecked(column.values, column.splits)
 
 
 def _fixed(key: str, column: Column, shape: tuple[int, ...], default: Array | None, context: bool) -> Array:
-    size, values = math.prod(shape), column.values
-    if column.width == size:
+    size, values, kinds = math.prod(shape), column.values, column.kinds
+    if size and column.width == size:
         return values.reshape(-1, *shape)
-    counts = column.splits[1:] - column.splits[:-1]
-    whole = counts == size
-    if whole.all():
-        return values.reshape(-1, *shape)
-    _rows(key, column)
-    misfit = (column.kinds > NO_KIND) & ~whole
-    if misfit.any():
-        raise ParseError(
-            f'"{key}" has {counts[misfit][0]} values, expected {size} for shape {list(shape)}', key=key
+    complete = column.splits[1:] - column.splits[:-1] == size
+    if not size:  # Having no values is not enough: TensorFlow also requires the key.
+        complete &= (kinds == column.kind) | (kinds == NO_KIND)
+    if complete.all():
+        return values.reshape(len(kinds), *shape)
+    counts = _rows(key, column).row_lengths()
+    if (wrong := (kinds > NO_KIND) & ~complete).any():
+        raise Mismatch(
+            f'"{key}" has {counts[wrong][0]} values, expected {size} for shape {list(shape)}', key, wrong
         )
-    if (default is None or context) and (column.kinds == NO_KIND).any():
+    if (default is None or context) and (unset := (kinds == NO_KIND) & ~complete).any():
         remedy = "VarLenFeature" if context else "a default_value"
-        raise ParseError(
-            f'"{key}" is required but has no value (no kind is set); {remedy} accepts that', key=key
+        raise Mismatch(
+            f'"{key}" is required but has no value (no kind is set); {remedy} accepts that', key, unset
         )
-    if default is None:
-        assert (column.kinds == ABSENT).any()
-        raise ParseError(f'"{key}" {REQUIRED}', key=key)
-    dense = filled((len(counts), *shape), values.dtype, default)
-    dense[whole] = values.reshape(-1, *shape)
+    if default is None or not size:
+        raise MissingKey(key, kinds == ABSENT, is_list=False)
+    dense = filled((len(kinds), *shape), values.dtype, default)
+    dense[complete] = values.reshape(-1, *shape)
     return dense
 
 
@@ -165,7 +170,7 @@ def _scattered(spec: specs.SparseFeature, columns: Mapping[str, Column]) -> Scat
         axis = _rows(key, columns[key])
         if not np.array_equal(axis.row_splits, splits):
             counts = f'{len(axis.values)} indices, but "{spec.value_key}" has {len(values.values)} values'
-            raise ParseError(f'"{key}" has {counts}', key=key)
+            raise Mismatch(f'"{key}" has {counts}', key, np.diff(axis.row_splits - splits))
         axes.append(axis.values)
     indices = np.column_stack(axes)
     if not spec.already_sorted:

@@ -1,11 +1,11 @@
-"""The `Parser` behind the parse functions and the pipelines: it picks a reader, then applies the specs."""
+"""`Parser`, which chooses how to read the records' bytes and then applies the specs."""
 
 from __future__ import annotations
 
 import contextlib
 import difflib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,24 +30,34 @@ from recordio.features.parsing.block import ParsedBlock
 from recordio.features.parsing.column import Column, ListColumn
 from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.columnar.reader import read_columns
-from recordio.features.parsing.fields import REQUIRED, feature_field, list_field, rows_of
+from recordio.features.parsing.fields import Field, feature_field, list_field, rows_of
+from recordio.features.parsing.mismatch import Mismatch, MissingKey
 from recordio.features.parsing.per_record import Stored, feature_columns, list_columns, read_stored
+from recordio.features.ragged import Array
 
 Specs: TypeAlias = Mapping[str, Any]
+_Errors: TypeAlias = dict[int, ParseError]
 _Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
 
-_FEW = 512  # features' worth of work in a block, below which the columnar reader's fixed cost does not pay
-_CELLS = 1 << 22  # keys times records in a block
-_LARGE, _HUGE = 1 << 14, 1 << 23  # bytes in a record
+_FEW = 512  # With fewer features than this in a block, the columnar reader's fixed cost is not repaid.
+_CELLS = 1 << 22  # The most keys times records in a block.
+_LARGE, _HUGE = 1 << 14, 1 << 23  # Record sizes at which the columnar reader may lose, and surely loses.
+_OUTPUT_BYTES = 24 << 20  # glibc maps arrays of 32 MiB or more afresh each time, which costs page faults.
+_ROW_ID_RECORDS = 16  # Each may imply `limits.max_empty_rows` rows in a few bytes.
+_ATTEMPTS = 6  # How often to deal with just the records that stopped the columnar reader, before all.
 _NOTHING, _ANY = (ABSENT, None), -1
 _ZERO = np.int64(0)
 
 
 class Parser:
-    """Checked specs, ready to parse Examples or, given `sequence_features`, SequenceExamples.
+    """Parses Examples or, given `sequence_features`, SequenceExamples, with specs that it checks once.
 
-    It pickles, and threads may share it. `block` is quickest on `block_records` records, or on as many as fit
-    in `block_bytes`. `ragged_keys` are the keys whose values from `one` vary in their first dimension.
+    A parser can be pickled, and shared by threads.
+
+    Attributes:
+        block_records: The most records to parse at once, for speed and for bounded memory.
+        block_bytes: The most bytes of records to parse at once.
+        ragged_keys: The keys whose first dimension varies from record to record.
     """
 
     def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
@@ -59,16 +69,12 @@ class Parser:
         self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
         self._plan = [_step(key, spec) for key, spec in self._features.items()]
         self.ragged_keys = specs.ragged_keys(self._features, self._lists)
-        # A key takes memory in every record of a block, even where it is absent.
-        self.block_records = min(max(_CELLS // max(len(self._kinds), 1), 64), 16384)
-        # Varints grow on decoding. An array of 32 MiB would be mapped, and paged in, anew for every block.
-        longest = max([1, *(length or 1 for _, kind, _, length in self._plan if kind == INT64)])
-        self.block_records = min(self.block_records, max((24 << 20) // (8 * longest), 1))
-        # Each key costs a block some calls, so more keys want more bytes to spread them over.
+        self.block_records = _block_records(self._features, self._lists, len(self._kinds))
+        # Each key costs some NumPy calls in every block, so more keys need larger blocks.
         self.block_bytes = min(max(12 << 20, len(self._kinds) << 15), 32 << 20)
 
     def one(self, record: bytes) -> Any:
-        """What `parse_single_example` or `parse_single_sequence_example` gives."""
+        """Parse one record, as `parse_single_example` or `parse_single_sequence_example` does."""
         stored = read_stored(as_bytes(record), self._sequence)
         try:
             features = self._features_of(stored)
@@ -77,43 +83,100 @@ class Parser:
             columns = list_columns([stored], self._list_kinds)
             fields = {key: list_field(key, spec, columns) for key, spec in self._lists.items()}
             return features, {key: next(iter(rows_of(field))) for key, field in fields.items()}
-        except ParseError as error:
-            if error.reason.endswith(REQUIRED) and error.key is not None:
-                error.reason += self._hint(
-                    error.key, stored, in_lists=error.reason.startswith("feature list")
-                )
-            raise
+        except MissingKey as missing:
+            hint = self._hint(missing.key, stored, missing.is_list)
+            raise ParseError(missing.reason + hint, key=missing.key) from None
+        except Mismatch as mismatch:
+            raise ParseError(mismatch.reason, key=mismatch.key) from None
 
     def block(self, records: Sequence[bytes]) -> ParsedBlock:
-        """Parses many records. A ParseError is that of the first bad one, whose index is its `record`."""
-        try:
-            columns, lists = self._read(records)
-            features = {
-                key: feature_field(key, spec, columns, context=self._sequence)
-                for key, spec in self._features.items()
-            }
-            fields = {key: list_field(key, spec, lists) for key, spec in self._lists.items()}
-        except ParseError:
-            for number, record in enumerate(records):
-                try:
-                    self.one(record)
-                except ParseError as error:
-                    error.record = number
-                    raise error from None
-            raise
-        return ParsedBlock(len(records), features, fields if self._sequence else None)
+        """Parse many records. The first bad one raises ParseError, with its index as `record`."""
+        block, errors = self.parse_valid(records)
+        for row, error in errors:
+            error.record = row
+            raise error
+        return block
 
-    def _read(self, records: Sequence[bytes]) -> _Columns:
-        list_kinds = self._list_kinds if self._sequence else None
+    def parse_valid(self, records: Sequence[bytes]) -> tuple[ParsedBlock, list[tuple[int, ParseError]]]:
+        """Parse many records. Return a block of the valid ones, and the index and error of each other one.
+
+        Bad records are removed from the columns, so the valid records are not read again.
+        """
+        errors: _Errors = {}
+        columns, lists = self._read(records, errors)
+        rows = np.arange(len(records))  # The record that each row of the columns is from.
+        rejected = np.array(sorted(errors), np.int64)
+        while True:
+            if len(rejected):
+                columns = {key: column.without(rejected) for key, column in columns.items()}
+                lists = {key: column.without(rejected) for key, column in lists.items()}
+                rows = np.delete(rows, rejected)
+            features, fields, suspects = self._apply_specs(columns, lists)
+            if not suspects:
+                block = ParsedBlock(len(rows), features, fields if self._sequence else None)
+                return block, sorted(errors.items())
+            found = self._errors_of(records, rows[np.unique(np.concatenate(suspects))].tolist())
+            # A bad partition can shift its neighbours' rows, so the suspects may all be valid.
+            found = found or self._errors_of(records, rows.tolist())
+            assert found, "the block does not match its specs, but each of its records does"
+            errors |= found
+            rejected = rows.searchsorted(sorted(found))
+
+    def _apply_specs(
+        self, columns: dict[str, Column], lists: dict[str, ListColumn]
+    ) -> tuple[dict[str, Field], dict[str, Field], list[Array]]:
+        """Return the fields of the features and of the feature lists, and the rows that prevented any."""
+        features, fields, suspects = {}, {}, []
+        for key, spec in self._features.items():
+            try:
+                features[key] = feature_field(key, spec, columns, context=self._sequence)
+            except Mismatch as mismatch:
+                suspects.append(mismatch.rows)
+        for key, spec in self._lists.items():
+            try:
+                fields[key] = list_field(key, spec, lists)
+            except Mismatch as mismatch:
+                suspects.append(mismatch.rows)
+        return features, fields, suspects
+
+    def _errors_of(self, records: Sequence[bytes], rows: list[int]) -> _Errors:
+        errors = {}
+        for row in rows:
+            try:
+                self.one(records[row])
+            except ParseError as error:
+                errors[row] = error.with_traceback(None)
+        return errors
+
+    def _read(self, records: Sequence[bytes], errors: _Errors) -> _Columns:
+        """Read the columns. A record that is not a valid message goes in `errors`, and is read as empty."""
         if self._suits_columnar(records):
+            list_kinds = self._list_kinds if self._sequence else None
+            for attempt in range(_ATTEMPTS):
+                try:
+                    return read_columns(records, self._kinds, list_kinds)
+                except NeedsFallback as fallback:
+                    rows = fallback.rows
+                records, known = list(records), len(errors)
+                self._rewrite(records, rows, errors)
+                # A valid record in an unusual form comes from a writer that probably wrote the others too.
+                if len(errors) == known or attempt == _ATTEMPTS - 1:
+                    break
+            records = list(records)
+            self._rewrite(records, range(len(records)), errors)
             with contextlib.suppress(NeedsFallback):
                 return read_columns(records, self._kinds, list_kinds)
-            with contextlib.suppress(NeedsFallback):
-                return read_columns(list(map(self._rewrite, records)), self._kinds, list_kinds)
-        stored = [read_stored(record, self._sequence) for record in records]
+        stored = []
+        for row, record in enumerate(records):
+            try:
+                stored.append(read_stored(record, self._sequence))
+            except ParseError as error:
+                errors[row] = error.with_traceback(None)
+                stored.append(Stored({}, {}))
         return feature_columns(stored, self._kinds), list_columns(stored, self._list_kinds)
 
     def _suits_columnar(self, records: Sequence[bytes]) -> bool:
+        """Estimate whether the columnar reader is faster than reading these records one by one."""
         sample = records[:8]
         size = sum(map(len, sample)) // max(len(sample), 1)
         if size > _HUGE or self._list_kinds:
@@ -122,18 +185,26 @@ class Parser:
             return False
         if size <= _LARGE:
             return True
-        # Records that are mostly images and the like gain nothing from being joined, which is one more copy.
-        held = read_stored(records[0], self._sequence).features.values()
-        return 2 * sum(sum(map(len, values)) for kind, values in held if kind == BYTES) < len(records[0])
+        # The columnar reader copies the records into one buffer. If they are mostly images, that is a loss.
+        try:
+            stored = read_stored(records[0], self._sequence).features.values()
+        except ParseError:
+            return False
+        return 2 * sum(sum(map(len, values)) for kind, values in stored if kind == BYTES) < len(records[0])
 
-    def _rewrite(self, record: bytes) -> bytes:
-        """The record as the protobuf library writes it, which is the form that the columnar reader takes."""
-        message = read_message(SequenceExample, record) if self._sequence else read_message(Example, record)
-        message.DiscardUnknownFields()
-        return message.SerializeToString()
+    def _rewrite(self, records: list[bytes], rows: Iterable[int], errors: _Errors) -> None:
+        """Serialize some records again with the protobuf library, whose form the columnar reader accepts."""
+        for row in rows:
+            try:
+                message: Any = read_message(SequenceExample if self._sequence else Example, records[row])  # type: ignore[type-var]
+            except ParseError as error:
+                errors[row], records[row] = error.with_traceback(None), b""
+            else:
+                message.DiscardUnknownFields()
+                records[row] = message.SerializeToString()
 
     def _features_of(self, stored: Stored) -> dict[str, Any]:
-        """A record's features. Those that simply fit their spec skip the making of columns and fields."""
+        """Apply the specs to one record. Features that match exactly skip columns and fields, for speed."""
         features: dict[str, Any] = {}
         get, bits = stored.features.get, bytearray(4)
         scalar = np.frombuffer(bits, STORED_FLOAT)
@@ -145,15 +216,16 @@ class Parser:
                 vector = to_vector(kind, values)
                 features[key] = vector if len(shape) == 1 else vector.reshape(shape)
             elif kind == INT64:
-                features[key] = _ZERO + values[0]  # several times quicker than np.int64()
+                features[key] = _ZERO + values[0]  # Several times faster than np.int64().
             elif kind == FLOAT:
-                bits[:] = values  # likewise, and a NaN keeps its bits
+                bits[:] = values  # Faster than np.float32(), and a NaN keeps its bits.
                 features[key] = scalar[0]
             else:
                 features[key] = values[0]
         return features
 
     def _other_feature(self, key: str, stored: Stored, found: int) -> Any:
+        """Apply a spec that needs a default or more than a reshape, or that the record does not match."""
         spec = self._features[key]
         if found == ABSENT and isinstance(spec, specs.VarLenFeature):
             return np.empty(0, DTYPES[self._kinds[key]])
@@ -163,6 +235,7 @@ class Parser:
         return next(iter(rows_of(feature_field(key, spec, columns, context=self._sequence))))
 
     def _hint(self, key: str, stored: Stored, in_lists: bool) -> str:
+        """Suggest why the record lacks `key`, as text to append to the error."""
         features, lists = list(stored.features), list(stored.lists)
         if key in (features if in_lists else lists):
             return f". The record has it in its {'context' if in_lists else 'feature lists'}"
@@ -173,12 +246,26 @@ class Parser:
         return "" if features or lists else ". The record has no features at all"
 
 
+def _block_records(features: Mapping[str, specs.Spec], lists: Mapping[str, specs.Spec], keys: int) -> int:
+    """Return how many records to parse at once, so that the arrays stay small even if records are tiny."""
+    for spec in (*features.values(), *lists.values()):
+        if any(isinstance(partition, specs.ValueRowIds) for partition in getattr(spec, "partitions", ())):
+            return _ROW_ID_RECORDS
+    fixed = [spec for spec in features.values() if isinstance(spec, specs.FixedLenFeature)]
+    # A one-byte varint becomes eight bytes, and an absent feature becomes its whole default.
+    integers = max((8 * math.prod(spec.shape) for spec in fixed if spec.dtype is np.int64), default=0)
+    defaults = sum(spec.default_value.nbytes for spec in fixed if np.size(spec.default_value) > 1)
+    # Each key takes memory in every record of a block, even where it is absent.
+    by_keys = min(max(_CELLS // max(keys, 1), 64), 16384)
+    return min(by_keys, max(_OUTPUT_BYTES // max(integers, defaults, 1), 1))
+
+
 def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
     return {key: KINDS[dtype] for key, dtype in specs.stored_dtypes(features).items()}
 
 
 def _step(key: str, spec: specs.Spec) -> tuple[str, int, tuple[int, ...], int | None]:
-    """A spec's key, kind and shape, and the `len` of stored values that need nothing but that shape."""
+    """Return a spec's key, kind and shape, and the `len` of stored values that need only a reshape."""
     kind = KINDS[spec.dtype]
     if isinstance(spec, specs.FixedLenFeature):
         return key, kind, tuple(spec.shape), math.prod(spec.shape) * (4 if kind == FLOAT else 1)

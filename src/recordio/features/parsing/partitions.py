@@ -1,21 +1,21 @@
-"""Cutting each record's values into nested rows, as a RaggedFeature's partitions say."""
+"""Splitting each record's values into nested rows, as the partitions of a RaggedFeature describe."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from recordio.errors import ParseError
 from recordio.features import specs
+from recordio.features.parsing.mismatch import Mismatch
 from recordio.features.ragged import Array, Ragged, splits_of, unchecked
-from recordio.limit import limit_message
+from recordio.limit import limit_message, limits
 
 
 def cut_uniformly(records: Ragged, length: int, key: str) -> Ragged:
-    """`records` with each one's items grouped in rows of `length`."""
+    """Group each record's items into rows of `length`."""
     uneven = records.row_lengths() % length != 0
     if uneven.any():
         found = records.row_lengths()[uneven][0]
-        raise ParseError(f'"{key}" has {found} values, expected a multiple of {length}', key=key)
+        raise Mismatch(f'"{key}" has {found} values, expected a multiple of {length}', key, uneven)
     items, splits = records.values, records.row_splits
     if isinstance(items, Ragged):
         rows = unchecked(items, np.arange(0, len(items) + 1, length, dtype=splits.dtype))
@@ -24,37 +24,32 @@ def cut_uniformly(records: Ragged, length: int, key: str) -> Ragged:
 
 
 def cut(records: Ragged, partition: specs.Partition, numbers: Ragged, key: str) -> Ragged:
-    """`records` with each one's items grouped in rows. `numbers` is what each stores under `key`."""
-    sizes, counts = records.row_lengths(), numbers.row_lengths()
-    size_of_owner = np.repeat(sizes, counts)
-    values = numbers.values
+    """Group each record's items into rows. `numbers` holds the partition that each stores under `key`."""
+    sizes, counts, values = records.row_lengths(), numbers.row_lengths(), numbers.values
+    owners = np.repeat(np.arange(len(counts)), counts)  # The record that each number is from.
     stored = counts > 0
-    firsts, lasts = numbers.row_splits[:-1][stored], numbers.row_splits[1:][stored] - 1
-    base = np.repeat(records.row_splits[:-1].astype(np.int64), counts)
+    firsts = numbers.row_splits[:-1][stored]
 
-    def expect(sound: Array | np.bool_ | bool) -> None:
-        if not np.all(sound):
+    def expect(valid: Array, owners: Array | None = None) -> None:
+        """Raise unless all is `valid`, which has an entry for each record or for each of `owners`."""
+        if not valid.all():
             what = f"{type(partition).__name__} of {int(sizes.sum())} items"
             shown = np.array2string(values, separator=", ", threshold=12)
-            raise ParseError(f'"{key}" is {shown}, which are not valid {what}', key=key)
+            wrong = ~valid if owners is None else np.bincount(owners[~valid])
+            raise Mismatch(f'"{key}" is {shown}, which are not valid {what}', key, wrong)
 
-    expect(values >= 0)
+    expect(values >= 0, owners)
     expect(stored | (sizes == 0))
+    dtype = records.row_splits.dtype
     if isinstance(partition, specs.ValueRowIds):
         expect(counts == sizes)
-        rises = np.diff(values, prepend=0) >= 0
-        rises[firsts] = True
-        expect(rises)
-        if reason := limit_message(
-            "max_tensor_elements", sum(values[lasts].tolist()) + len(lasts), f'"{key}"'
-        ):
-            raise ParseError(reason, key=key)
-        rows = np.zeros_like(counts)
-        rows[stored] = values[lasts] + 1
-        outer = splits_of(rows)
-        inner = splits_of(np.bincount(values + np.repeat(outer[:-1], counts), minlength=outer[-1]))
+        steps = np.diff(values, prepend=0)
+        steps[firsts] = values[firsts]
+        expect(steps >= 0, owners)
+        inner, outer = _splits_of_row_ids(numbers, steps, owners, key, dtype)
     else:
-        expect(values <= size_of_owner)  # so no sum below can overflow
+        expect(values <= sizes[owners], owners)  # So that no sum below can overflow.
+        base = records.row_splits[owners].astype(np.int64)
         outer = numbers.row_splits
         if isinstance(partition, specs.RowLengths):
             inner = splits_of(values)
@@ -63,10 +58,35 @@ def cut(records: Ragged, partition: specs.Partition, numbers: Ragged, key: str) 
         elif isinstance(partition, specs.RowLimits):
             inner = np.append(0, values + base)
         else:
-            expect(values[firsts] == 0)
+            expect(values[firsts] == 0, owners[firsts])
             outer = splits_of(counts - stored)
             inner = np.append(0, np.delete(values + base, firsts))
-        expect(inner[outer] == records.row_splits)
-        expect(inner[1:] >= inner[:-1])
-    dtype = records.row_splits.dtype
-    return unchecked(unchecked(records.values, inner.astype(dtype)), outer.astype(dtype))
+            owners = np.delete(owners, firsts)
+        expect(np.diff(inner[outer]) == sizes)
+        expect(inner[1:] >= inner[:-1], owners)
+    return unchecked(unchecked(records.values, inner.astype(dtype, copy=False)), outer.astype(dtype))
+
+
+def _splits_of_row_ids(
+    ids: Ragged, steps: Array, owners: Array, key: str, dtype: np.dtype[np.signedinteger]
+) -> tuple[Array, Array]:
+    """Return the row splits of the rows and of the records. `steps` is how much each id exceeds the last.
+
+    One large id implies any number of empty rows, so each record is checked before anything is allocated.
+    """
+    stored = ids.row_lengths() > 0
+    last_ids = np.zeros(len(ids), np.int64)
+    last_ids[stored] = ids.values[ids.row_splits[1:][stored] - 1]
+    empty_rows = last_ids - np.bincount(owners[steps > 0], minlength=len(ids))
+    empty_rows[stored] += steps[ids.row_splits[:-1][stored]] > 0
+    for name, declared in (("max_tensor_elements", last_ids + stored), ("max_empty_rows", empty_rows)):
+        # The first test also catches the largest int64, which adding one wraps around.
+        if (over := (declared < 0) | (declared > getattr(limits, name))).any():
+            reason = limit_message(name, int(declared[over][0]) % 2**64, f'"{key}"')
+            raise Mismatch(str(reason), key, over)
+    outer = splits_of(last_ids + stored)
+    if outer[-1] > np.iinfo(dtype).max:
+        raise ValueError(f'"{key}" gives {outer[-1]:,} rows in one batch; use row_splits_dtype=np.int64')
+    # Value i starts every row after that of value i - 1, up to its own.
+    repeats = np.diff(ids.values + outer[owners], prepend=-1, append=outer[-1])
+    return np.repeat(np.arange(len(repeats), dtype=dtype), repeats), outer

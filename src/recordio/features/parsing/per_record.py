@@ -1,4 +1,4 @@
-"""What one record holds, whatever its wire form, and the columns of records read one by one."""
+"""Reading records one by one. This accepts every valid wire form, unlike the columnar reader."""
 
 from __future__ import annotations
 
@@ -22,12 +22,14 @@ from recordio.features.ragged import splits_of
 
 
 class Stored(NamedTuple):
+    """The features and feature lists that one record stores, before any spec is applied."""
+
     features: dict[str, FeatureValue]
     lists: Mapping[str, FeatureList]
 
 
 def read_stored(record: bytes, sequence: bool) -> Stored:
-    """Reads an Example or, if `sequence`, a SequenceExample."""
+    """Read an Example or, if `sequence`, a SequenceExample."""
     if sequence:
         both = read_message(SequenceExample, record)
         features, lists = both.context.feature, both.feature_lists.feature_list
@@ -40,12 +42,14 @@ def read_stored(record: bytes, sequence: bool) -> Stored:
 
 
 def feature_columns(records: Sequence[Stored], kinds: Mapping[str, int]) -> dict[str, Column]:
+    """Build a column for each key of `kinds`."""
     return {
         key: column_of(kind, [record.features.get(key) for record in records]) for key, kind in kinds.items()
     }
 
 
 def list_columns(records: Sequence[Stored], kinds: Mapping[str, int]) -> dict[str, ListColumn]:
+    """Build a feature list column for each key of `kinds`."""
     columns = {}
     for key, kind in kinds.items():
         found = [record.lists.get(key) for record in records]

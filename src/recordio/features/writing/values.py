@@ -22,10 +22,9 @@ from recordio.features.messages import (
     read_feature,
     to_vector,
 )
-from recordio.features.parsing.columnar.buffer import read_length
 from recordio.features.ragged import Array, Ragged, as_array
 from recordio.features.sparse import Sparse
-from recordio.features.wire import ONE_STRING, field_head, varint, varints
+from recordio.features.wire import ONE_STRING, field_head, read_length, varint, varints
 
 _INTEGER = (int, np.integer, np.bool_)
 _REAL = (*_INTEGER, float, np.floating)

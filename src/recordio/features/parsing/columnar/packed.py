@@ -1,4 +1,4 @@
-"""Many packed lists of numbers of a buffer at once. Each reader gives the values and their row splits."""
+"""Decoding many packed lists of numbers at once. Each function returns the values and their row splits."""
 
 from __future__ import annotations
 
@@ -6,27 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from recordio.features.parsing.columnar.buffer import Buffer, expect, unaligned
+from recordio.features.parsing.columnar.buffer import Buffer, NeedsFallback, expect, unaligned
 from recordio.features.ragged import Array, splits_of
 
-_LONG = 64  # items in a list, above which copying each list beats indexing each item
-_CHUNK = 1 << 18  # bytes of varints decoded at a time, so that the temporaries stay in the cache
+_LONG = 64  # For longer lists, copying each list is faster than indexing each item.
+_CHUNK = 1 << 18  # Bytes of varints to decode at a time, so that the temporary arrays stay in the CPU cache.
 
 
 def read_floats(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array]:
-    """Each `size` must be a multiple of 4."""
+    """Read the float32 list of `size` bytes at each `start`. Each size must be a multiple of 4."""
     values, splits = _gather(buffer, start, size >> 2, np.dtype("<f4"))
     return values.astype(np.float32, copy=False), splits
 
 
 def read_int64s(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array]:
+    """Read the varint list of `size` bytes at each `start`."""
     data, offsets = _gather(buffer, start, size, np.dtype(np.uint8))
     is_last = data < 0x80
     if not len(data):
         return np.empty(0, np.int64), offsets
-    expect(is_last.take(offsets[1:] - 1, mode="clip") | (size == 0))
+    expect(is_last.take(offsets[1:] - 1, mode="clip") | (size == 0), start)
     values = np.empty(np.count_nonzero(is_last), np.int64)
-    # With one value in each list, as most have, the splits need no counting.
+    # If each list has exactly one value, as is common, the row splits are known without counting.
     scalars = len(values) == len(size) and size.all()
     splits = np.arange(len(offsets))
     row = 0
@@ -37,14 +38,19 @@ def read_int64s(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array
         ends = bounds - 1 if scalars else np.flatnonzero(is_last[low : offsets[stop]])
         if not scalars:
             splits[row + 1 : stop + 1] = done + np.searchsorted(ends, bounds)
-        _decode_varints(data[low : offsets[stop]], ends, values[done : done + len(ends)])
+        overlong = _decode_varints(data[low : offsets[stop]], ends, values[done : done + len(ends)])
+        if len(overlong):
+            raise NeedsFallback(start[row + bounds.searchsorted(ends[overlong], "right")])
         row = stop
     return values, splits
 
 
-def _decode_varints(data: Array, ends: Array, out: Array) -> None:
-    """Fills `out` with the varints whose last bytes are at `ends`."""
-    # The four bytes after each byte, as aligned words, since NumPy gathers those seven times faster.
+def _decode_varints(data: Array, ends: Array, out: Array) -> Array:
+    """Fill `out` with the varints whose last bytes are at `ends`.
+
+    Return the indices of any that are too long for 64 bits.
+    """
+    # Copy the four bytes at each position into an aligned word, since NumPy gathers those seven times faster.
     padded = np.zeros(len(data) + 16, np.uint8)
     padded[: len(data)] = data
     words = unaligned(padded, "<u4").copy()
@@ -54,24 +60,28 @@ def _decode_varints(data: Array, ends: Array, out: Array) -> None:
     out[:], more = _digits(word)
     longer = np.flatnonzero(more)
     if not len(longer):
-        return
+        return longer
     at = np.where(longer > 0, ends[longer - 1] + 5, 4)
     digits, more = _digits(words[at])
     out[longer] |= digits.astype(np.int64) << 28
     longer, at = longer[more], at[more] + 4
     digits, _ = _digits(words[at])
     out[longer] |= digits.astype(np.int64) << 56
-    expect((digits <= 0xFF) & (ends[longer] <= at + 1))  # no more than 64 bits, in ten bytes
+    overlong: Array = longer[(digits > 0xFF) | (ends[longer] > at + 1)]  # Over 64 bits, or over ten bytes.
+    return overlong
 
 
 def _digits(word: Array) -> tuple[Array, Array]:
-    """The 28 bits that a varint has in each word (which is overwritten), and whether it goes on."""
+    """Return the 28 value bits of the varint that starts each word, and whether it continues.
+
+    This overwrites `word`.
+    """
     last = ~word
     last &= 0x80808080
     more = last == 0
-    last ^= last - 1  # ones up to the lowest set bit, which tops the varint's last byte
+    last ^= last - 1  # A mask of all bits up to the end of the varint's last byte.
     word &= last
-    high = word & 0x7F007F00  # close the gaps: between bytes, then between halves
+    high = word & 0x7F007F00  # Remove the continuation bits: within each half, then between the halves.
     word &= 0x007F007F
     high >>= 1
     word |= high
@@ -82,7 +92,7 @@ def _digits(word: Array) -> tuple[Array, Array]:
 
 
 def _gather(buffer: Buffer, start: Array, counts: Array, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """`counts[i]` items from each `start[i]`, in one new vector, and its row splits."""
+    """Copy `counts[i]` items from each `start[i]` into one new vector. Return it and its row splits."""
     longest = int(counts.max(initial=0))
     if longest and counts.min() == longest:
         lists = unaligned(buffer.data, f"V{longest * dtype.itemsize}")[start]

@@ -1,7 +1,7 @@
-"""Reads the columns of many records at once, with NumPy, whatever the order or the set of their keys.
+"""Reading the columns of many records at once with NumPy, whatever their keys and the keys' order.
 
-It accepts a record only where the protobuf library would read the same values from it. So it checks every
-feature, wanted or not, and raises `NeedsFallback` for anything else, valid or not.
+This accepts a record only if the protobuf library would read the same values from it. So it checks every
+feature, requested or not, and raises `NeedsFallback` for any unusual wire form, valid or not.
 """
 
 from __future__ import annotations
@@ -14,8 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from recordio.allocator import warm_heap
-from recordio.errors import ParseError
-from recordio.features.messages import ABSENT, BYTES, FLOAT, INT64, NO_KIND
+from recordio.features.messages import ABSENT, BYTES, FLOAT, INT64
 from recordio.features.parsing.column import Column, ListColumn
 from recordio.features.parsing.columnar.buffer import Buffer, NeedsFallback
 from recordio.features.parsing.columnar.entries import (
@@ -30,25 +29,26 @@ from recordio.features.parsing.columnar.packed import read_floats, read_int64s
 from recordio.features.parsing.columnar.strings import read_strings
 from recordio.features.ragged import Array, splits_of
 
-_LARGE = 64  # bytes in a list, above which its key gets NumPy calls of its own
+_LARGE = 64  # A key with lists of more bytes than this is read on its own, not grouped with other keys.
 
 
 def read_columns(
     records: Sequence[bytes], kinds: Mapping[str, int], list_kinds: Mapping[str, int] | None
 ) -> tuple[dict[str, Column], dict[str, ListColumn]]:
-    """The columns of Examples or, given `list_kinds`, of SequenceExamples. The maps give wanted kinds.
-
-    Raises ParseError, without saying where, if a wanted key holds another kind.
-    """
+    """Read Examples or, given `list_kinds`, SequenceExamples. Both maps give the requested kind by key."""
     warm_heap()
     buffer = Buffer(records)
-    features, lists = split_records(buffer)
-    columns = _feature_columns(buffer, feature_entries(buffer, *features), kinds)
-    return columns, {} if list_kinds is None else _list_columns(buffer, *lists, list_kinds)
+    try:
+        features, lists = split_records(buffer)
+        columns = _feature_columns(buffer, feature_entries(buffer, *features), kinds)
+        return columns, {} if list_kinds is None else _list_columns(buffer, *lists, list_kinds)
+    except NeedsFallback as fallback:
+        fallback.rows = np.unique(buffer.starts.searchsorted(fallback.positions, "right") - 1).tolist()
+        raise
 
 
 def count_values(buffer: Buffer, lists: Lists) -> Array:
-    """How many values each list holds. This checks them, but copies no strings or floats."""
+    """Check each list and count its values, without copying strings or floats."""
     kinds, at, start, stop, plain = lists
     counts: Array = np.where(kinds == FLOAT, (stop - start) >> 2, kinds == BYTES)
     if len(rows := np.flatnonzero(kinds == INT64)):
@@ -59,7 +59,7 @@ def count_values(buffer: Buffer, lists: Lists) -> Array:
 
 
 def lists_of(entries: Entries, chosen: Array | slice) -> Lists:
-    """The lists of some entries, with positions counted from the start of the buffer."""
+    """Return the lists of some entries, with positions counted from the start of the buffer."""
     heads, layouts = entries.heads[chosen], entries.layouts[chosen]
     kinds, at, start, stop, plain = (part.take(layouts) for part in entries.lists)
     return Lists(kinds, heads + at, heads + start, heads + stop, plain)
@@ -68,14 +68,16 @@ def lists_of(entries: Entries, chosen: Array | slice) -> Lists:
 def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]) -> dict[str, Column]:
     count, lists = len(buffer.starts), entries.lists
     rows = _rows(entries.keys, wanted).take(entries.key_numbers)
-    spare = rows == len(wanted)
-    _require_kinds(lists.kinds[~spare], np.array(list(wanted.values()), np.int8)[rows[~spare]])
-    # A head says all about one string or about floats. Other lists that no one reads must still be checked.
-    unchecked = spare & (~lists.plain | (lists.kinds == INT64))
+    unrequested = rows == len(wanted)
+    lists = _without_values(
+        lists, ~unrequested & (lists.kinds != np.array([*wanted.values(), 0], np.int8)[rows])
+    )
+    # Unrequested lists must be valid too. Checking the head was enough for floats and for a single string.
+    unchecked = unrequested & (~lists.plain | (lists.kinds == INT64))
     if unchecked.any():
         count_values(buffer, lists_of(entries, np.flatnonzero(unchecked.take(entries.layouts))))
 
-    # Each wanted key's head and layout in each record, as one number. Absent keys get an extra layout.
+    # Pack each entry's position and layout into one number. An extra layout stands for an absent key.
     bits = len(rows).bit_length()
     places = entries.heads << bits
     places |= entries.layouts
@@ -101,7 +103,7 @@ def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]
 
 
 def _split_column(joint: Column, parts: int) -> list[Column]:
-    """The columns of `parts` keys that were read as one, with as few calls for each key as can be."""
+    """Split a column that holds `parts` keys one after another, with few NumPy calls per key."""
     kind, kinds, values, splits, _ = joint
     count = len(kinds) // parts
     if not count:
@@ -114,13 +116,14 @@ def _split_column(joint: Column, parts: int) -> list[Column]:
         width, own = 0, list(sliding_window_view(splits, count + 1)[::count] - bounds[:-1, None])
     # Copied, so that keeping one column does not keep the others alive.
     pieces = [values[a:b].copy() for a, b in itertools.pairwise(bounds.tolist())] if parts > 1 else [values]
-    return [Column(kind, *each, width) for each in zip(kinds.reshape(parts, count), pieces, own, strict=True)]
+    return [Column(kind, *part, width) for part in zip(kinds.reshape(parts, count), pieces, own, strict=True)]
 
 
 def _group_keys(wanted: Mapping[str, int], rows: Array, lists: Lists) -> list[tuple[int, bool, list[int]]]:
-    """Keys to read together, for fewer and longer NumPy calls: their kind, if all are plain, and their rows.
+    """Group the keys to read together, so that NumPy calls are fewer and longer.
 
-    Single values are kept apart from lists, since the readers have shortcuts for them.
+    Return each group's kind, whether all its lists are plain, and the keys' indices in `wanted`. Keys with
+    single values are grouped apart from lists, since the readers have shortcuts for them.
     """
     longest, plain = np.zeros(len(wanted) + 1, np.int64), np.ones(len(wanted) + 1, bool)
     np.maximum.at(longest, rows, lists.stop - np.where(lists.plain, lists.start, lists.at))
@@ -139,8 +142,8 @@ def _list_columns(buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, i
     heads, splits = buffer.walk(at, stop)
     keys, key_numbers, at, stop = read_keys(buffer, heads)
     rows = _rows(keys, wanted)
-    if (spare := rows.take(key_numbers) == len(wanted)).any():
-        count_values(buffer, read_lists(buffer, *buffer.repeated(at[spare], stop[spare])[:2]))
+    if (unrequested := rows.take(key_numbers) == len(wanted)).any():
+        count_values(buffer, read_lists(buffer, *buffer.repeated(at[unrequested], stop[unrequested])[:2]))
     records = np.repeat(np.arange(count), np.diff(splits))
     table = _tabulate(np.arange(len(heads)), rows, key_numbers, records, (len(wanted), count), absent=-1)
     at, stop = np.append(at, 0), np.append(stop, 0)
@@ -148,7 +151,7 @@ def _list_columns(buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, i
     for cells, (key, kind) in zip(table, wanted.items(), strict=True):
         *steps, splits = buffer.repeated(at[cells], stop[cells])
         lists = read_lists(buffer, *steps)
-        _require_kinds(lists.kinds, np.int8(kind))
+        lists = _without_values(lists, lists.kinds != kind)
         if lists.plain.all():
             values = _read_plain(buffer, kind, lists.kinds, lists.start, lists.stop - lists.start)
         else:
@@ -158,7 +161,7 @@ def _list_columns(buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, i
 
 
 def _rows(keys: list[str], wanted: Mapping[str, int]) -> Array:
-    """Each key's place among the wanted ones, or else their number."""
+    """Return each key's index in `wanted`, or `len(wanted)` if it was not requested."""
     rows = {key: row for row, key in enumerate(wanted)}
     return np.array([rows.get(key, len(rows)) for key in keys], np.int64)
 
@@ -166,36 +169,41 @@ def _rows(keys: list[str], wanted: Mapping[str, int]) -> Array:
 def _tabulate(
     values: Array, rows: Array, which: Array, records: Array, shape: tuple[int, int], absent: int
 ) -> Array:
-    """A table with a row for each wanted key and a column for each record.
+    """Build a table with a row for each requested key and a column for each record.
 
-    `values[i]` goes in row `rows[which[i]]` and column `records[i]`, unless that row is past the last.
+    `values[i]` goes in row `rows[which[i]]` and column `records[i]`. A row past the last discards the value.
     """
     keys, count = shape
-    stride = count | 8  # rows that are a power of two apart would evict each other from the cache
+    stride = count | 8  # Rows that are a power of two apart would evict each other from the CPU cache.
     cells = (rows * stride).take(which)
     cells += records
     table = np.full((keys + 1) * stride, absent)
     table[cells] = values
     kept = table[: keys * stride]
     if np.count_nonzero(kept != absent) < np.count_nonzero(cells < len(kept)):
-        raise NeedsFallback  # a record repeats a key
+        raise NeedsFallback  # Some record has a key twice.
     return kept.reshape(keys, stride)[:, :count]
 
 
-def _require_kinds(kinds: Array, wanted: Array | np.int8) -> None:
-    if ((kinds != wanted) & (kinds != NO_KIND)).any():
-        raise ParseError("a feature is not of the wanted kind")
+def _without_values(lists: Lists, wrong: Array) -> Lists:
+    """Empty the lists marked `wrong`, which have another kind than was requested. The specs reject those."""
+    if not wrong.any():
+        return lists
+    at, start = np.where(wrong, lists.stop, lists.at), np.where(wrong, lists.stop, lists.start)
+    return Lists(lists.kinds, at, start, lists.stop, lists.plain | wrong)
 
 
 def _read_plain(buffer: Buffer, kind: int, kinds: Array, start: Array, size: Array) -> tuple[Array, Array]:
+    """Read lists that each hold numbers or one string. Return the values and their row splits."""
     if kind != BYTES:
         return (read_floats if kind == FLOAT else read_int64s)(buffer, start, size)
-    held = kinds == BYTES
-    if held.all():
-        return read_strings(buffer, start, size), np.arange(len(held) + 1)
-    return read_strings(buffer, start[held], size[held]), splits_of(held)
+    has_string = kinds == BYTES
+    if has_string.all():
+        return read_strings(buffer, start, size), np.arange(len(has_string) + 1)
+    return read_strings(buffer, start[has_string], size[has_string]), splits_of(has_string)
 
 
 def _read_several(buffer: Buffer, at: Array, stop: Array) -> tuple[Array, Array]:
+    """Read lists that hold any number of strings. Return the strings and their row splits."""
     start, end, splits = buffer.repeated(at, stop)
     return read_strings(buffer, start, end - start), splits

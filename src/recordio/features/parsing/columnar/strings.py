@@ -1,4 +1,4 @@
-"""Many short strings of a buffer at once: finding the equal ones, and making `bytes` of them."""
+"""Working on many short strings in a buffer at once: grouping equal ones, and making `bytes` objects."""
 
 from __future__ import annotations
 
@@ -10,22 +10,23 @@ from recordio.features.parsing.columnar.buffer import MAX_WINDOW, Buffer, unalig
 from recordio.features.ragged import Array
 
 _SHORT = 64
-_CHUNK = 1 << 14  # strings compared at a time, so that their windows stay in the cache
-# Odd numbers with well-mixed bits, one for each word of a window.
+_CHUNK = 1 << 14  # Strings to compare at a time, so that their copies stay in the CPU cache.
+# For the hash: an odd number with well-mixed bits for each word of a string.
 _MULTIPLIERS = np.array([pow(0x9E3779B97F4A7C15, n + 1, 1 << 64) for n in range(MAX_WINDOW // 8)], np.uint64)
 
 
 def group_equal(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array]:
-    """Groups of equal strings: the index of one member of each group, and each string's group.
+    """Group equal strings. Return the index of one member of each group, and each string's group number.
 
-    Strings are hashed into a table. One in each slot stands for it, and the others are compared with that one
-    in full. Any that differs, or is very long, gets a group to itself: equal strings may be in several.
+    Strings are hashed into a table, and each is compared in full with the one that represents its slot. A
+    string that differs from it, or is very long, gets a group of its own. So the strings in a group are
+    always equal, but equal strings may be in different groups.
     """
     longest = int(size.max(initial=0))
-    if longest > _SHORT:  # a few long strings must not widen every window
+    if longest > _SHORT:  # Every string is padded to the longest, so leave out a few long ones.
         longest = min(longest, _SHORT + 2 * int(size.mean()), MAX_WINDOW)
     bits = min(len(start).bit_length() + 1, 16)
-    table = np.full(1 << bits, -1)  # the group in each slot
+    table = np.full(1 << bits, -1)  # The group number in each slot.
     groups, alone = np.empty(len(start), np.int64), size > longest
     members = np.empty(0, np.int64)
     member_words, member_sizes = _words(buffer, members, members, longest), members
@@ -38,7 +39,7 @@ def group_equal(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array
             new = np.flatnonzero(found < 0)
             new_slots = slots[new]
             table[new_slots] = new
-            chosen = new[table[new_slots] == new]  # whichever was written last
+            chosen = new[table[new_slots] == new]  # For each slot, the string that was written last.
             table[slots[chosen]] = np.arange(len(members), len(members) + len(chosen))
             found[new] = table[new_slots]
             members = np.concatenate([members, first + chosen])
@@ -50,17 +51,17 @@ def group_equal(buffer: Buffer, start: Array, size: Array) -> tuple[Array, Array
 
 
 def set_apart(members: Array, groups: Array, alone: Array) -> tuple[Array, Array]:
-    """Moves the strings marked `alone` into groups of their own."""
+    """Move each string that is marked `alone` into a group of its own."""
     moved = np.flatnonzero(alone)
     groups[moved] = np.arange(len(members), len(members) + len(moved))
     return np.concatenate([members, moved]), groups
 
 
 def read_strings(buffer: Buffer, start: Array, size: Array) -> Array:
-    """An object array of the `size` bytes at each `start`."""
+    """Return an object array of the `size` bytes at each `start`."""
     members, groups = group_equal(buffer, start, size)
     start, size = start[members], size[members]
-    # NumPy makes bytes of its own strings sooner than slicing does, but drops trailing zeros.
+    # Converting from NumPy's `S` dtype is faster than slicing, but drops trailing zeros. Slice those strings.
     sliced = np.flatnonzero((size > _SHORT) | (buffer.peek(start + size - 1) == 0) & (size > 0))
     spans = zip(start[sliced].tolist(), (start + size)[sliced].tolist(), strict=True)
     size[sliced] = 0
@@ -72,7 +73,7 @@ def read_strings(buffer: Buffer, start: Array, size: Array) -> Array:
 
 
 def _words(buffer: Buffer, start: Array, size: Array, longest: int) -> Array:
-    """Each string as a row of 8-byte words with room for `longest` bytes, padded with zeros."""
+    """Return each string as a zero-padded row of 8-byte words, with room for `longest` bytes."""
     count = max(1, (longest + 7) // 8)
     words: Array = unaligned(buffer.data, f"V{8 * count}")[start].view(np.uint64).reshape(-1, count)
     words &= _masks(count).take(size, axis=0, mode="clip")
@@ -81,5 +82,5 @@ def _words(buffer: Buffer, start: Array, size: Array, longest: int) -> Array:
 
 @functools.lru_cache(32)
 def _masks(count: int) -> Array:
-    """Row `n` keeps the first `n` bytes of `count` words."""
+    """Return a table whose row `n` is a mask of the first `n` bytes of `count` words."""
     return (np.tri(8 * count + 1, 8 * count, -1, np.uint8) * np.uint8(0xFF)).view(np.uint64)
