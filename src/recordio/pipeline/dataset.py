@@ -15,7 +15,8 @@ from recordio.errors import OnCorrupt, error_handler
 from recordio.features.parsing.parse import make_parser
 from recordio.parallel.ordered import usable_cores
 from recordio.pipeline.options import INTERLEAVE, WINDOW_BYTES, Options, ShardBy, StepsPerEpoch
-from recordio.pipeline.order.epoch_order import Catalog, Order
+from recordio.pipeline.order.catalog import Catalog
+from recordio.pipeline.order.epoch_order import Order
 from recordio.pipeline.stages import Stages
 from recordio.pipeline.stream import Cursor, Stream
 from recordio.records.index import resolve_index_dir
