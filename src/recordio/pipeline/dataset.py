@@ -252,4 +252,5 @@ class DatasetIterator:
     def _settings(self) -> dict[str, Any]:
         options = self._dataset._options
         by_number = self._dataset._order(self._seed).by_number
-        return {**dataclasses.asdict(options), "shard": list(options.shard), "random_access": by_number}
+        settings = dict(list(dataclasses.asdict(options).items())[:10])
+        return {**settings, "shard": list(options.shard), "random_access": by_number}
