@@ -59,3 +59,26 @@ def test_sparse_rows_stack():
 def test_to_dense_loses_no_sparse_value(indices, message):
     with pytest.raises(ValueError, match=message):
         Sparse(indices, [1, 2], [3]).to_dense()
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ([None, 1], [[1], [9], [3]]),
+        ([2, 3], [[1, 2, 9], [9, 9, 9]]),
+        ([4, -1], [[1, 2], [9, 9], [3, 9], [9, 9]]),
+        ([1, 2], [[1, 2]]),
+        ([3, 0], [[], [], []]),
+    ],
+)
+def test_to_dense_pads_or_truncates_to_a_shape(shape, expected):
+    rows = Ragged.from_rows([[1, 2], [], [3]])
+    dense = rows.to_dense(9, shape=shape)
+    assert dense.tolist() == expected
+    assert not np.shares_memory(dense, rows.values)
+
+
+@pytest.mark.parametrize("shape", [[3], [3, 2, 1], [3, -2]])
+def test_to_dense_rejects_a_shape_that_cannot_fit(shape):
+    with pytest.raises(ValueError, match="shape must have 2 sizes"):
+        Ragged.from_rows([[1]]).to_dense(0, shape)

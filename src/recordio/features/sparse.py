@@ -1,4 +1,4 @@
-"""An array that lists only some of its elements, stored as in `tf.SparseTensor`."""
+"""`Sparse`: an array that stores only some of its elements, as `tf.SparseTensor` does."""
 
 from __future__ import annotations
 
@@ -12,10 +12,19 @@ from recordio.features.ragged import Array, as_array, filled
 
 
 class Sparse:
-    """`values[i]` is the element at `indices[i]` in an array of shape `dense_shape`.
+    """A sparse array. Each argument is also an attribute, as a NumPy array.
 
-    >>> rio.Sparse(indices=[[0, 1], [1, 0]], values=[7, 8], dense_shape=[2, 2]).to_dense().tolist()
-    [[0, 7], [8, 0]]
+    Args:
+        indices: The position of each value, as an array of shape (values, dimensions).
+        values: The stored elements.
+        dense_shape: The shape of the whole array.
+
+    Raises:
+        ValueError: `indices` does not have one row per value and one column per dimension.
+
+    Example:
+        >>> rio.Sparse(indices=[[0, 1], [1, 0]], values=[7, 8], dense_shape=[2, 2])
+        <Sparse of shape (2, 2), 2 int64 values>
     """
 
     __slots__ = ("dense_shape", "indices", "values")
@@ -34,7 +43,19 @@ class Sparse:
 
     @classmethod
     def from_rows(cls, rows: Iterable[Sparse]) -> Sparse:
-        """Stacks one or more rows along a new first axis."""
+        """Stack sparse arrays along a new first axis.
+
+        Args:
+            rows: One or more sparse arrays with the same number of dimensions.
+
+        Returns:
+            A `Sparse` whose other dimensions are the largest among `rows`.
+
+        Example:
+            >>> rows = [rio.Sparse([[1]], [7], [2]), rio.Sparse([[0]], [8], [2])]
+            >>> rio.Sparse.from_rows(rows).indices.tolist()
+            [[0, 1], [1, 0]]
+        """
         parts = list(rows)
         values = np.concatenate([part.values for part in parts])
         numbers = np.repeat(np.arange(len(parts)), [len(part.values) for part in parts])
@@ -43,16 +64,29 @@ class Sparse:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The dtype of the values."""
         return self.values.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """`dense_shape` as a tuple."""
         return tuple(self.dense_shape.tolist())
 
     def to_dense(self, default_value: Any = None) -> Array:
-        """A new array with `default_value`, or else 0 or b"", where no value is listed.
+        """Convert to an ordinary array.
 
-        An index that repeats or lies outside the shape is a ValueError, since a value would be lost.
+        Args:
+            default_value: The value of the elements that are not stored. None means 0, or `b""` for strings.
+
+        Returns:
+            A new array of shape `dense_shape`.
+
+        Raises:
+            ValueError: An index is repeated or is outside the shape, so a value would be lost.
+
+        Example:
+            >>> rio.Sparse([[0, 1], [1, 0]], [7, 8], [2, 2]).to_dense().tolist()
+            [[0, 7], [8, 0]]
         """
         outside = ((self.indices < 0) | (self.indices >= self.dense_shape)).any(axis=1)
         if outside.any():

@@ -1,7 +1,7 @@
-"""Feature specs: what to read from a record, with the names and arguments of `tf.io`'s.
+"""Feature specs, which say what to read from a record. They have the names and arguments of `tf.io`'s.
 
-Declarations only, shared by both backends. As in TensorFlow, a spec is checked when it is first used:
-`normalize` does that, and can then name the key at fault. A spec's repr is Python that rebuilds it.
+Both backends use these classes. As in TensorFlow, a spec is checked when it is first used, by `normalize`,
+which can then name the key at fault. A spec's repr is Python code that rebuilds it.
 """
 
 from __future__ import annotations
@@ -19,19 +19,19 @@ _DTYPES: dict[str, type] = {
     "float32": np.float32,
     "bytes": bytes,
     "string": bytes,
-    "int32": np.int32,  # for row splits only
+    "int32": np.int32,  # For row splits only.
 }
 
 
 def dtype_name(dtype: Any) -> str:
-    """The name of a dtype given as a name, a type, a NumPy dtype or a TensorFlow dtype."""
+    """Return the name of a dtype that is given as a name, a type, a NumPy dtype or a TensorFlow dtype."""
     name = dtype.__name__ if isinstance(dtype, type) else getattr(dtype, "name", dtype)
     return "bytes" if name in ("string", "object", "object_", "bytes_") else str(name)
 
 
 @dataclass_transform(frozen_default=True)
 class _Declaration:
-    """A frozen dataclass that spells its fields one way, so that equal specs have equal reprs."""
+    """The base of all specs: a frozen dataclass that normalizes its fields, so equal specs compare equal."""
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
@@ -65,6 +65,7 @@ class _Declaration:
 
 
 def _source(value: Any) -> str:
+    """Return Python source code for a field's value."""
     if isinstance(value, type):
         return repr(dtype_name(value))
     if isinstance(value, np.ndarray | np.generic):
@@ -77,10 +78,18 @@ def _source(value: Any) -> str:
 
 
 class FixedLenFeature(_Declaration):
-    """Exactly as many values as `shape` holds. Required, unless it has a default of that many values.
+    """A feature with a fixed number of values.
 
-    >>> rio.FixedLenFeature([2], np.float32, default_value=[0, 1])
-    FixedLenFeature([2], 'float32', default_value=[0, 1])
+    Args:
+        shape: The shape of one record's value. `[]` is a single value.
+        dtype: `np.int64`, `np.float32` or `bytes`; its name; "string"; or a TensorFlow dtype.
+        default_value: The value for records that lack the feature. It needs as many values as `shape`, and is
+            not broadcast. With None, the feature is required.
+
+    Example:
+        >>> spec = {"xy": rio.FixedLenFeature([2], np.float32, default_value=[0, 1])}
+        >>> rio.parse_single_example(rio.serialize_example({"other": 1}), spec)
+        {'xy': array([0., 1.], dtype=float32)}
     """
 
     shape: Sequence[int]
@@ -89,21 +98,33 @@ class FixedLenFeature(_Declaration):
 
 
 class VarLenFeature(_Declaration):
-    """Any number of values: a vector for one record, a `Ragged` for a batch.
+    """A feature with any number of values. It gives a vector for one record, and a `Ragged` for a batch.
 
-    >>> rio.parse_single_example(rio.serialize_example({"a": [1, 2]}), {"a": rio.VarLenFeature("int64")})
-    {'a': array([1, 2])}
+    Args:
+        dtype: `np.int64`, `np.float32` or `bytes`; its name; "string"; or a TensorFlow dtype.
+
+    Example:
+        >>> rio.parse_single_example(rio.serialize_example({"a": [1, 2]}), {"a": rio.VarLenFeature("int64")})
+        {'a': array([1, 2])}
     """
 
     dtype: Any
 
 
 class FixedLenSequenceFeature(_Declaration):
-    """Any number of steps of one `shape`. A batch is padded with `default_value`, or else 0 or b"".
+    """A sequence of any number of steps, which all have the same shape. A batch is padded to its longest.
 
-    >>> spec = {"a": rio.FixedLenSequenceFeature([], "int64", allow_missing=True, default_value=-1)}
-    >>> rio.parse_example(rio.serialize_examples({"a": [[1, 2], [3]]}), spec)["a"].tolist()
-    [[1, 2], [3, -1]]
+    Args:
+        shape: The shape of one step.
+        dtype: `np.int64`, `np.float32` or `bytes`; its name; "string"; or a TensorFlow dtype.
+        allow_missing: Whether an absent feature counts as having no steps. It must be True unless the spec is
+            for a SequenceExample's feature list.
+        default_value: The single value to pad with. None means 0 or `b""`. A feature list must have None.
+
+    Example:
+        >>> spec = {"a": rio.FixedLenSequenceFeature([], "int64", allow_missing=True, default_value=-1)}
+        >>> rio.parse_example(rio.serialize_examples({"a": [[1, 2], [3]]}), spec)["a"].tolist()
+        [[1, 2], [3, -1]]
     """
 
     shape: Sequence[int]
@@ -113,37 +134,92 @@ class FixedLenSequenceFeature(_Declaration):
 
 
 class RowSplits(_Declaration):
-    """Rows given by the int64 feature `key`: where each starts, then where the last ends."""
+    """A partition of a `RaggedFeature`, given by the boundaries of its rows.
+
+    Args:
+        key: The int64 feature that holds the start of each row, followed by the end of the last.
+
+    Example:
+        >>> spec = rio.RaggedFeature("int64", "v", [rio.RaggedFeature.RowSplits("p")])
+        >>> rio.parse_single_example(rio.serialize_example({"v": [7, 8, 9], "p": [0, 2, 3]}), {"rows": spec})
+        {'rows': <Ragged [[7, 8], [9]]>}
+    """
 
     key: str
 
 
 class RowLengths(_Declaration):
-    """Rows given by the int64 feature `key`: the length of each."""
+    """A partition of a `RaggedFeature`, given by the lengths of its rows.
+
+    Args:
+        key: The int64 feature that holds the length of each row.
+
+    Example:
+        >>> spec = rio.RaggedFeature("int64", "v", [rio.RaggedFeature.RowLengths("p")])
+        >>> rio.parse_single_example(rio.serialize_example({"v": [7, 8, 9], "p": [2, 1]}), {"rows": spec})
+        {'rows': <Ragged [[7, 8], [9]]>}
+    """
 
     key: str
 
 
 class RowStarts(_Declaration):
-    """Rows given by the int64 feature `key`: where each starts."""
+    """A partition of a `RaggedFeature`, given by the starts of its rows.
+
+    Args:
+        key: The int64 feature that holds the start of each row.
+
+    Example:
+        >>> spec = rio.RaggedFeature("int64", "v", [rio.RaggedFeature.RowStarts("p")])
+        >>> rio.parse_single_example(rio.serialize_example({"v": [7, 8, 9], "p": [0, 2]}), {"rows": spec})
+        {'rows': <Ragged [[7, 8], [9]]>}
+    """
 
     key: str
 
 
 class RowLimits(_Declaration):
-    """Rows given by the int64 feature `key`: where each ends."""
+    """A partition of a `RaggedFeature`, given by the ends of its rows.
+
+    Args:
+        key: The int64 feature that holds the end of each row.
+
+    Example:
+        >>> spec = rio.RaggedFeature("int64", "v", [rio.RaggedFeature.RowLimits("p")])
+        >>> rio.parse_single_example(rio.serialize_example({"v": [7, 8, 9], "p": [2, 3]}), {"rows": spec})
+        {'rows': <Ragged [[7, 8], [9]]>}
+    """
 
     key: str
 
 
 class ValueRowIds(_Declaration):
-    """Rows given by the int64 feature `key`: the row of each value."""
+    """A partition of a `RaggedFeature`, given by the row that each value is in.
+
+    Args:
+        key: The int64 feature that holds the row number of each value, in ascending order.
+
+    Example:
+        >>> spec = rio.RaggedFeature("int64", "v", [rio.RaggedFeature.ValueRowIds("p")])
+        >>> rio.parse_single_example(rio.serialize_example({"v": [7, 8, 9], "p": [0, 0, 1]}), {"rows": spec})
+        {'rows': <Ragged [[7, 8], [9]]>}
+    """
 
     key: str
 
 
 class UniformRowLength(_Declaration):
-    """Rows that all have one length."""
+    """A partition of a `RaggedFeature` into rows that all have the same length.
+
+    Args:
+        length: The length of each row.
+
+    Example:
+        >>> spec = rio.RaggedFeature("int64", "v", [rio.RaggedFeature.UniformRowLength(2)])
+        >>> record = rio.serialize_example({"v": [6, 7, 8, 9]})
+        >>> rio.parse_single_example(record, {"rows": spec})["rows"].tolist()
+        [[6, 7], [8, 9]]
+    """
 
     length: int
 
@@ -152,13 +228,20 @@ Partition: TypeAlias = RowSplits | RowLengths | RowStarts | RowLimits | ValueRow
 
 
 class RaggedFeature(_Declaration):
-    """The values of `value_key`, cut into nested rows by `partitions`, outermost first.
+    """A feature whose values are split into nested rows by other features.
 
-    Partitions are always checked against the values, whatever `validate` says.
+    Args:
+        dtype: `np.int64`, `np.float32` or `bytes`; its name; "string"; or a TensorFlow dtype.
+        value_key: The feature that holds the values. None means the spec's own key.
+        partitions: How to split the values, outermost first. Each is a `RaggedFeature.RowLengths`,
+            `RowSplits`, `RowStarts`, `RowLimits`, `ValueRowIds` or `UniformRowLength`.
+        row_splits_dtype: `np.int32` or `np.int64`, for the result's `row_splits`.
+        validate: Ignored. Partitions are always checked against the values.
 
-    >>> spec = rio.RaggedFeature("int64", "ids", [rio.RaggedFeature.RowLengths("n")])
-    >>> rio.parse_single_example(rio.serialize_example({"ids": [7, 8, 9], "n": [2, 1]}), {"words": spec})
-    {'words': <Ragged [[7, 8], [9]]>}
+    Example:
+        >>> spec = rio.RaggedFeature("int64", "ids", [rio.RaggedFeature.RowLengths("n")])
+        >>> rio.parse_single_example(rio.serialize_example({"ids": [7, 8, 9], "n": [2, 1]}), {"words": spec})
+        {'words': <Ragged [[7, 8], [9]]>}
     """
 
     dtype: Any
@@ -176,11 +259,20 @@ class RaggedFeature(_Declaration):
 
 
 class SparseFeature(_Declaration):
-    """A `Sparse` of shape `size`, from a feature of values and one of indices for each dimension.
+    """A `Sparse` array that is stored as one feature of values, and one feature of indices per dimension.
 
-    >>> spec = {"x": rio.SparseFeature("i", "v", "float32", 4)}
-    >>> rio.parse_single_example(rio.serialize_example({"i": [3, 0], "v": [0.5, 2]}), spec)["x"].to_dense()
-    array([2. , 0. , 0. , 0.5], dtype=float32)
+    Args:
+        index_key: The int64 feature that holds the indices, or a list with one feature per dimension.
+        value_key: The feature that holds the values.
+        dtype: `np.int64`, `np.float32` or `bytes`; its name; "string"; or a TensorFlow dtype.
+        size: The size of the dense array, or a list with one size per dimension.
+        already_sorted: Whether the indices are stored in order. If not, they are sorted.
+
+    Example:
+        >>> spec = {"x": rio.SparseFeature("i", "v", "float32", 4)}
+        >>> record = rio.serialize_example({"i": [3, 0], "v": [0.5, 2]})
+        >>> rio.parse_single_example(record, spec)["x"].to_dense()
+        array([2. , 0. , 0. , 0.5], dtype=float32)
     """
 
     index_key: Any
@@ -202,10 +294,10 @@ _PARTITIONS = (RowSplits, RowLengths, RowStarts, RowLimits, ValueRowIds, Uniform
 
 
 def normalize(features: Mapping[str, Any] | None, part: Part = "features") -> dict[str, Spec]:
-    """Checked copies of our specs or `tf.io`'s, for an Example or for one part of a SequenceExample.
+    """Check our specs or `tf.io`'s, for an Example or one part of a SequenceExample, and return copies.
 
-    In the result a dtype is `np.int64`, `np.float32` or `bytes`; shapes, sizes and index keys are tuples; a
-    default is None or an array of the final shape (0-D for padding); and `value_key` is filled in.
+    In the copies, a dtype is `np.int64`, `np.float32` or `bytes`. Shapes, sizes and index keys are tuples. A
+    default is None, or an array of the final shape (0-D for padding). `value_key` is filled in.
     """
     if features is not None and not isinstance(features, Mapping):
         raise TypeError(f"{part} must be a dict of feature specs, not {type(features).__name__}")
@@ -225,14 +317,14 @@ def normalize(features: Mapping[str, Any] | None, part: Part = "features") -> di
 def normalize_sequence(
     context_features: Mapping[str, Any] | None, sequence_features: Mapping[str, Any] | None
 ) -> tuple[dict[str, Spec], dict[str, Spec]]:
-    """`normalize` for both parts of a SequenceExample, of which one may be empty."""
+    """Normalize the specs of both parts of a SequenceExample. One part may be empty."""
     if not context_features and not sequence_features:
         raise ValueError("context_features and sequence_features must name at least one feature between them")
     return normalize(context_features, "context_features"), normalize(sequence_features, "sequence_features")
 
 
 def stored_dtypes(specs: Mapping[str, Spec]) -> dict[str, type]:
-    """The dtype of each key that normalized `specs` read from a record."""
+    """Return the dtype of each stored key that the normalized `specs` read."""
     dtypes: dict[str, type] = {}
     for name, spec in specs.items():
         reads = [(getattr(spec, "value_key", name), spec.dtype)]
@@ -247,13 +339,13 @@ def stored_dtypes(specs: Mapping[str, Spec]) -> dict[str, type]:
 
 
 def ragged_keys(features: Mapping[str, Spec], lists: Iterable[str]) -> frozenset[str]:
-    """The keys whose value for one record varies in its first dimension."""
+    """Return the keys whose first dimension varies from record to record."""
     fixed = (FixedLenFeature, SparseFeature)
     return frozenset([*(key for key, spec in features.items() if not isinstance(spec, fixed)), *lists])
 
 
 def _adopt(spec: Any, allowed: Iterable[type]) -> Any:
-    """`spec` as one of our classes. TensorFlow's have the same names and fields."""
+    """Convert `spec` to one of our classes. TensorFlow's classes have the same names and fields."""
     for cls in allowed:
         if isinstance(spec, cls):
             return spec
@@ -268,7 +360,7 @@ def _checked(key: str, spec: Spec, part: Part) -> Spec:
         raise ValueError(f"records hold only int64, float32 and bytes, not {dtype_name(dtype)}")
     match spec:
         case FixedLenFeature():
-            shape = _shape(spec.shape, 0 if part == "context_features" else 1)  # As TensorFlow allows.
+            shape = _shape(spec.shape, 0 if part == "context_features" else 1)  # As in TensorFlow.
             return FixedLenFeature(shape, dtype, _default(spec.default_value, dtype, shape))
         case FixedLenSequenceFeature():
             if part == "features" and not spec.allow_missing:

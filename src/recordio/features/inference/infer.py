@@ -1,4 +1,4 @@
-"""Specs for files whose features nobody wrote down."""
+"""Inferring feature specs by reading files."""
 
 from __future__ import annotations
 
@@ -21,15 +21,30 @@ def infer_features(
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> dict[str, Spec]:
-    """Specs that parse every Example in `files`, or just the first `limit`.
+    """Read Examples, and work out specs that parse all of them.
 
-    A key with the same number of values in every record is a FixedLenFeature, and any other a VarLenFeature.
-    No spec can read a key whose dtype changes between records, so it is left out with a warning.
+    A key with the same number of values in every record gets a `FixedLenFeature`, and any other key a
+    `VarLenFeature`. No spec can read a key whose dtype varies, so such a key is left out with a warning.
 
-    >>> with rio.RecordWriter("pets.tfrecord") as writer:
-    ...     writer.write_many(rio.serialize_examples({"age": [3, 5], "toys": [["ball"], []]}))
-    >>> rio.infer_features("pets.tfrecord")
-    {'age': FixedLenFeature([], 'int64'), 'toys': VarLenFeature('bytes')}
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL or open binary file, or a list of these.
+        limit: How many records to read, or None for all. The specs may not fit records that were not read.
+        compression: "gzip", "zlib" or None. "auto" detects it from the file's contents.
+        on_corrupt: "raise", "skip" (warn and continue), or a function that is called with each error.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        A spec for each key, in sorted order.
+
+    Raises:
+        ParseError: A record is not an Example.
+        CorruptRecordError: A file is damaged and `on_corrupt` is "raise".
+
+    Example:
+        >>> with rio.RecordWriter("pets.tfrecord") as writer:
+        ...     writer.write_many(rio.serialize_examples({"age": [3, 5], "toys": [["ball"], []]}))
+        >>> rio.infer_features("pets.tfrecord")
+        {'age': FixedLenFeature([], 'int64'), 'toys': VarLenFeature('bytes')}
     """
     survey = _survey(files, False, limit, compression, on_corrupt, storage_options)
     if survey.with_lists:
@@ -46,12 +61,27 @@ def infer_sequence_features(
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> tuple[dict[str, Spec], dict[str, Spec]]:
-    """Context specs and feature list specs for SequenceExamples, chosen as `infer_features` chooses.
+    """Read SequenceExamples, and work out specs that parse all of them, by the rules of `infer_features`.
 
-    >>> with rio.RecordWriter("walks.tfrecord") as writer:
-    ...     writer.write(rio.serialize_sequence_example({"id": 1}, {"xy": np.zeros((9, 2))}))
-    >>> rio.infer_sequence_features("walks.tfrecord")
-    ({'id': FixedLenFeature([], 'int64')}, {'xy': FixedLenSequenceFeature([2], 'float32')})
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL or open binary file, or a list of these.
+        limit: How many records to read, or None for all. The specs may not fit records that were not read.
+        compression: "gzip", "zlib" or None. "auto" detects it from the file's contents.
+        on_corrupt: "raise", "skip" (warn and continue), or a function that is called with each error.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        Two dicts: the specs of the context features, and those of the feature lists.
+
+    Raises:
+        ParseError: A record is not a SequenceExample.
+        CorruptRecordError: A file is damaged and `on_corrupt` is "raise".
+
+    Example:
+        >>> with rio.RecordWriter("walks.tfrecord") as writer:
+        ...     writer.write(rio.serialize_sequence_example({"id": 1}, {"xy": np.zeros((9, 2))}))
+        >>> rio.infer_sequence_features("walks.tfrecord")
+        ({'id': FixedLenFeature([], 'int64')}, {'xy': FixedLenSequenceFeature([2], 'float32')})
     """
     survey = _survey(files, True, limit, compression, on_corrupt, storage_options)
     return survey.feature_specs(), survey.list_specs()
@@ -82,9 +112,9 @@ def _survey(
                 break
     if survey.records and not (survey.features or survey.with_lists):
         raise ParseError("no record has any feature: they may be another kind of message", path=path)
-    for key, usage in [*survey.features.items(), *survey.lists.items()]:
-        if usage.dtype is None:
-            found = " and ".join(f"{name} ({rows:,} times)" for name, rows in usage.dtypes.items() if name)
+    for key, stats in [*survey.features.items(), *survey.lists.items()]:
+        if stats.dtype is None:
+            found = " and ".join(f"{name} ({rows:,} times)" for name, rows in stats.dtypes.items() if name)
             warnings.warn(
                 printable(f'"{key}" was left out, since it holds {found}'), RecordWarning, stacklevel=3
             )

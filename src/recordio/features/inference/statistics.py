@@ -1,4 +1,4 @@
-"""What each key holds over any number of records, and the specs that follow from that."""
+"""Counting each key's dtypes and lengths over many records, and choosing specs from those counts."""
 
 from __future__ import annotations
 
@@ -20,36 +20,41 @@ from recordio.features.ragged import Array
 
 @dataclass
 class KeyStats:
-    """How one key is used. A row is a record's feature, or one step of its feature list."""
+    """Counts for one key. A row is one record's feature, or one step of a record's feature list."""
 
     records: int = 0
-    dtypes: Counter[str | None] = field(default_factory=Counter)  # rows of each; None for those with no kind
-    fewest: int | None = None  # values in a row
+    dtypes: Counter[str | None] = field(default_factory=Counter)  # Rows per dtype. None is no kind.
+    fewest: int | None = None  # The fewest and the most values in a row.
     most: int = 0
 
     @property
     def dtype(self) -> str | None:
-        """The dtype to read it as, or None if its rows disagree. Any will do for a key that is never set."""
+        """The dtype to read the key as, or None if it varies. It is "bytes" if no row has a kind."""
         found = [name for name in self.dtypes if name is not None] or ["bytes"]
         return found[0] if len(found) == 1 else None
 
     @property
     def shape(self) -> list[int] | None:
-        """The shape of every row, or None if they vary or are empty."""
+        """The shape of every row, or None if the rows vary in length or are empty."""
         if self.fewest != self.most or not self.most:
             return None
         return [] if self.most == 1 else [self.most]
 
     def count(self, kind: int, rows: int, fewest: int, most: int) -> None:
+        """Add `rows` rows of one kind, which have from `fewest` to `most` values."""
         self.dtypes[KIND_NAMES.get(kind)] += rows
         self.fewest = fewest if self.fewest is None else min(self.fewest, fewest)
         self.most = max(self.most, most)
 
 
 class Survey:
-    """The `Usage` of each key among `features` and, with `sequence=True`, among feature `lists`.
+    """Collects `KeyStats` over any number of records.
 
-    `records` counts all the records, and `with_lists` those that have feature lists.
+    Attributes:
+        features: The counts for each feature, by key.
+        lists: The counts for each feature list, by key. It stays empty unless `sequence` is True.
+        records: The number of valid records.
+        with_lists: The number of records that have feature lists.
     """
 
     def __init__(self, *, sequence: bool) -> None:
@@ -59,7 +64,7 @@ class Survey:
         self.lists: dict[str, KeyStats] = {}
 
     def add(self, records: Sequence[bytes]) -> list[ParseError]:
-        """Counts the valid records, and gives an error for each other, with its index as `record`."""
+        """Count the valid records. Return an error for each other one, with its index as `record`."""
         with contextlib.suppress(NeedsFallback):
             self._add_columns(Buffer(records))
             return []
@@ -73,25 +78,25 @@ class Survey:
         return errors
 
     def feature_specs(self) -> dict[str, specs.Spec]:
-        """Specs that parse every record so far, by sorted key. Keys of several dtypes can have none."""
+        """Return specs that parse every record so far, sorted by key. Keys of mixed dtype are left out."""
         found: dict[str, specs.Spec] = {}
-        for key, usage in sorted(self.features.items()):
-            if usage.dtype and usage.shape is not None and usage.records == self.records:
-                found[key] = specs.FixedLenFeature(usage.shape, usage.dtype)
-            elif usage.dtype:
-                found[key] = specs.VarLenFeature(usage.dtype)
+        for key, stats in sorted(self.features.items()):
+            if stats.dtype and stats.shape is not None and stats.records == self.records:
+                found[key] = specs.FixedLenFeature(stats.shape, stats.dtype)
+            elif stats.dtype:
+                found[key] = specs.VarLenFeature(stats.dtype)
         return found
 
     def list_specs(self) -> dict[str, specs.Spec]:
-        """The same for the feature lists."""
+        """Return specs for the feature lists, by the rules of `feature_specs`."""
         found: dict[str, specs.Spec] = {}
-        for key, usage in sorted(self.lists.items()):
-            if usage.dtype and usage.shape is not None:
+        for key, stats in sorted(self.lists.items()):
+            if stats.dtype and stats.shape is not None:
                 found[key] = specs.FixedLenSequenceFeature(
-                    usage.shape, usage.dtype, usage.records < self.records
+                    stats.shape, stats.dtype, stats.records < self.records
                 )
-            elif usage.dtype:
-                found[key] = specs.VarLenFeature(usage.dtype)
+            elif stats.dtype:
+                found[key] = specs.VarLenFeature(stats.dtype)
         return found
 
     def _add_columns(self, buffer: Buffer) -> None:
@@ -109,7 +114,7 @@ class Survey:
             at, stop, splits = buffer.repeated(at, stop)
             lists, row_keys = read_lists(buffer, at, stop), np.repeat(numbers, np.diff(splits))
             tallies.append((self.lists, keys, numbers, row_keys, lists.kinds, count_values(buffer, lists)))
-        # Nothing is counted until all is known to be ordinary.
+        # Count only now, so that nothing is counted twice if a step above raises NeedsFallback.
         for tally in tallies:
             _tally(*tally)
         self.records += count
@@ -138,7 +143,7 @@ def _require_distinct(cells: Array) -> None:
 
 
 def _tally(
-    usages: dict[str, KeyStats],
+    stats_by_key: dict[str, KeyStats],
     keys: list[str],
     entry_keys: Array,
     row_keys: Array,
@@ -146,19 +151,19 @@ def _tally(
     counts: Array,
 ) -> None:
     for key, records in zip(keys, np.bincount(entry_keys, minlength=len(keys)).tolist(), strict=True):
-        usages.setdefault(key, KeyStats()).records += records
+        stats_by_key.setdefault(key, KeyStats()).records += records
     cells = row_keys * 4 + kinds
     rows = np.bincount(cells)
     fewest, most = np.full(len(rows), np.iinfo(np.int64).max), np.zeros(len(rows), np.int64)
     np.minimum.at(fewest, cells, counts)
     np.maximum.at(most, cells, counts)
     for cell in np.flatnonzero(rows).tolist():
-        usages[keys[cell // 4]].count(cell % 4, int(rows[cell]), int(fewest[cell]), int(most[cell]))
+        stats_by_key[keys[cell // 4]].count(cell % 4, int(rows[cell]), int(fewest[cell]), int(most[cell]))
 
 
-def _count_rows(usage: KeyStats, rows: Iterable[Feature]) -> None:
-    usage.records += 1
+def _count_rows(stats: KeyStats, rows: Iterable[Feature]) -> None:
+    stats.records += 1
     for row in rows:
         fields = row.ListFields()
         kind, count = (fields[0][0].number, len(fields[0][1].value)) if fields else (NO_KIND, 0)
-        usage.count(kind, 1, count, count)
+        stats.count(kind, 1, count, count)

@@ -1,4 +1,4 @@
-"""Undoing specs: from the columns that `parse_example` gives, back to the flat features that records hold."""
+"""The inverse of applying specs: from `parse_example`'s columns to the flat features that records store."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from recordio.features.writing.rows import rows_in
 def stored_columns(
     columns: Mapping[str, Any], features: Mapping[str, specs.Spec]
 ) -> Iterator[tuple[str, Any]]:
-    """Each stored key and its column. A key comes more than once if several normalized specs read it."""
+    """Yield each stored key and its column. A key is repeated if several of the normalized specs read it."""
     for name, column in columns.items():
         spec = features.get(name)
         if isinstance(spec, specs.SparseFeature):
@@ -28,15 +28,15 @@ def stored_columns(
 
 
 def _sparse(name: str, column: Any, spec: specs.SparseFeature) -> Iterator[tuple[str, Ragged]]:
-    if not hasattr(column, "dense_shape"):  # ours or TensorFlow's
+    if not hasattr(column, "dense_shape"):  # Our Sparse and TensorFlow's SparseTensor both have it.
         raise TypeError(f'"{name}" must be a Sparse, not {type(column).__name__}')
     sparse = Sparse(column.indices, column.values, column.dense_shape)
     if sparse.shape[1:] != spec.size:
         raise ValueError(f'"{name}" has shape {list(sparse.shape)}, expected rows of {list(spec.size)}')
-    count, owners = sparse.shape[0], sparse.indices[:, 0]
-    if ((owners < 0) | (owners >= count)).any():
+    count, row_ids = sparse.shape[0], sparse.indices[:, 0]
+    if ((row_ids < 0) | (row_ids >= count)).any():
         raise ValueError(f'"{name}" has an index outside its {count} rows')
-    order, splits = np.argsort(owners, kind="stable"), splits_of(np.bincount(owners, minlength=count))
+    order, splits = np.argsort(row_ids, kind="stable"), splits_of(np.bincount(row_ids, minlength=count))
     yield spec.value_key, Ragged(sparse.values[order], splits)
     for axis, key in enumerate(spec.index_key, 1):
         yield key, Ragged(sparse.indices[order, axis], splits)
@@ -58,7 +58,7 @@ def _ragged(name: str, column: Any, spec: specs.RaggedFeature) -> Iterator[tuple
 
 
 def _peel(name: str, rows: Any) -> tuple[Any, Array]:
-    """What the outermost rows hold, and their row splits."""
+    """Remove the outermost level of rows. Return what the rows hold, and their row splits."""
     if isinstance(rows, Ragged):
         return rows.values, rows.row_splits.astype(np.int64)
     if not isinstance(rows, np.ndarray) or rows.ndim < 2:
@@ -68,9 +68,9 @@ def _peel(name: str, rows: Any) -> tuple[Any, Array]:
 
 
 def _numbers(name: str, partition: specs.Partition, records: Array, rows: Array) -> Ragged:
-    """What each record stores for `partition`. `records` splits the rows, and `rows` splits the items."""
+    """Return what each record stores for `partition`. `records` splits the rows, and `rows` the items."""
     lengths = np.diff(rows)
-    firsts = np.repeat(records[:-1], np.diff(records))  # for each row, its record's first
+    firsts = np.repeat(records[:-1], np.diff(records))  # For each row, the first row of its record.
     if isinstance(partition, specs.RowLengths):
         return Ragged(lengths, records)
     if isinstance(partition, specs.ValueRowIds):

@@ -1,4 +1,7 @@
-"""Encodes many rows at once: the columns of a batch, or the steps of a feature list."""
+"""Encoding many rows at once: the columns of a batch, or the steps of a feature list.
+
+Each row is built from pieces. A head is the piece with the tags and lengths, and a payload has the values.
+"""
 
 from __future__ import annotations
 
@@ -13,17 +16,21 @@ from recordio.features.messages import FLOAT, INT64, NO_KIND
 from recordio.features.parsing.columnar.buffer import unaligned
 from recordio.features.ragged import Array, Ragged, splits_of
 from recordio.features.wire import ONE_STRING, field_head, varints
+from recordio.features.writing.nulls import Nullable, check_no_nulls, split_nulls
 from recordio.features.writing.values import flatten, join
 
 _SCALARS = (int, float, bytes, str, np.generic)
-_SMALL = 256  # bytes in a piece, up to which NumPy copies it into place sooner than Python joins it
-_CHUNK = 1 << 20  # bytes of rows put together at a time
+_SMALL = 256  # For pieces of up to this many bytes, copying with NumPy is faster than `bytes.join`.
+_CHUNK = 1 << 20  # Bytes of rows to assemble at a time.
 
-Head: TypeAlias = Callable[[int, int], bytes]  # what precedes a payload of some kind and size
+Head: TypeAlias = Callable[[int, int], bytes]  # Makes the head for a payload's kind and size.
 
 
 class Pieces(NamedTuple):
-    """A piece of each row: the `sizes[i]` bytes at `data[starts[i]]`. Large strings stay in their list."""
+    """One piece of each row: for row `i`, the `sizes[i]` bytes at `data[starts[i]]`.
+
+    For large strings, `data` is instead a list with each row's piece, so that they are not copied twice.
+    """
 
     data: Any
     starts: Array
@@ -31,28 +38,41 @@ class Pieces(NamedTuple):
 
 
 def rows_in(column: Any, key: str) -> Any:
-    """`column` as a list, a tuple, an array or a `Ragged`."""
+    """Convert a column to a list, tuple, array or `Ragged`, or to a `Nullable` of one if it has null rows."""
     if isinstance(column, Ragged | list | tuple):
         return column
-    if hasattr(column, "row_splits"):  # TensorFlow's
+    if hasattr(column, "row_splits"):  # A tf.RaggedTensor.
         return Ragged(rows_in(column.values, key), column.row_splits)
-    if getattr(getattr(column, "DESCRIPTOR", None), "name", None) == "FeatureList":  # ours or TensorFlow's
+    if getattr(getattr(column, "DESCRIPTOR", None), "name", None) == "FeatureList":  # Ours or tf.train's.
         return list(column.feature)
     if hasattr(column, "__array__") and np.ndim(column):
-        return np.asanyarray(column)
+        if nullable := split_nulls(column):
+            return Nullable(rows_in(nullable.rows, key), nullable.present)
+        array = np.asanyarray(column)
+        check_no_nulls(column, array, key)
+        return array
     if hasattr(column, "__array__") or isinstance(column, (*_SCALARS, bytearray, Mapping, set)):
         raise TypeError(f'"{key}" must be a list or array of rows, not a single {type(column).__name__}')
     if not isinstance(column, Iterable):
-        flatten(column, key)  # words the refusal, where it can
+        flatten(column, key)  # Raises a more helpful error for some types.
         raise TypeError(f'"{key}" must be a list or array of rows, not {type(column).__name__}')
     return list(column)
 
 
-def encode_rows(column: Any, key: str, head: Head) -> list[Pieces]:
-    """The head and the payload of each row of a result of `rows_in`.
+def encode_rows(column: Any, key: str, head: Head, null_head: bytes = b"") -> list[Pieces]:
+    """Encode the head and payload of each row of a column from `rows_in`.
 
-    All get one kind, so integers among floats become floats. A row that is None gets no kind.
+    All rows get the same kind, so integers among floats become floats. A row that is None gets no kind. A
+    null row gets only `null_head`.
     """
+    if isinstance(column, Nullable):
+        null_heads = Pieces(
+            null_head, np.zeros(len(column.present), np.int64), ~column.present * len(null_head)
+        )
+        return [
+            null_heads,
+            *(_spread(pieces, column.present) for pieces in encode_rows(column.rows, key, head)),
+        ]
     kind, flat, splits, missing = _flatten_rows(column, key)
     if kind == FLOAT:
         data, offsets = flat.tobytes(), splits * 4
@@ -76,9 +96,24 @@ def encode_rows(column: Any, key: str, head: Head) -> list[Pieces]:
     return [heads, Pieces(data, offsets[:-1], sizes)]
 
 
+def row_count(column: Any) -> int:
+    """Count the rows of a column from `rows_in`."""
+    return len(column.present if isinstance(column, Nullable) else column)
+
+
+def _spread(pieces: Pieces, present: Array) -> Pieces:
+    """Insert an empty piece for each row that is not `present`."""
+    data, (starts, sizes) = pieces.data, np.zeros((2, len(present)), np.int64)
+    starts[present], sizes[present] = pieces.starts, pieces.sizes
+    if isinstance(data, list | tuple):
+        strings = iter(data)
+        data = [next(strings) if has_value else b"" for has_value in present.tolist()]
+    return Pieces(data, starts, sizes)
+
+
 def heads_of(sizes: Array, head: Callable[[int], bytes]) -> Pieces:
-    """`head(size)` for each size, called once for each distinct one."""
-    if sizes.max(initial=0) < 1 << 12:  # counting is quicker than sorting
+    """Return `head(size)` for each size, calling it once per distinct size."""
+    if sizes.max(initial=0) < 1 << 12:  # Counting is faster than sorting.
         seen = np.bincount(sizes) > 0
         distinct, which = np.flatnonzero(seen), (np.cumsum(seen) - 1).take(sizes)
     else:
@@ -89,7 +124,7 @@ def heads_of(sizes: Array, head: Callable[[int], bytes]) -> Pieces:
 
 
 def join_pieces(columns: Sequence[Pieces]) -> list[bytes]:
-    """Each row's pieces, end to end."""
+    """Concatenate the pieces of each row."""
     parts: list[Sequence[bytes | memoryview]] = []
     for small, run in itertools.groupby(columns, lambda pieces: pieces.sizes.max(initial=0) <= _SMALL):
         if small:
@@ -105,7 +140,10 @@ def join_pieces(columns: Sequence[Pieces]) -> list[bytes]:
 
 
 def _join_small(columns: list[Pieces]) -> list[bytes]:
-    """Copies each piece as wide as its column's widest. The row's next piece covers the excess."""
+    """Concatenate short pieces with NumPy.
+
+    Each piece is copied at the width of the widest in its column. The row's next piece overwrites the excess.
+    """
     widths = [max(1, int(pieces.sizes.max(initial=0))) for pieces in columns]
     windows = [
         unaligned(pieces.data + bytes(width), f"V{width}")
@@ -130,7 +168,7 @@ def _slices(data: Any, starts: Array, sizes: Array) -> list[Any]:
 
 
 def _flatten_rows(column: Any, key: str) -> tuple[int, Any, Array, list[int]]:
-    """The column's kind, its values, their row splits, and the rows that are None."""
+    """Return a column's kind, its values, their row splits, and the numbers of the rows that are None."""
     if isinstance(column, Ragged):
         kind, flat = flatten(column.values, key)
         if len(flat) != column.values.size:
@@ -142,7 +180,7 @@ def _flatten_rows(column: Any, key: str) -> tuple[int, Any, Array, list[int]]:
         kind, flat = flatten(items or column, key)
         return kind, flat, np.arange(len(column) + 1) * (len(flat) // max(len(column), 1)), []
     missing = [number for number, row in enumerate(column) if row is None]
-    if {list, type(None)} >= set(map(type, column)):  # one pass over all the items beats one for each row
+    if {list, type(None)} >= set(map(type, column)):  # One pass over all items beats a pass per row.
         items = list(itertools.chain.from_iterable(filter(None, column)))
         if all(issubclass(cls, _SCALARS) for cls in set(map(type, items))):
             return *flatten(items, key), splits_of([len(row or ()) for row in column]), missing

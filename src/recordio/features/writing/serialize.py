@@ -1,7 +1,7 @@
 """Building records from Python and NumPy values.
 
 Keys are written in sorted order, so equal values give equal bytes in every process and protobuf version.
-`recordio.features.values` says which kind each value becomes.
+`values.py` decides which kind of feature each value becomes.
 """
 
 from __future__ import annotations
@@ -13,25 +13,38 @@ from typing import Any
 import numpy as np
 
 from recordio.errors import ParseError
-from recordio.features.messages import Example, Feature, Serialized, as_bytes, read_message
+from recordio.features.messages import NO_KIND, Example, Feature, Serialized, as_bytes, read_message
 from recordio.features.parsing.parse import make_parser
 from recordio.features.specs import normalize
 from recordio.features.wire import entry_head, feature_entry_head, feature_head, field_head
 from recordio.features.writing.flatten import stored_columns
-from recordio.features.writing.rows import encode_rows, heads_of, join_pieces, rows_in
+from recordio.features.writing.rows import encode_rows, heads_of, join_pieces, row_count, rows_in
 from recordio.features.writing.values import payload_of
 
 
 def to_feature(value: Any, key: str) -> Feature:
-    """`value` as a Feature message. `key` names it in errors."""
+    """Convert `value` to a Feature message. `key` names it in errors."""
     return Feature.FromString(_feature(*payload_of(value, key)))
 
 
 def serialize_example(values: Mapping[str, Any]) -> bytes:
-    """A serialized Example. A value is a number, a string, a list or array of them, a Feature, or None.
+    """Build one serialized Example.
 
-    >>> rio.parse_single_example(rio.serialize_example({"label": 7, "box": [[0.5, 1], [0, 2]]}))
-    {'box': array([0.5, 1. , 0. , 2. ], dtype=float32), 'label': array([7])}
+    Args:
+        values: Each feature's value, by key: a number, a string, a list or array of those, a Feature, or None
+            for a feature with no kind. Integers and bools are stored as int64, other numbers as float32, and
+            text as UTF-8. Arrays are flattened.
+
+    Returns:
+        The record.
+
+    Raises:
+        TypeError: A value cannot be stored in a feature.
+        ValueError: An integer does not fit int64, or a list of values holds a null.
+
+    Example:
+        >>> rio.parse_single_example(rio.serialize_example({"label": 7, "box": [[0.5, 1], [0, 2]]}))
+        {'box': array([0.5, 1. , 0. , 2. ], dtype=float32), 'label': array([7])}
     """
     parts: list[bytes] = []
     for key in _sorted_keys(values):
@@ -41,15 +54,29 @@ def serialize_example(values: Mapping[str, Any]) -> bytes:
 
 
 def serialize_examples(columns: Mapping[str, Any], features: Mapping[str, Any] | None = None) -> list[bytes]:
-    """A serialized Example for each row: the inverse of `parse_example`, and the quickest way to write.
+    """Build a serialized Example for each row of some columns: the inverse of `parse_example`.
 
-    A column is an array, a `Ragged`, or a list of what `serialize_example` takes. It has one kind throughout.
-    A `Sparse` or a nested `Ragged` is stored under several keys, so it needs its spec among `features`.
-    Records that `features` would not parse are a ValueError.
+    This is the fastest way to build many records.
 
-    >>> records = rio.serialize_examples({"label": np.array([7, 8]), "tags": [["a", "b"], []]})
-    >>> rio.parse_single_example(records[0])
-    {'label': array([7]), 'tags': array([b'a', b'b'], dtype=object)}
+    Args:
+        columns: Each feature's column, by key: an array, a `Ragged`, an Arrow, Polars or pandas column, or a
+            list of values that `serialize_example` accepts. All rows of a column are stored as the same kind.
+            A null or masked row leaves the feature out of that record.
+        features: Specs that the records must match. A `Sparse` or nested `Ragged` column needs its spec here,
+            since it is stored under several keys.
+
+    Returns:
+        The records, in row order.
+
+    Raises:
+        TypeError: A value cannot be stored in a feature.
+        ValueError: The columns differ in length or do not match `features`, an integer does not fit int64, or
+            a list of values holds a null.
+
+    Example:
+        >>> records = rio.serialize_examples({"label": np.array([7, 8]), "tags": [["a", "b"], []]})
+        >>> rio.parse_single_example(records[0])
+        {'label': array([7]), 'tags': array([b'a', b'b'], dtype=object)}
     """
     rows = {key: columns[key] for key in _sorted_keys(columns)}
     if features is None:
@@ -72,10 +99,10 @@ def _serialize_columns(columns: Mapping[str, Any]) -> list[bytes]:
     if not rows:
         raise ValueError("columns must hold at least one column")
     first = next(iter(rows))
-    pieces, sizes = [], np.zeros(len(rows[first]), np.int64)
+    pieces, sizes = [], np.zeros(row_count(rows[first]), np.int64)
     for key, column in rows.items():
-        if len(column) != len(sizes):
-            raise ValueError(f'"{key}" has {len(column)} rows, but "{first}" has {len(sizes)}')
+        if row_count(column) != len(sizes):
+            raise ValueError(f'"{key}" has {row_count(column)} rows, but "{first}" has {len(sizes)}')
         for part in encode_rows(column, key, functools.partial(feature_entry_head, key)):
             pieces.append(part)
             sizes += part.sizes
@@ -83,15 +110,29 @@ def _serialize_columns(columns: Mapping[str, Any]) -> list[bytes]:
 
 
 def serialize_sequence_example(context: Mapping[str, Any] | None, feature_lists: Mapping[str, Any]) -> bytes:
-    """A serialized SequenceExample. Each feature list is an array, a `Ragged` or a list, with a row a step.
+    """Build one serialized SequenceExample.
 
-    >>> record = rio.serialize_sequence_example({"id": 3}, {"words": [[1, 2], [], [3]]})
-    >>> rio.parse_single_sequence_example(record, sequence_features={"words": rio.VarLenFeature("int64")})
-    ({}, {'words': <Ragged [[1, 2], [], [3]]>})
+    Args:
+        context: The context's values by key, as for `serialize_example`, or None.
+        feature_lists: Each feature list by key: an array, a `Ragged` or a list, with one row per step. A step
+            that is None or null is stored with no kind.
+
+    Returns:
+        The record.
+
+    Raises:
+        TypeError: A value cannot be stored in a feature.
+        ValueError: An integer does not fit int64, or a list of values holds a null.
+
+    Example:
+        >>> record = rio.serialize_sequence_example({"id": 3}, {"words": [[1, 2], [], [3]]})
+        >>> rio.parse_single_sequence_example(record, sequence_features={"words": rio.VarLenFeature("int64")})
+        ({}, {'words': <Ragged [[1, 2], [], [3]]>})
     """
     parts: list[bytes] = []
     for key in _sorted_keys(feature_lists):
-        body = b"".join(join_pieces(encode_rows(rows_in(feature_lists[key], key), key, _step_head)))
+        steps = rows_in(feature_lists[key], key)
+        body = b"".join(join_pieces(encode_rows(steps, key, _step_head, _step_head(NO_KIND, 0))))
         parts += entry_head(key, len(body)), body
     return serialize_example({} if context is None else context) + _field(2, parts)
 
@@ -99,13 +140,25 @@ def serialize_sequence_example(context: Mapping[str, Any] | None, feature_lists:
 def update_example(
     serialized: Serialized, values: Mapping[str, Any] | None = None, *, remove: Iterable[str] = ()
 ) -> bytes:
-    """A record without the keys in `remove` (if it has them) and with `values` set. All else is kept.
+    """Set or remove some features of a record, and keep everything else.
 
-    For a SequenceExample this edits the context, and keeps the feature lists.
+    For a SequenceExample, this edits the context and keeps the feature lists.
 
-    >>> record = rio.serialize_example({"label": 7, "debug": "x"})
-    >>> rio.parse_single_example(rio.update_example(record, {"weight": 0.5}, remove=["debug"]))
-    {'label': array([7]), 'weight': array([0.5], dtype=float32)}
+    Args:
+        serialized: The record.
+        values: The features to add or replace, as for `serialize_example`.
+        remove: The keys to remove. Keys that the record lacks are ignored.
+
+    Returns:
+        The new record.
+
+    Raises:
+        ParseError: `serialized` is not an Example or SequenceExample.
+
+    Example:
+        >>> record = rio.serialize_example({"label": 7, "debug": "x"})
+        >>> rio.parse_single_example(rio.update_example(record, {"weight": 0.5}, remove=["debug"]))
+        {'label': array([7]), 'weight': array([0.5], dtype=float32)}
     """
     example = read_message(Example, as_bytes(serialized))
     dropped = set(_sorted_keys(dict.fromkeys([remove] if isinstance(remove, str | bytes) else remove)))
@@ -115,7 +168,7 @@ def update_example(
     if values is not None:
         features |= {key: _feature(*payload_of(values[key], key)) for key in _sorted_keys(values)}
     parts = [part for key, new in sorted(features.items()) for part in (entry_head(key, len(new)), new)]
-    # What remains after clearing is the fields that an Example does not know, verbatim.
+    # Clearing the known fields leaves the unknown ones, such as feature lists, which are copied unchanged.
     example.features.ClearField("feature")
     parts.append(example.features.SerializeToString())
     example.ClearField("features")
@@ -127,7 +180,7 @@ def _sorted_keys(values: Mapping[str, Any]) -> list[str]:
         raise TypeError(f"expected a dict of features, not {type(values).__name__}")
     keys = list(values.keys())
     try:
-        "".join(keys)  # the quickest check that all are str
+        "".join(keys)  # The fastest check that all are str.
     except TypeError:
         wrong = next(key for key in keys if not isinstance(key, str))
         raise TypeError(f"a key must be a str, not {wrong!r}") from None

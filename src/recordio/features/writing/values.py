@@ -1,7 +1,7 @@
-"""Which kind of feature a Python or NumPy value becomes, and its payload on the wire.
+"""Choosing the kind of feature for a Python or NumPy value, and encoding the value.
 
 Integers and bools become int64, other real numbers float32, and strings bytes (text as UTF-8). Arrays and
-nested lists are flattened in row-major order. None, and a list too empty to have a type, set no kind.
+nested lists are flattened in row-major order. None and an empty list have no type, so they get no kind.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from recordio.features.messages import (
 from recordio.features.ragged import Array, Ragged, as_array
 from recordio.features.sparse import Sparse
 from recordio.features.wire import ONE_STRING, field_head, read_length, varint, varints
+from recordio.features.writing.nulls import check_no_nulls
 
 _INTEGER = (int, np.integer, np.bool_)
 _REAL = (*_INTEGER, float, np.floating)
@@ -33,7 +34,7 @@ _pack_float = struct.Struct("<f").pack
 
 
 class _Digits(dict[int, bytes]):
-    """The varint bytes of a number's last 14 bits, or of 14 with more to follow. Made when first wanted."""
+    """A cache of the varint bytes for 14 bits of a number: its `last` 14, or 14 that more bits follow."""
 
     def __init__(self, last: bool) -> None:
         self.last = last
@@ -64,7 +65,7 @@ def _int64s(numbers: list[int]) -> bytes:
 
 
 def payload_of(value: Any, key: str) -> tuple[int, bytes]:
-    """The kind of `value`, and the bytes that follow `wire.feature_head`."""
+    """Return the kind of `value` and its encoded values, which follow `wire.feature_head` in a record."""
     cls = type(value)
     if cls is list and len(value) == 1 and type(value[0]) in (int, float, bytes):
         value = value[0]
@@ -89,7 +90,7 @@ def payload_of(value: Any, key: str) -> tuple[int, bytes]:
         if cls is np.int64:
             return INT64, _int64(int(value))
     except (OverflowError, ValueError):
-        pass  # the general route below rounds a huge float to infinity, and words the refusals
+        pass  # The general code below rounds a huge float to infinity, and raises clearer errors.
     kind, flat = flatten(value, key)
     if kind == FLOAT:
         return FLOAT, flat.tobytes()
@@ -103,7 +104,7 @@ def _strings(strings: list[bytes]) -> bytes:
 
 
 def flatten(value: Any, key: str) -> tuple[int, Any]:
-    """The kind of `value`, and its values: an int64 or little-endian float32 vector, or a list of bytes."""
+    """Return the kind of `value` and its values: an int64 or float32 vector, or a list of bytes."""
     if isinstance(value, np.ndarray | np.number | np.bool_):
         return _flatten_array(value, key)
     if isinstance(value, list | tuple | range):
@@ -112,9 +113,9 @@ def flatten(value: Any, key: str) -> tuple[int, Any]:
         return _flatten_items([value], key)
     if value is None:
         return NO_KIND, []
-    if getattr(getattr(value, "DESCRIPTOR", None), "name", None) == "Feature":  # ours or TensorFlow's
-        kind, held = read_feature(Feature.FromString(value.SerializeToString()))
-        return (kind, []) if held is None else _flatten_array(to_vector(kind, held), key)
+    if getattr(getattr(value, "DESCRIPTOR", None), "name", None) == "Feature":  # Ours or tf.train's.
+        kind, stored = read_feature(Feature.FromString(value.SerializeToString()))
+        return (kind, []) if stored is None else _flatten_array(to_vector(kind, stored), key)
     if isinstance(value, Ragged | Sparse):
         parts = "values and row lengths" if isinstance(value, Ragged) else "indices and values"
         raise TypeError(
@@ -123,7 +124,9 @@ def flatten(value: Any, key: str) -> tuple[int, Any]:
         )
     if hasattr(value, "__array__"):
         # TensorFlow's `__array__` fails for a bfloat16 scalar.
-        return _flatten_array(as_array(value.numpy() if hasattr(value, "numpy") else value), key)
+        array = as_array(value.numpy() if hasattr(value, "numpy") else value)
+        check_no_nulls(value, array, key)
+        return _flatten_array(array, key)
     if isinstance(value, Sequence):
         return _flatten_items(list(value), key)
     raise TypeError(f'"{key}": cannot store a {type(value).__name__}; use numbers, strings or lists of them')
@@ -131,7 +134,7 @@ def flatten(value: Any, key: str) -> tuple[int, Any]:
 
 def _flatten_array(array: Any, key: str) -> tuple[int, Any]:
     if type(array) is not np.ndarray:
-        if np.ndim(array) and np.any(getattr(array, "mask", False)):
+        if isinstance(array, np.ndarray) and np.ma.is_masked(array):
             raise ValueError(f'"{key}": a feature cannot hold masked values; fill or drop them first')
         array = np.asarray(array)
     flat, code = array.ravel(), array.dtype.kind
@@ -144,13 +147,13 @@ def _flatten_array(array: Any, key: str) -> tuple[int, Any]:
     if flat.dtype == "<f4":
         return FLOAT, flat
     if code == "f" or flat.dtype.name == "bfloat16":
-        with np.errstate(over="ignore", invalid="ignore"):  # infinity, as protobuf rounds it
+        with np.errstate(over="ignore", invalid="ignore"):  # Overflow gives infinity, as in protobuf.
             return FLOAT, flat.astype("<f4")
     raise TypeError(f'"{key}": cannot store {flat.dtype} values; serialize_tensor keeps other numeric dtypes')
 
 
 def _flatten_items(items: Sequence[Any], key: str) -> tuple[int, Any]:
-    # Going by the items' types, since NumPy would make floats of huge integers, and strings of numbers.
+    # Check the items' own types. NumPy would turn huge integers into floats, and numbers into strings.
     classes = set(map(type, items))
     if not classes:
         return NO_KIND, []
@@ -174,7 +177,7 @@ def _flatten_items(items: Sequence[Any], key: str) -> tuple[int, Any]:
 
 
 def join(parts: Sequence[tuple[int, Any]], key: str) -> tuple[int, Any]:
-    """Results of `flatten`, end to end. Integers among floats become floats."""
+    """Concatenate results of `flatten`. Integers among floats become floats."""
     kinds = {kind for kind, flat in parts if len(flat)} or {max((kind for kind, _ in parts), default=NO_KIND)}
     if kinds <= {BYTES, NO_KIND}:
         return kinds.pop(), [string for _, flat in parts for string in flat]
