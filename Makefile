@@ -5,7 +5,7 @@ CORE := .venv/$(BIN)
 PARTNERS := .venv-partners/$(BIN)
 EXTRAS := fast,bfloat16,coco,parquet,riegeli
 
-.PHONY: demo test test-partners lint bench
+.PHONY: demo test test-partners lint docs bench
 
 demo: .venv/package
 	$(CORE)/recordio demo
@@ -21,6 +21,9 @@ lint: .venv-partners/package
 	$(PARTNERS)/ruff format --check .
 	$(PARTNERS)/mypy
 	$(PARTNERS)/lint-imports
+
+docs: .venv-partners/package
+	$(PARTNERS)/mkdocs build --strict
 
 bench: .venv-partners/package
 	$(PARTNERS)/python -m benchmarks $(ARGS)

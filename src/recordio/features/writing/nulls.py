@@ -26,7 +26,7 @@ def split_nulls(column: Any) -> Nullable | None:
         if type(column) is np.ndarray or not np.ma.is_masked(column):
             return None
         # A row that is only partly masked stays masked, and is rejected when it is flattened.
-        null = np.ma.getmaskarray(column).reshape(len(column), -1).all(axis=1)
+        null: Array = np.asarray(np.ma.getmaskarray(column).reshape(len(column), -1).all(axis=1))
         return Nullable(column[~null], ~null) if null.any() else None
     if hasattr(column, "null_count"):  # Arrow or Polars.
         null = np.asarray(column.is_null(), bool)

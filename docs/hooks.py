@@ -1,0 +1,36 @@
+"""MkDocs hooks that add the pages which are not files in this folder: the README and the API reference."""
+
+import re
+import sys
+from pathlib import Path
+
+from mkdocs.structure.files import File
+
+ROOT = Path(__file__).parent.parent
+sys.path.insert(0, str(ROOT))
+from tests.release.surface import CORE_MODULES, PARTNER_MODULES  # noqa: E402
+
+_ROOT_PAGES = {"index.md": "README.md", "contributing.md": "CONTRIBUTING.md"}
+# These only list other modules, or repeat their names.
+_LEFT_OUT = {"recordio.tasks", "recordio_tf.tasks", "recordio_tf.crosscheck"}
+_MODULES = sorted(set(CORE_MODULES + PARTNER_MODULES) - _LEFT_OUT)
+
+
+def on_config(config):
+    reference = next(section["API reference"] for section in config.nav if "API reference" in section)
+    reference[:] = [{module: f"api/{module}.md"} for module in _MODULES]
+
+
+def on_files(files, config):
+    for page, source in _ROOT_PAGES.items():
+        text = (ROOT / source).read_text("utf-8").replace("](docs/", "](")
+        text = text.replace("](CONTRIBUTING.md", "](contributing.md")
+        text = re.sub(r"\[([^]]+)\]\(LICENSE\)", r"\1", text)
+        files.append(File.generated(config, page, content=text))
+    for module in _MODULES:
+        files.append(File.generated(config, f"api/{module}.md", content=f"# {module}\n\n::: {module}\n"))
+
+
+def on_page_markdown(markdown, **_):
+    """Links to the repository's other files have no target in the site, so show them as paths."""
+    return re.sub(r"\[([^]]+)\]\((?:\.\./)?((?:examples|benchmarks|fuzz)/[^)]*)\)", r"\1 (`\2`)", markdown)

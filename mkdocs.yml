@@ -1,0 +1,62 @@
+site_name: recordio
+use_directory_urls: false  # So that the built site also opens straight from disk.
+hooks: [docs/hooks.py]
+exclude_docs: "*.py"
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+nav:
+  - index.md
+  - Manual:
+      - records.md
+      - features.md
+      - images.md
+      - tasks.md
+      - training.md
+      - jobs.md
+      - tensorflow.md
+      - commands.md
+  - Look-up:
+      - porting.md
+      - guarantees.md
+      - compatibility.md
+      - performance.md
+  - API reference: []  # Filled in by docs/hooks.py.
+  - Contributing:
+      - contributing.md
+      - architecture.md
+
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy, search.highlight]
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: { permalink: true }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            filters: ["!^_"]
+            inherited_members: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_overloads: false
+            show_root_toc_entry: false
+            show_source: false
+            show_symbol_type_toc: true
+            docstring_section_style: list
+            docstring_options:
+              returns_multiple_items: false
+              returns_named_value: false
+              warn_missing_types: false
+              warn_unknown_params: false
