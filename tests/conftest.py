@@ -13,6 +13,7 @@ from tests.pipeline.data import write_files
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
+NO_CORPUS = "RECORDIO_CORPUS names no folder"
 FAST_MODULES = ("simplejpeg", "isal.isal_zlib", "farmhash")
 
 
@@ -20,13 +21,13 @@ FAST_MODULES = ("simplejpeg", "isal.isal_zlib", "farmhash")
 def corpus():
     """The folder of real files that RECORDIO_CORPUS names."""
     if not os.environ.get("RECORDIO_CORPUS"):
-        pytest.skip("RECORDIO_CORPUS names no folder")
+        pytest.skip(NO_CORPUS)
     return Path(os.environ["RECORDIO_CORPUS"]).resolve()
 
 
 @pytest.fixture(params=["installed", "without-fast"])
 def either_way(request, monkeypatch):
-    """Runs a test with whatever is installed, then with the `fast` extra hidden."""
+    """Run a test with whatever is installed, then with the `fast` extra hidden."""
     if request.param == "without-fast":
         for module in FAST_MODULES:
             monkeypatch.setitem(sys.modules, module, None)
@@ -37,7 +38,7 @@ def either_way(request, monkeypatch):
 
 @pytest.fixture
 def limits():
-    """`rio.limits`, put back afterwards."""
+    """`rio.limits`, restored afterwards."""
     before = dataclasses.asdict(rio.limits)
     yield rio.limits
     for name, value in before.items():
@@ -55,7 +56,8 @@ def files(request, tmp_path):
 
 
 def pytest_sessionfinish(session):
-    """A skip in CI is a test that silently stopped running."""
+    """Fail CI on a skipped test, which has silently stopped running. A plain clone has no corpus, though."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("CI") and reporter.stats.get("skipped"):
+    reasons = [report.longrepr[2] for report in reporter.stats.get("skipped", [])]
+    if os.environ.get("CI") and not all(reason.endswith(NO_CORPUS) for reason in reasons):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
