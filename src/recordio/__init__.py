@@ -42,6 +42,7 @@ from recordio.features.specs import (
     VarLenFeature,
 )
 from recordio.features.tensor import decode_raw, parse_tensor, serialize_tensor
+from recordio.features.wav import decode_wav
 from recordio.features.writing.serialize import (
     serialize_example,
     serialize_examples,
@@ -93,6 +94,7 @@ __all__ = [
     "count_records",
     "dataset",
     "decode_raw",
+    "decode_wav",
     "get_backend",
     "infer_features",
     "infer_sequence_features",
@@ -115,10 +117,11 @@ __all__ = [
 if TYPE_CHECKING:
     from recordio import image as image
     from recordio import random as random
+    from recordio import tfds as tfds
 else:
 
     def __getattr__(name):
         # These load on first use, so that reading records never waits for Pillow or PyTorch.
-        if name in ("image", "random", "tasks", "testing", "torch"):
+        if name in ("image", "random", "tasks", "testing", "tfds", "torch"):
             return importlib.import_module(f"recordio.{name}")
         raise AttributeError(f"module 'recordio' has no attribute {name!r}")

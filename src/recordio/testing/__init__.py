@@ -26,6 +26,7 @@ from recordio.testing.generators import (
     generate_panoptic_masks_np,
     generate_semantic_mask_np,
 )
+from recordio.testing.tfds import write_tfds_samples
 
 IMAGE_KEY = _keys.KEY_ENCODED_IMAGE
 CLASSIFICATION_LABEL_KEY = _keys.KEY_CLASS_LABEL
@@ -60,4 +61,5 @@ __all__ = [
     "put_bytes_list_to_feature",
     "put_float_list_to_feature",
     "put_int64_to_context",
+    "write_tfds_samples",
 ]
