@@ -29,12 +29,13 @@ nav:
       - architecture.md
 
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy, search.highlight]
+  name: readthedocs
+  highlightjs: false  # It would be fetched from a CDN. Pygments colours the code instead.
+  navigation_depth: 2
+extra_css: [site.css]
 
 markdown_extensions:
-  - pymdownx.highlight
+  - pymdownx.highlight: { noclasses: true, pygments_style: friendly }
   - pymdownx.superfences
   - toc: { permalink: true }
 
@@ -45,6 +46,7 @@ plugins:
         python:
           paths: [src]
           options:
+            extensions: ["docs/hooks.py:ExampleSections"]
             filters: ["!^_"]
             inherited_members: true
             separate_signature: true
@@ -53,7 +55,6 @@ plugins:
             show_overloads: false
             show_root_toc_entry: false
             show_source: false
-            show_symbol_type_toc: true
             docstring_section_style: list
             docstring_options:
               returns_multiple_items: false

@@ -4,6 +4,7 @@ import re
 import sys
 from pathlib import Path
 
+import griffe
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parent.parent
@@ -14,6 +15,14 @@ _ROOT_PAGES = {"index.md": "README.md", "contributing.md": "CONTRIBUTING.md"}
 # These only list other modules, or repeat their names.
 _LEFT_OUT = {"recordio.tasks", "recordio_tf.tasks", "recordio_tf.crosscheck"}
 _MODULES = sorted(set(CORE_MODULES + PARTNER_MODULES) - _LEFT_OUT)
+
+
+class ExampleSections(griffe.Extension):
+    """Griffe shows a section as code only if it is called `Examples:`. Our docstrings say `Example:`."""
+
+    def on_instance(self, *, obj, **_):
+        if obj.docstring:
+            obj.docstring.value = re.sub(r"^Example:$", "Examples:", obj.docstring.value, flags=re.M)
 
 
 def on_config(config):
