@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 CORE := .venv/$(BIN)
 PARTNERS := .venv-partners/$(BIN)
-EXTRAS := fast,bfloat16,coco,parquet,riegeli
+EXTRAS := fast,jit,bfloat16,coco,parquet,riegeli
 
 .PHONY: demo test test-partners lint docs bench
 

@@ -7,11 +7,14 @@ import pytest
 
 import recordio as rio
 from recordio import extras
+from recordio.kernels import loader
 from tests.pipeline.data import write_files
 
 # No client may look for credentials or a metadata service beyond this machine.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# Otherwise, whether a test used the kernels would depend on the tests before it. CI also runs with "1".
+loader._setting = os.environ.setdefault("RECORDIO_JIT", "0")
 
 NO_CORPUS = "RECORDIO_CORPUS names no folder"
 FAST_MODULES = ("simplejpeg", "isal.isal_zlib", "farmhash")
@@ -34,6 +37,18 @@ def either_way(request, monkeypatch):
     extras.optional.cache_clear()
     yield
     extras.optional.cache_clear()
+
+
+@pytest.fixture
+def use_kernels(monkeypatch):
+    """A function that turns the compiled kernels on or off, for tests that compare them with their twins."""
+    return lambda on: monkeypatch.setattr(loader, "_setting", "1" if on else "0")
+
+
+@pytest.fixture(params=["numpy", "numba"])
+def both_routes(request, use_kernels):
+    """Run a test on the NumPy twins, then on the compiled kernels."""
+    use_kernels(request.param == "numba")
 
 
 @pytest.fixture

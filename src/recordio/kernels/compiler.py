@@ -1,0 +1,49 @@
+"""The decorators that compile kernels, and the types for their signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No `fastmath`: it would change the last bits of floats. NumPy's error model drops the zero-division checks.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
+
+
+def reads(dtype: str, ndim: int = 1, layout: str = "C") -> Any:
+    """Return the type of an array that a kernel only reads. Layout "A" accepts any strides."""
+    return numba.types.Array(getattr(numba.types, dtype), ndim, layout, readonly=True)
+
+
+def writes(dtype: str, ndim: int = 1, layout: str = "C") -> Any:
+    """Return the type of an array that a kernel writes to."""
+    return numba.types.Array(getattr(numba.types, dtype), ndim, layout)
+
+
+def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
+    """Compile a function for these tuples of argument types, at import. It releases the GIL when called."""
+
+    def compile_now(function: Function) -> Function:
+        try:
+            # Numba's cache does not record whether bounds checks were on, so checked code must not use it.
+            cached = numba.njit(function, cache=not numba.config.BOUNDSCHECK, **_OPTIONS)
+            return cast(Function, _compile(cached, signatures))
+        except (RuntimeError, OSError):  # No folder for the cache is writable, or the disk is full.
+            return cast(Function, _compile(numba.njit(function, **_OPTIONS), signatures))
+
+    return compile_now
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call, and have LLVM inline it."""
+    return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS))
+
+
+def _compile(dispatcher: Any, signatures: tuple[tuple[Any, ...], ...]) -> Any:
+    for signature in signatures:
+        dispatcher.compile(signature)
+    dispatcher.disable_compile()  # Other arguments are converted or rejected, never compiled in mid-run.
+    return dispatcher

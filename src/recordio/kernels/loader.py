@@ -1,0 +1,65 @@
+"""Deciding when to load the compiled kernels.
+
+Importing Numba takes most of a second, which a short script would never win back. So callers use their NumPy
+twins until the process has spent about that long in them.
+"""
+
+from __future__ import annotations
+
+import importlib
+import os
+import threading
+import warnings
+from typing import Any
+
+_WORTHWHILE_SECONDS = 0.5
+
+# RECORDIO_JIT=0 never loads kernels, and RECORDIO_JIT=1 loads them on first use.
+_setting = os.environ.get("RECORDIO_JIT", "")
+_seconds = 0.0
+_modules: dict[str, Any] = {}
+_loading = threading.RLock()
+
+if hasattr(os, "register_at_fork"):
+    # A child that was forked during a load would inherit half-imported modules and held locks.
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
+
+
+def load(subject: str, seconds: float) -> Any:
+    """Return the module `recordio.kernels.<subject>`, or None if the caller should use its NumPy twin.
+
+    `seconds` is a rough estimate of the time that the twin would take for the work at hand.
+    """
+    global _seconds
+    if _setting == "0":
+        return None
+    if subject in _modules:
+        return _modules[subject]
+    _seconds += seconds
+    eager = _setting == "1"
+    # While one thread loads, the others go on with their twins.
+    if (not eager and _seconds < _WORTHWHILE_SECONDS) or not _loading.acquire(blocking=eager):
+        return None
+    try:
+        if subject not in _modules:
+            _modules[subject] = _import(subject, eager)
+        return _modules[subject]
+    finally:
+        _loading.release()
+
+
+def _import(subject: str, eager: bool) -> Any:
+    global _setting
+    try:
+        return importlib.import_module(f"recordio.kernels.{subject}")
+    except Exception as error:
+        if eager:
+            raise
+        _setting = "0"
+        if not (isinstance(error, ModuleNotFoundError) and error.name == "numba"):
+            # Numba rejects a NumPy that is newer than itself, for example. That must not end a training run.
+            message = f"recordio will be slower, since Numba failed ({error}). RECORDIO_JIT=0 silences this"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return None
