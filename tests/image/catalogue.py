@@ -1,4 +1,4 @@
-"""Files of every kind, sound and damaged, on which we agree with TensorFlow, and the calls to compare."""
+"""Valid and damaged files of every kind that decode as in TensorFlow, and the calls to compare on them."""
 
 import functools
 import hashlib
@@ -73,6 +73,18 @@ def digest(module, error, name, data):
     return hashlib.sha256("\n".join(outcomes).encode()).hexdigest()[:16]
 
 
+def cropped(module, error, data, height, width, **keywords):
+    """One hash of `decode_and_crop_jpeg` on windows that start and end on, and beside, block boundaries."""
+    windows = [
+        (top, left, min(rows, height - top), min(columns, width - left))
+        for top, rows in [(0, 99), (3, 6)]
+        for left, columns in itertools.product((0, 5, 8, 16), (1, 2, 3, 4, 11, 99))
+        if top < height and left < width
+    ]
+    outcomes = [outcome(module, error, "decode_and_crop_jpeg", data, w, **keywords) for w in windows]
+    return hashlib.sha256("\n".join(outcomes).encode()).hexdigest()[:16]
+
+
 def resized(module):
     """Name to outcome, of resizes that `module` makes of arithmetic patterns."""
     result = {}
@@ -133,7 +145,7 @@ def _pngs(rng, height, width):
     for colour_type, depth in PNG_KINDS:
         count = writers.SAMPLES[colour_type]
         samples = rng.integers(1 << depth, size=(height, width, count))
-        samples[0] = samples[0, :, :1]  # grey pixels are converted apart
+        samples[0] = samples[0, :, :1]  # Grey pixels are converted separately.
         palette = chunk(b"PLTE", rng.bytes(3 * min(1 << depth, 200))) if colour_type == 3 else b""
         key = chunk(b"tRNS", rng.bytes(2) if palette else samples[0, 0].astype(">u2").tobytes())
         png = functools.partial(writers.png, samples, depth, colour_type)

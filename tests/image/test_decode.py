@@ -56,6 +56,7 @@ def test_other_data_is_named(data, message):
         (decode_jpeg, {"dct_method": "FLOAT"}),
         (decode_png, {"dtype": np.float32}),
         (decode_label, {"palette": "colours"}),
+        (decode_label, {"channel": 4}),
     ],
 )
 def test_bad_arguments(function, keywords):
@@ -222,3 +223,36 @@ def test_webp_converts_channels_and_dtype():
     assert np.array_equal(decode_image(with_alpha, 3)[0], rgba[..., :3])
     assert (decode_image(without, 4)[..., 3] == 255).all()
     assert np.array_equal(decode_image(with_alpha, dtype=np.uint16)[0] >> 8, rgba)
+
+
+def with_pixel_offset(bmp, offset):
+    return bmp[:10] + offset.to_bytes(4, "little") + bmp[14:]
+
+
+@pytest.mark.parametrize(("channels", "offset"), [(1, 54), (1, 1074), (1, 0), (3, 0), (3, 52), (4, 40)])
+def test_a_bmp_whose_pixel_offset_points_into_its_header_or_palette_is_rejected(channels, offset):
+    with pytest.raises(DecodeError, match=f"pixel offset, {offset:,}, points into"):
+        decode_image(with_pixel_offset(writers.bmp(photo(3, 4, channels)), offset))
+
+
+def test_a_bmp_that_omits_its_palette_is_decoded():
+    data = writers.bmp(photo(3, 4, 1), top_down=True)
+    assert np.array_equal(decode_image(with_pixel_offset(data[:54] + data[1078:], 54)), photo(3, 4, 1))
+
+
+@pytest.mark.parametrize("channel", range(4))
+def test_a_label_can_come_from_one_channel(channel):
+    rgba = photo(3, 5, 4)
+    assert np.array_equal(decode_label(saved(rgba, "PNG"), channel=channel), rgba[..., channel, None])
+    deep = rgba.astype(int) * 251
+    assert np.array_equal(
+        decode_label(writers.png(deep, 16, 6), np.uint16, channel=channel), deep[..., [channel]]
+    )
+    with pytest.raises(DecodeError, match="16-bit"):
+        decode_label(writers.png(deep, 16, 6), channel=channel)
+
+
+def test_tensorflows_name_argument_is_accepted():
+    data = saved(photo(3, 5), "GIF")
+    assert decode_image(data, 3, np.uint8, "decode", False).shape == (3, 5, 3)
+    assert np.array_equal(decode_jpeg(data, name="a"), decode_png(contents=data, name="b"))

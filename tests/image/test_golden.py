@@ -1,6 +1,7 @@
-"""TensorFlow's recorded results. These also guard what we assume of Pillow's and NumPy's insides."""
+"""TensorFlow's recorded results. These also guard our assumptions about Pillow's and NumPy's internals."""
 
 import json
+import platform
 import subprocess
 import sys
 import zipfile
@@ -10,15 +11,25 @@ import pytest
 from PIL import Image, ImageFile
 
 from recordio import DecodeError, image
-from tests.image.catalogue import digest, resized
+from tests.image.catalogue import cropped, digest, resized
 
 FOLDER = Path(__file__).parent / "golden"
 RESULTS = json.loads((FOLDER / "results.json").read_text())
 
+# libjpeg-turbo's SIMD code for ARM gives other pixels for the damaged part of this file.
+X86_ONLY = ["jpeg-cut-then-ended"]
+LEFT_OUT = [] if platform.machine().lower() in ("x86_64", "amd64") else X86_ONLY
+
+
+def read(name):
+    with zipfile.ZipFile(FOLDER / "files.zip") as archive:
+        return archive.read(name)
+
 
 def mismatches(prefix):
-    with zipfile.ZipFile(FOLDER / "files.zip") as archive:
-        files = {name: archive.read(name) for name in RESULTS["decoded"] if name.startswith(prefix)}
+    files = {
+        name: read(name) for name in RESULTS["decoded"] if name.startswith(prefix) and name not in LEFT_OUT
+    }
     assert files
     return [
         name for name in files if digest(image, DecodeError, name, files[name]) != RESULTS["decoded"][name]
@@ -28,6 +39,11 @@ def mismatches(prefix):
 @pytest.mark.parametrize("format", ["jpeg", "png", "gif", "bmp", "webp"])
 def test_decoding(format, either_way):
     assert mismatches(format) == []
+
+
+def test_decoding_a_window(either_way):
+    found = {name: cropped(image, DecodeError, read(name), 19, 21) for name in RESULTS["cropped"]}
+    assert found == RESULTS["cropped"]
 
 
 def test_resizing():

@@ -1,8 +1,9 @@
-"""The decoding functions. Each takes any supported format, told from the bytes, and gives a new array."""
+"""The public decoding functions. Each detects the format from the bytes and returns a new array."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from recordio.errors import DecodeError
 from recordio.image import options
-from recordio.image.codecs import bmp, gif, jpeg, jpeg_header, png, png_chunks, webp
+from recordio.image.codecs import bmp, gif, jpeg, jpeg_crop, jpeg_header, png, png_chunks, webp
 from recordio.image.dtypes import convert_image_dtype
 from recordio.image.header import ImageInfo
 from recordio.image.options import JpegOptions
@@ -21,7 +22,7 @@ _SUPPORTED = re.compile(
     rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG\r\n\x1a\n)|(?P<GIF>GIF8)|(?P<BMP>BM)|(?P<WEBP>RIFF....WEBP)",
     re.DOTALL,
 )
-# What else turns up in an image feature, so that the error can name it.
+# Other things that people store in an image feature, so that the error can name them.
 _UNSUPPORTED = {
     rb"II[*+]\0|MM\0[*+]": "a TIFF",
     rb"\xff\x0a|....JXL ": "a JPEG XL",
@@ -46,23 +47,34 @@ def decode_image(
     contents: Encoded,
     channels: int | None = None,
     dtype: DTypeLike = np.uint8,
-    *,
+    name: str | None = None,
     expand_animations: bool = True,
 ) -> NDArray[Any]:
-    """Decode a JPEG, PNG, GIF, BMP or WebP to (height, width, channels), as `tf.io.decode_image` does.
+    """Decode a JPEG, PNG, GIF, BMP or WebP image, as `tf.io.decode_image` does.
 
-    `channels` is 1, 3 or 4, or None for the image's own. A float `dtype` gives values from 0 to 1. GIF and
-    WebP, even a still, give (frames, height, width, channels), unless `expand_animations=False` asks for the
-    first frame alone.
+    Args:
+        contents: The encoded image. Its format is detected from the bytes.
+        channels: 1, 3 or 4, or None for the image's own.
+        dtype: An integer or float type. Integers span their range, and floats run from 0 to 1.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+        expand_animations: If true, GIF and WebP have a leading frame axis, even for a still image. If false,
+            only the first frame is decoded.
 
-    >>> data = rio.image.encode_image(np.full((4, 6), 255, np.uint8), "png")
-    >>> image = decode_image(data, channels=3, dtype=np.float32)
-    >>> image.shape, float(image.max())
-    ((4, 6, 3), 1.0)
+    Returns:
+        Pixels of shape (height, width, channels), or (frames, height, width, channels).
+
+    Raises:
+        DecodeError: The image is damaged, or its format or `channels` is not supported.
+
+    Example:
+        >>> data = rio.image.encode_image(np.full((4, 6), 255, np.uint8), "png")
+        >>> image = decode_image(data, channels=3, dtype=np.float32)
+        >>> image.shape, float(image.max())
+        ((4, 6, 3), 1.0)
     """
     target = options.check_dtype(dtype)
     data, format = _identify(contents)
-    # TensorFlow reaches every type but these two through uint16.
+    # TensorFlow decodes to uint16 first for every dtype except these two.
     direct = target in (np.uint8, np.float32)
     itemsize = target.itemsize if direct else max(target.itemsize, 2)
     pixels = _decode(data, format, channels, itemsize, _DEFAULT_JPEG, expand_animations)
@@ -79,58 +91,207 @@ def decode_jpeg(
     try_recover_truncated: bool = False,
     acceptable_fraction: float = 1,
     dct_method: str = "",
+    name: str | None = None,
 ) -> NDArray[np.uint8]:
-    """Decode a JPEG to uint8 (height, width, channels), as `tf.io.decode_jpeg` does.
+    """Decode a JPEG, as `tf.io.decode_jpeg` does. Other formats are decoded too, without the JPEG settings.
 
-    `ratio` (1, 2, 4 or 8) scales down while decoding. `dct_method` is "INTEGER_FAST", the default, or
-    "INTEGER_ACCURATE". Other formats are decoded too, without these settings. A truncated file is an error
-    whatever `try_recover_truncated` and `acceptable_fraction` say: TensorFlow's recovery cannot be matched.
+    Args:
+        contents: The encoded image.
+        channels: 1 for grey, 3 for RGB, or 0 for the image's own.
+        ratio: 1, 2, 4 or 8. The image is scaled down by this factor while decoding.
+        fancy_upscaling: Whether to interpolate subsampled colour planes rather than replicate their values.
+        try_recover_truncated: Only changes the error message. A truncated file is always an error, because
+            TensorFlow's recovery cannot be reproduced exactly.
+        acceptable_fraction: Ignored, for the same reason.
+        dct_method: "INTEGER_FAST" (also the default, "") or "INTEGER_ACCURATE".
+        name: Ignored. Accepted for compatibility with TensorFlow.
 
-    >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
-    >>> decode_jpeg(data, ratio=4).shape
-    (10, 15, 3)
+    Returns:
+        uint8 pixels of shape (height, width, channels).
+
+    Raises:
+        DecodeError: The image is damaged, truncated or not supported.
+
+    Example:
+        >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
+        >>> decode_jpeg(data, ratio=4).shape
+        (10, 15, 3)
     """
     settings = options.check_jpeg_options(ratio, fancy_upscaling, try_recover_truncated, dct_method)
     return _decode_still(contents, channels, 1, settings)
 
 
-def decode_png(contents: Encoded, channels: int = 0, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
-    """Decode a PNG to uint8 or uint16 (height, width, channels), as `tf.io.decode_png` does.
+def decode_and_crop_jpeg(
+    contents: Encoded,
+    crop_window: Sequence[int] | NDArray[np.integer[Any]],
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+) -> NDArray[np.uint8]:
+    """Decode a window of a JPEG, as `tf.io.decode_and_crop_jpeg` does.
 
-    Other formats are decoded too. For class maps use `decode_label`, which keeps a palette's indices.
+    If the colour planes are subsampled, the window's first and last column can differ slightly from those of
+    `decode_jpeg`, because interpolation does not look outside the window.
 
-    >>> data = rio.image.encode_image(np.array([[1000, 65535]], np.uint16), "png")
-    >>> decode_png(data, dtype=np.uint16).tolist()
-    [[[1000], [65535]]]
+    Args:
+        contents: The encoded JPEG.
+        crop_window: (top, left, height, width), in pixels of the image after scaling by `ratio`.
+        channels: 1 for grey, 3 for RGB, or 0 for the image's own.
+        ratio: 1, 2, 4 or 8. The image is scaled down by this factor while decoding.
+        fancy_upscaling: Whether to interpolate subsampled colour planes rather than replicate their values.
+        try_recover_truncated: Only changes the error message. A truncated file is always an error, because
+            TensorFlow's recovery cannot be reproduced exactly.
+        acceptable_fraction: Ignored, for the same reason.
+        dct_method: "INTEGER_FAST" (also the default, "") or "INTEGER_ACCURATE".
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        uint8 pixels of shape (height, width, channels).
+
+    Raises:
+        DecodeError: The image is damaged, or is not a JPEG.
+        ValueError: The window is empty or reaches outside the image.
+
+    Example:
+        >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
+        >>> tuple(decode_and_crop_jpeg(data, [5, 10, 20, 30]).shape)
+        (20, 30, 3)
+    """
+    settings = options.check_jpeg_options(ratio, fancy_upscaling, try_recover_truncated, dct_method)
+    window = options.check_crop_window(crop_window)
+    return jpeg_crop.decode(_jpeg_bytes(contents), options.check_channels(channels), settings, window)
+
+
+def extract_jpeg_shape(
+    contents: Encoded, output_type: DTypeLike = np.int32, name: str | None = None
+) -> NDArray[Any]:
+    """Read a JPEG's shape from its header, as `tf.io.extract_jpeg_shape` does.
+
+    Args:
+        contents: The encoded JPEG.
+        output_type: int32 or int64.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        The vector [height, width, channels]. A CMYK image has 4 channels.
+
+    Raises:
+        DecodeError: The header is damaged, or the image is not a JPEG.
+
+    Example:
+        >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
+        >>> extract_jpeg_shape(data).tolist()
+        [40, 60, 3]
+    """
+    dtype = options.check_shape_dtype(output_type)
+    header = jpeg_header.read_header(_jpeg_bytes(contents))
+    return np.array([header.height, header.width, len(header.sampling)], dtype)
+
+
+def is_jpeg(contents: Encoded | Sequence[bytes], name: str | None = None) -> Any:
+    """Check whether data starts with the JPEG signature, as `tf.io.is_jpeg` does.
+
+    Args:
+        contents: An encoded image, or a list or array of them.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        One bool for each image.
+
+    Example:
+        >>> pixels = np.zeros((4, 6, 3), np.uint8)
+        >>> is_jpeg([rio.image.encode_image(pixels, kind) for kind in ("jpeg", "png")]).tolist()
+        [True, False]
+    """
+    if isinstance(contents, list | tuple) or getattr(contents, "dtype", None) == np.dtype(object):
+        return np.vectorize(is_jpeg, [bool])(np.array(contents, object))[()]
+    return np.bool_(_as_bytes(contents).startswith(b"\xff\xd8\xff"))
+
+
+def decode_png(
+    contents: Encoded, channels: int = 0, dtype: DTypeLike = np.uint8, name: str | None = None
+) -> NDArray[Any]:
+    """Decode a PNG, as `tf.io.decode_png` does. Other formats are decoded too.
+
+    For class maps use `decode_label`, which keeps a palette's indices.
+
+    Args:
+        contents: The encoded image.
+        channels: 1, 3 or 4, or 0 for the image's own.
+        dtype: uint8 or uint16. With uint8, a 16-bit image keeps only its high byte.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        Pixels of shape (height, width, channels).
+
+    Raises:
+        DecodeError: The image is damaged or not supported.
+
+    Example:
+        >>> data = rio.image.encode_image(np.array([[1000, 65535]], np.uint16), "png")
+        >>> decode_png(data, dtype=np.uint16).tolist()
+        [[[1000], [65535]]]
     """
     target = options.check_sample_dtype(dtype)
     return convert_image_dtype(_decode_still(contents, channels, target.itemsize, _DEFAULT_JPEG), target)
 
 
-def decode_label(data: Encoded, dtype: DTypeLike = np.uint8, palette: str = "indices") -> NDArray[Any]:
-    """Decode a class map to (height, width, 1): `decode_image` with one channel, but safe for labels.
+def decode_label(
+    data: Encoded, dtype: DTypeLike = np.uint8, palette: str = "indices", *, channel: int | None = None
+) -> NDArray[Any]:
+    """Decode a class map. This is `decode_image` with one channel, except where that would change class ids.
 
-    A PNG whose palette has any colour that is not grey gives its indices, unless `palette="luminance"` asks
-    for the grey of each colour, as TensorFlow gives. A 16-bit PNG needs `dtype=np.uint16`, and is otherwise
-    an error.
+    Args:
+        data: The encoded label image.
+        dtype: uint8, or uint16 for a 16-bit PNG.
+        palette: What a PNG with a colour palette gives: its "indices", or the "luminance" of each colour, as
+            in TensorFlow. A palette of only greys always gives the greys.
+        channel: For a colour image that holds the classes in one channel, the index of that channel (0 is
+            red, 3 is alpha). None converts colours to grey.
 
-    >>> data = rio.image.encode_image(np.array([[0, 1, 255]], np.uint8), "png")
-    >>> decode_label(data)[..., 0].tolist()
-    [[0, 1, 255]]
+    Returns:
+        Class ids of shape (height, width, 1).
+
+    Raises:
+        DecodeError: The image is damaged, or is a 16-bit PNG and `dtype` is uint8.
+
+    Example:
+        >>> data = rio.image.encode_image(np.array([[0, 1, 255]], np.uint8), "png")
+        >>> decode_label(data)[..., 0].tolist()
+        [[0, 1, 255]]
     """
     target = options.check_sample_dtype(dtype)
     options.check_palette(palette)
     data, format = _identify(data)
+    if channel is not None:
+        channels = 4 if options.check_label_channel(channel) == 3 else 3
+        if format == "PNG" and png_chunks.read_header(data).depth == 16 and target != np.uint16:
+            raise DecodeError(options.LABEL_NEEDS_UINT16)
+        return decode_image(data, channels, target, expand_animations=False)[..., channel, None].copy()
     if format == "PNG":
         return png.decode_label(data, target, keep_indices=palette == "indices")
     return decode_image(data, 1, target)
 
 
 def image_info(data: Encoded) -> ImageInfo:
-    """The size, channels, format, bit depth and EXIF orientation of an image, from its headers alone.
+    """Read an image's size, channels, format, bit depth and EXIF orientation without decoding its pixels.
 
-    >>> image_info(rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpg"))
-    ImageInfo(height=40, width=60, channels=3, format='JPEG', bit_depth=8, orientation=1)
+    Args:
+        data: An encoded JPEG, PNG, GIF, BMP or WebP image.
+
+    Returns:
+        A description of the image as it is stored.
+
+    Raises:
+        DecodeError: The header is damaged, or the format is not supported.
+
+    Example:
+        >>> image_info(rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpg"))
+        ImageInfo(height=40, width=60, channels=3, format='JPEG', bit_depth=8, orientation=1)
     """
     data, format = _identify(data)
     return _INFO[format](data)
@@ -140,7 +301,7 @@ def _decode_still(contents: Encoded, channels: int, itemsize: int, settings: Jpe
     data, format = _identify(contents)
     pixels = _decode(data, format, channels, itemsize, settings, all_frames=True)
     if format != "GIF":
-        return pixels  # a WebP keeps its axis of frames, as in TensorFlow
+        return pixels  # A WebP keeps its frame axis, as in TensorFlow.
     if len(pixels) > 1:
         raise DecodeError(f"the image is a GIF of {len(pixels)} frames, which only decode_image takes")
     return pixels.squeeze(0)
@@ -151,12 +312,19 @@ def _decode(
 ) -> NDArray[Any]:
     channels = options.check_channels(channels)
     if format == "JPEG":
-        return jpeg.decode(data, channels, itemsize, settings)
+        return jpeg.Jpeg(data, channels, itemsize, settings).pixels()
     if format == "PNG":
         return png.decode(data, channels, itemsize)
     if format == "BMP":
         return bmp.decode(data, channels, itemsize)
     return (gif if format == "GIF" else webp).decode(data, channels, itemsize, all_frames)  # type: ignore[no-any-return]
+
+
+def _jpeg_bytes(contents: Encoded) -> bytes:
+    data, format = _identify(contents)
+    if format != "JPEG":
+        raise DecodeError(f"expected a JPEG, found a {format}; use is_jpeg to tell them apart")
+    return data
 
 
 def _identify(contents: Encoded) -> tuple[bytes, str]:

@@ -1,4 +1,4 @@
-"""Conversion between pixel types, with TensorFlow's scaling and rounding."""
+"""Convert between pixel dtypes, with TensorFlow's scaling and rounding."""
 
 from __future__ import annotations
 
@@ -10,20 +10,32 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from recordio.image.options import check_dtype
 
 
-def convert_image_dtype(image: ArrayLike, dtype: DTypeLike, saturate: bool = False) -> NDArray[Any]:
-    """Convert to `dtype`, as `tf.image.convert_image_dtype` does: integers span their range, floats 0 to 1.
+def convert_image_dtype(
+    image: ArrayLike, dtype: DTypeLike, saturate: bool = False, name: str | None = None
+) -> NDArray[Any]:
+    """Convert pixels to another dtype and scale their values, as `tf.image.convert_image_dtype` does.
 
-    `saturate` clamps negative integers bound for an unsigned type. Floats out of range are always clamped. An
-    image that already has the type is returned as it is.
+    Integers span the range of their type, and floats run from 0 to 1. Floats outside that range are always
+    clamped when converted to integers.
 
-    >>> convert_image_dtype(np.array([0, 51, 255], np.uint8), np.float32)
-    array([0.        , 0.20000002, 1.        ], dtype=float32)
+    Args:
+        image: Pixels of any shape.
+        dtype: An integer or float type.
+        saturate: Whether to clamp negative integers to 0 when converting to an unsigned type.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        The converted pixels, or `image` itself if it already has that dtype.
+
+    Example:
+        >>> convert_image_dtype(np.array([0, 51, 255], np.uint8), np.float32)
+        array([0.        , 0.20000002, 1.        ], dtype=float32)
     """
     pixels, target = np.asarray(image), check_dtype(dtype)
     if pixels.dtype == target:
         return pixels
     source = check_dtype(pixels.dtype)
-    with np.errstate(over="ignore", invalid="ignore"):  # float16 overflows, in TensorFlow too
+    with np.errstate(over="ignore", invalid="ignore"):  # float16 overflows in TensorFlow too.
         if source.kind in "ui":
             if target.kind in "ui":
                 return _rescale(pixels, target, saturate)
@@ -34,7 +46,7 @@ def convert_image_dtype(image: ArrayLike, dtype: DTypeLike, saturate: bool = Fal
 
 
 def _cast(pixels: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any]:
-    if target.itemsize == 2:  # TensorFlow rounds twice on the way to float16 and bfloat16
+    if target.itemsize == 2:  # TensorFlow converts to float16 and bfloat16 through float32, rounding twice.
         pixels = pixels.astype(np.float32)
     return pixels.astype(target)
 
@@ -50,10 +62,10 @@ def _rescale(pixels: NDArray[Any], target: np.dtype[Any], saturate: bool) -> NDA
 
 def _quantize(pixels: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any]:
     bounds = np.iinfo(target)
-    if np.isinf(pixels.dtype.type(bounds.max)):  # float16, where TensorFlow multiplies by infinity
+    if np.isinf(pixels.dtype.type(bounds.max)):  # In float16, TensorFlow would multiply by infinity.
         pixels = pixels.astype(np.float32)
     real = pixels.dtype.type
     highest = real(bounds.max)
-    if float(highest) > bounds.max:  # rounded up, out of the integer's range
+    if float(highest) > bounds.max:  # The float rounded up, past the integer's range.
         highest = np.nextafter(highest, real(0))
     return np.asarray(np.clip(pixels * real(bounds.max + 0.5), real(bounds.min), highest)).astype(target)

@@ -1,4 +1,4 @@
-"""Arrays to image files, with Pillow's default settings. No value is changed to make it fit."""
+"""Encode arrays as image files, with Pillow's default settings. Values that do not fit are an error."""
 
 from __future__ import annotations
 
@@ -13,14 +13,25 @@ _CHANNELS = {"JPEG": (1, 3), "PNG": (1, 2, 3, 4), "GIF": (1, 3), "BMP": (1, 3, 4
 
 
 def encode_image(image: ArrayLike, format: str, *, quality: int | None = None) -> bytes:
-    """Encode (height, width) or (height, width, channels) as "JPEG", "PNG", "GIF", "BMP", "WEBP" or "RAW".
+    """Encode pixels as an image file.
 
-    The format may be in any letter case, or "jpg". "RAW" gives the array's own bytes. Otherwise values must
-    be whole numbers from 0 to 255, in any dtype, except that one channel of uint16 makes a 16-bit PNG.
-    `quality`, 0 to 100, is for JPEG (default 75) and WebP (default 80).
+    Args:
+        image: Pixels of shape (height, width) or (height, width, channels). Values must be whole numbers from
+            0 to 255, in any dtype. One channel of uint16 makes a 16-bit PNG.
+        format: "JPEG" (or "JPG"), "PNG", "GIF", "BMP" or "WEBP", in any letter case. "RAW" gives the array's
+            own bytes.
+        quality: 0 to 100, for JPEG (default 75) and WebP (default 80).
 
-    >>> encode_image(np.zeros((8, 8, 3), np.uint8), "png")[:4]
-    b'\\x89PNG'
+    Returns:
+        The bytes of the file.
+
+    Raises:
+        ValueError: The format is unknown, or cannot hold these values or this shape.
+        TypeError: `image` is not an array of numbers.
+
+    Example:
+        >>> encode_image(np.zeros((8, 8, 3), np.uint8), "png")[:4]
+        b'\\x89PNG'
     """
     pixels = np.asarray(image)
     name = "JPEG" if format.upper() == "JPG" else format.upper()
@@ -35,13 +46,13 @@ def encode_image(image: ArrayLike, format: str, *, quality: int | None = None) -
     if name == "RAW":
         return pixels.tobytes()
 
-    from PIL import Image  # slow to import, and decoding does without it
+    from PIL import Image  # Imported here because it is slow to load and decoding does not need it.
 
     file = io.BytesIO()
     settings: dict[str, Any] = {} if quality is None else {"quality": int(quality)}
     try:
         Image.fromarray(_samples(pixels, name)).save(file, name, **settings)
-    except (OSError, OverflowError, struct.error) as error:  # such as a side too long for the format
+    except (OSError, OverflowError, struct.error) as error:  # For example, a side is too long.
         raise ValueError(f"an image of shape {pixels.shape} cannot be encoded as {name}: {error}") from None
     return file.getvalue()
 

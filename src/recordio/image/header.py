@@ -1,4 +1,4 @@
-"""What every format's header says, and whether to believe it before allocating."""
+"""The header fields that all formats share, and the size checks to make before allocating pixels."""
 
 from __future__ import annotations
 
@@ -8,20 +8,25 @@ from typing import NamedTuple
 from recordio.errors import DecodeError
 from recordio.limit import limit_message, limits
 
-# Up to this many pixels, a file is decoded however short it is: the attempt costs little.
+# Images of up to this many pixels skip the file-length check, because trying to decode them is cheap.
 _ALWAYS_PLAUSIBLE = 1 << 24
 _ORIENTATION_TAG = 0x0112
 
 
 class ImageInfo(NamedTuple):
-    """An image as it is stored.
+    """A description of an image as it is stored, from `image_info`.
 
-    `channels` counts stored samples: 1 for a palette, 4 for CMYK. `bit_depth` is that of one sample.
-    `format` is "JPEG", "PNG", "GIF", "BMP" or "WEBP". `orientation` is the EXIF value, 1 to 8, and 1 if there
-    is none; neither the size here nor any decoder applies it.
+    Attributes:
+        height: Rows of pixels, before any EXIF rotation.
+        width: Columns of pixels, before any EXIF rotation.
+        channels: Stored samples per pixel: 1 for a palette image, 4 for CMYK.
+        format: "JPEG", "PNG", "GIF", "BMP" or "WEBP".
+        bit_depth: Bits per sample.
+        orientation: The EXIF orientation, 1 to 8, or 1 if there is none. No decoder applies it.
 
-    >>> rio.image.image_info(rio.image.encode_image(np.zeros((2, 5), np.uint16), "png")).bit_depth
-    16
+    Example:
+        >>> rio.image.image_info(rio.image.encode_image(np.zeros((2, 5), np.uint16), "png")).bit_depth
+        16
     """
 
     height: int
@@ -33,16 +38,16 @@ class ImageInfo(NamedTuple):
 
 
 def check_limit(format: str, height: int, width: int, pixel_bytes: int, frames: int = 1) -> None:
-    """Refuse an image whose decoded size is over `limits.max_image_bytes`."""
+    """Reject an image whose decoded size is over `limits.max_image_bytes`."""
     what = f"a {format} of {width}x{height} pixels" + (f" and {frames:,} frames" if frames > 1 else "")
     if reason := limit_message("max_image_bytes", frames * height * width * pixel_bytes, what):
         raise DecodeError(reason)
 
 
 def check_plausible(format: str, height: int, width: int, file_bytes: int, pixels_per_byte: int) -> None:
-    """Refuse a large image that its file is too short to hold, at the format's usual best compression.
+    """Reject a large image if its file is too short to hold it at the format's usual best compression.
 
-    A blank image can do better still, so a caller who raises the limit raises this bar too.
+    A blank image can compress better than that, so raising `limits.max_image_bytes` relaxes this check too.
     """
     if height * width > max(file_bytes * pixels_per_byte, _ALWAYS_PLAUSIBLE, limits.max_image_bytes // 64):
         raise DecodeError(
@@ -52,7 +57,7 @@ def check_plausible(format: str, height: int, width: int, file_bytes: int, pixel
 
 
 def exif_orientation(exif: bytes) -> int:
-    """The orientation in an EXIF block. Damaged metadata counts as none: the pixels are still good."""
+    """Return the orientation in an EXIF block, or 1 if it is damaged, since the pixels are still good."""
     tiff = exif.removeprefix(b"Exif\0\0")
     order = {b"II": "<", b"MM": ">"}.get(tiff[:2])
     if order is None:

@@ -53,6 +53,31 @@ def check_jpeg_options(
     return JpegOptions(int(ratio), bool(fancy_upscaling), fast_dct, bool(try_recover_truncated))
 
 
+def check_crop_window(crop_window: Any) -> tuple[int, int, int, int]:
+    """Return the window of `decode_and_crop_jpeg` as (top, left, height, width)."""
+    try:
+        top, left, height, width = map(operator.index, crop_window)
+    except (TypeError, ValueError):
+        expected = "four integers, (top, left, height, width)"
+        raise ValueError(f"crop_window must be {expected}, not {crop_window!r}") from None
+    return top, left, height, width
+
+
+def check_shape_dtype(output_type: Any) -> np.dtype[Any]:
+    """Return the `output_type` of `extract_jpeg_shape` as a NumPy dtype."""
+    result = check_dtype(output_type)
+    if result not in (np.int32, np.int64):
+        raise ValueError(f"output_type must be int32 or int64, not {result}")
+    return result
+
+
+def check_label_channel(channel: int) -> int:
+    """Return the index of the RGBA channel that holds a label's classes."""
+    if isinstance(channel, bool) or channel not in range(4):
+        raise ValueError(f"channel must be 0, 1, 2, 3 or None, not {channel!r}")
+    return operator.index(channel)
+
+
 def check_palette(palette: str) -> None:
     if palette not in ("indices", "luminance"):
         raise ValueError(f'palette must be "indices" or "luminance", not {palette!r}')

@@ -1,4 +1,4 @@
-"""The decoding functions. Each takes any supported format, told from the bytes."""
+"""The public decoding functions, as graph ops. Each detects the format from the bytes."""
 
 from __future__ import annotations
 
@@ -15,33 +15,49 @@ from recordio_tf.image.dtypes import convert_image_dtype
 
 @graph_ops
 def decode_image(
-    contents: Any, channels: int | None = None, dtype: Any = np.uint8, *, expand_animations: bool = True
+    contents: Any,
+    channels: int | None = None,
+    dtype: Any = np.uint8,
+    name: str | None = None,
+    expand_animations: bool = True,
 ) -> tf.Tensor:
-    """Decode a JPEG, PNG, GIF, BMP or WebP to (height, width, channels).
+    """Decode a JPEG, PNG, GIF, BMP or WebP image, as `tf.io.decode_image` does.
 
-    GIF and WebP give (frames, height, width, channels), so the rank is static only with
-    `expand_animations=False`, which asks for the first frame alone.
+    Args:
+        contents: The encoded image. Its format is detected from the bytes.
+        channels: 1, 3 or 4, or None for the image's own.
+        dtype: An integer or float type. Integers span their range, and floats run from 0 to 1.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+        expand_animations: If true, GIF and WebP have a leading frame axis, even for a still image. If false,
+            only the first frame is decoded. The rank is static only then.
 
-    >>> data = rio.image.encode_image(np.full((4, 6), 255, np.uint8), "png")
-    >>> decode_image(data, channels=3, dtype=np.float32).shape.as_list()
-    [4, 6, 3]
+    Returns:
+        Pixels of shape (height, width, channels), or (frames, height, width, channels).
+
+    Raises:
+        tf.errors.InvalidArgumentError: The image is damaged, or its format or `channels` is not supported.
+
+    Example:
+        >>> data = rio.image.encode_image(np.full((4, 6), 255, np.uint8), "png")
+        >>> decode_image(data, channels=3, dtype=np.float32).shape.as_list()
+        [4, 6, 3]
     """
     data, count = as_strings(contents), options.check_channels(channels)
     target = tf.as_dtype(options.check_dtype(dtype))
     decoded = target if target in (tf.uint8, tf.float32) else tf.uint16
-    initial = tf.strings.substr(data, 0, 1)  # Enough to tell the supported formats apart.
+    initial = tf.strings.substr(data, 0, 1)  # The first byte tells the supported formats apart.
 
-    def plain(dtype: tf.DType = tf.uint8) -> tf.Tensor:
+    def decode(dtype: tf.DType = tf.uint8) -> tf.Tensor:
         return tf.io.decode_image(data, count, dtype, expand_animations=expand_animations)
 
-    def narrow() -> tf.Tensor:
-        is_awkward = tf.reduce_any(initial == [b"B", b"R"])
-        pixels = tf.cond(is_awkward, lambda: _bmp_or_webp(data, count, bool(expand_animations)), plain)
+    def from_8_bits() -> tf.Tensor:
+        is_bmp_or_webp = tf.reduce_any(initial == [b"B", b"R"])
+        pixels = tf.cond(is_bmp_or_webp, lambda: _bmp_or_webp(data, count, bool(expand_animations)), decode)
         return convert_image_dtype(pixels, decoded)
 
-    # Only a PNG has over 8 bits. Asked for more, TensorFlow refuses a WebP and aborts on some BMPs.
+    # Only PNG has more than 8 bits. Asked for more, TensorFlow rejects a WebP and aborts on some BMPs.
     is_wide = decoded != tf.uint8
-    pixels = tf.cond(initial == b"\x89", lambda: plain(decoded), narrow) if is_wide else narrow()
+    pixels = tf.cond(initial == b"\x89", lambda: decode(decoded), from_8_bits) if is_wide else from_8_bits()
     if not expand_animations:
         pixels.set_shape([None, None, count or None])
     return convert_image_dtype(pixels, target)
@@ -56,7 +72,7 @@ def _bmp_or_webp(data: tf.Tensor, channels: int, expand_animations: bool) -> tf.
     def webp() -> tf.Tensor:
         if channels in (0, 1):
             return decode(data, channels)
-        pixels = decode(data, 0)  # TensorFlow gives a WebP only with the channels that it has.
+        pixels = decode(data, 0)  # TensorFlow cannot add or drop a WebP's alpha channel.
         opaque = tf.fill(tf.shape(pixels[..., :1]), tf.constant(255, tf.uint8))
         return tf.concat([pixels, opaque], -1)[..., :channels]
 
@@ -64,12 +80,22 @@ def _bmp_or_webp(data: tf.Tensor, channels: int, expand_animations: bool) -> tf.
 
 
 def _trimmed_bmp(data: tf.Tensor) -> tf.Tensor:
-    """TensorFlow refuses a BMP with bytes after its last row, which image editors often leave."""
-    header = tf.io.decode_raw(tf.strings.substr(data, 10, 24), tf.int32, fixed_length=24)
-    offset, _, width, height, planes_and_bits, compression = tf.unstack(tf.cast(header, tf.int64), 6)
-    row_bytes = (width * (planes_and_bits // 65536) + 31) // 32 * 4
+    """Drop any bytes after the last row. Image editors often leave some, and TensorFlow rejects them."""
+    header = tf.io.decode_raw(tf.strings.substr(data, 10, 40), tf.int32, fixed_length=40)
+    offset, size, width, height, planes_and_bits, compression, *_, colours = tf.unstack(
+        tf.cast(header, tf.int64), 10
+    )
+    bits = planes_and_bits // 65536
+    end = offset + tf.abs(height) * ((width * bits + 31) // 32 * 4)
     data = checked(data, tf.reduce_any(compression == [0, 3, 6]), "the BMP is compressed")
-    return tf.strings.substr(data, tf.zeros_like(offset), offset + tf.abs(height) * row_bytes)
+    # Trimming would hide an offset that points into the header, the colour masks or the palette.
+    colours += 256 * tf.cast((colours == 0) & (bits == 8), tf.int64)
+    masks = tf.gather(tf.constant([0, 12, 16], tf.int64), tf.clip_by_value(compression // 3, 0, 2))
+    tables = 4 * colours + masks * tf.cast(size == 40, tf.int64)
+    has_surplus = tf.cast(tf.strings.length(data), tf.int64) - end >= 4
+    is_past_tables = offset >= 14 + size + tables * tf.cast(has_surplus, tf.int64)
+    data = checked(data, is_past_tables, "the BMP's pixel offset points into its header or palette:", offset)
+    return tf.strings.substr(data, tf.zeros_like(offset), end)
 
 
 @graph_ops
@@ -81,12 +107,30 @@ def decode_jpeg(
     try_recover_truncated: bool = False,
     acceptable_fraction: float = 1,
     dct_method: str = "",
+    name: str | None = None,
 ) -> tf.Tensor:
-    """Decode a JPEG to uint8 (height, width, channels). Other formats are decoded too.
+    """Decode a JPEG, as `tf.io.decode_jpeg` does. Other formats are decoded too, without the JPEG settings.
 
-    >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
-    >>> decode_jpeg(data, ratio=4).shape.as_list()
-    [10, 15, 3]
+    Args:
+        contents: The encoded image.
+        channels: 1 for grey, 3 for RGB, or 0 for the image's own.
+        ratio: 1, 2, 4 or 8. The image is scaled down by this factor while decoding.
+        fancy_upscaling: Whether to interpolate subsampled colour planes rather than replicate their values.
+        try_recover_truncated: Whether to fill in the missing rows of a truncated file.
+        acceptable_fraction: The least fraction of rows that a truncated file must have.
+        dct_method: "INTEGER_FAST" (also the default, "") or "INTEGER_ACCURATE".
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        uint8 pixels of shape (height, width, channels).
+
+    Raises:
+        tf.errors.InvalidArgumentError: The image is damaged, truncated or not supported.
+
+    Example:
+        >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
+        >>> decode_jpeg(data, ratio=4).shape.as_list()
+        [10, 15, 3]
     """
     settings = options.check_jpeg_options(ratio, fancy_upscaling, try_recover_truncated, dct_method)
     return tf.io.decode_jpeg(
@@ -101,27 +145,153 @@ def decode_jpeg(
 
 
 @graph_ops
-def decode_png(contents: Any, channels: int = 0, dtype: Any = np.uint8) -> tf.Tensor:
-    """Decode a PNG to uint8 or uint16 (height, width, channels). Other formats are decoded too.
+def decode_and_crop_jpeg(
+    contents: Any,
+    crop_window: Any,
+    channels: int = 0,
+    ratio: int = 1,
+    fancy_upscaling: bool = True,
+    try_recover_truncated: bool = False,
+    acceptable_fraction: float = 1,
+    dct_method: str = "",
+    name: str | None = None,
+) -> tf.Tensor:
+    """Decode a window of a JPEG, as `tf.io.decode_and_crop_jpeg` does.
 
-    >>> data = rio.image.encode_image(np.array([[1000, 65535]], np.uint16), "png")
-    >>> decode_png(data, dtype=np.uint16).numpy().tolist()
-    [[[1000], [65535]]]
+    If the colour planes are subsampled, the window's first and last column can differ slightly from those of
+    `decode_jpeg`, because interpolation does not look outside the window.
+
+    Args:
+        contents: The encoded JPEG.
+        crop_window: (top, left, height, width), in pixels of the image after scaling by `ratio`.
+        channels: 1 for grey, 3 for RGB, or 0 for the image's own.
+        ratio: 1, 2, 4 or 8. The image is scaled down by this factor while decoding.
+        fancy_upscaling: Whether to interpolate subsampled colour planes rather than replicate their values.
+        try_recover_truncated: Whether to fill in the missing rows of a truncated file.
+        acceptable_fraction: The least fraction of rows that a truncated file must have.
+        dct_method: "INTEGER_FAST" (also the default, "") or "INTEGER_ACCURATE".
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        uint8 pixels of shape (height, width, channels).
+
+    Raises:
+        tf.errors.InvalidArgumentError: The image is damaged, or is not a JPEG.
+        tf.errors.InvalidArgumentError: The window is empty or reaches outside the image.
+
+    Example:
+        >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
+        >>> tuple(decode_and_crop_jpeg(data, [5, 10, 20, 30]).shape)
+        (20, 30, 3)
+    """
+    settings = options.check_jpeg_options(ratio, fancy_upscaling, try_recover_truncated, dct_method)
+    if not any(map(tf.is_tensor, tf.nest.flatten(crop_window))):
+        crop_window = options.check_crop_window(crop_window)
+    return tf.io.decode_and_crop_jpeg(
+        as_strings(contents),
+        tf.cast(crop_window, tf.int32),
+        options.check_channels(channels),
+        settings.ratio,
+        settings.fancy_upscaling,
+        settings.try_recover_truncated,
+        acceptable_fraction,
+        dct_method,
+    )
+
+
+@graph_ops
+def extract_jpeg_shape(contents: Any, output_type: Any = np.int32, name: str | None = None) -> tf.Tensor:
+    """Read a JPEG's shape from its header, as `tf.io.extract_jpeg_shape` does.
+
+    Args:
+        contents: The encoded JPEG.
+        output_type: int32 or int64.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        The vector [height, width, channels]. A CMYK image has 4 channels.
+
+    Raises:
+        tf.errors.InvalidArgumentError: The header is damaged, or the image is not a JPEG.
+
+    Example:
+        >>> data = rio.image.encode_image(np.zeros((40, 60, 3), np.uint8), "jpeg")
+        >>> extract_jpeg_shape(data).numpy().tolist()
+        [40, 60, 3]
+    """
+    return tf.io.extract_jpeg_shape(as_strings(contents), tf.as_dtype(options.check_shape_dtype(output_type)))
+
+
+@graph_ops
+def is_jpeg(contents: Any, name: str | None = None) -> tf.Tensor:
+    """Check whether data starts with the JPEG signature, as `tf.io.is_jpeg` does.
+
+    Args:
+        contents: An encoded image, or a list or array of them.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        One bool for each image.
+
+    Example:
+        >>> pixels = np.zeros((4, 6, 3), np.uint8)
+        >>> is_jpeg([rio.image.encode_image(pixels, kind) for kind in ("jpeg", "png")]).numpy().tolist()
+        [True, False]
+    """
+    return tf.io.is_jpeg(as_strings(contents, None))
+
+
+@graph_ops
+def decode_png(contents: Any, channels: int = 0, dtype: Any = np.uint8, name: str | None = None) -> tf.Tensor:
+    """Decode a PNG, as `tf.io.decode_png` does. Other formats are decoded too.
+
+    For class maps use `decode_label`, which keeps a palette's indices.
+
+    Args:
+        contents: The encoded image.
+        channels: 1, 3 or 4, or 0 for the image's own.
+        dtype: uint8 or uint16. With uint8, a 16-bit image keeps only its high byte.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        Pixels of shape (height, width, channels).
+
+    Raises:
+        tf.errors.InvalidArgumentError: The image is damaged or not supported.
+
+    Example:
+        >>> data = rio.image.encode_image(np.array([[1000, 65535]], np.uint16), "png")
+        >>> decode_png(data, dtype=np.uint16).numpy().tolist()
+        [[[1000], [65535]]]
     """
     target = options.check_sample_dtype(dtype)
     return tf.io.decode_png(as_strings(contents), options.check_channels(channels), tf.as_dtype(target))
 
 
 @graph_ops
-def decode_label(data: Any, dtype: Any = np.uint8, palette: str = "indices") -> tf.Tensor:
-    """Decode a class map to (height, width, 1): `decode_image` with one channel, but safe for labels.
+def decode_label(
+    data: Any, dtype: Any = np.uint8, palette: str = "indices", *, channel: int | None = None
+) -> tf.Tensor:
+    """Decode a class map. This is `decode_image` with one channel, except where that would change class ids.
 
-    A PNG whose palette has any colour that is not grey gives its indices, unless `palette="luminance"`.
-    A 16-bit PNG needs `dtype=np.uint16`, and is otherwise an error.
+    Args:
+        data: The encoded label image.
+        dtype: uint8, or uint16 for a 16-bit PNG.
+        palette: What a PNG with a colour palette gives: its "indices", or the "luminance" of each colour, as
+            in TensorFlow. A palette of only greys always gives the greys.
+        channel: For a colour image that holds the classes in one channel, the index of that channel (0 is
+            red, 3 is alpha). None converts colours to grey.
 
-    >>> data = rio.image.encode_image(np.array([[0, 1, 255]], np.uint8), "png")
-    >>> decode_label(data)[..., 0].numpy().tolist()
-    [[0, 1, 255]]
+    Returns:
+        Class ids of shape (height, width, 1).
+
+    Raises:
+        tf.errors.InvalidArgumentError: The image is damaged, or is a 16-bit PNG and `dtype` is uint8.
+
+    Example:
+        >>> data = rio.image.encode_image(np.array([[0, 1, 255]], np.uint8), "png")
+        >>> decode_label(data)[..., 0].numpy().tolist()
+        [[0, 1, 255]]
     """
     target = tf.as_dtype(options.check_sample_dtype(dtype))
     options.check_palette(palette)
@@ -129,6 +299,9 @@ def decode_label(data: Any, dtype: Any = np.uint8, palette: str = "indices") -> 
     depth, colour_type = png_chunks.read_header(encoded)
     if target == tf.uint8:
         encoded = checked(encoded, depth != 16, options.LABEL_NEEDS_UINT16)
+    if channel is not None:
+        channels = 4 if options.check_label_channel(channel) == 3 else 3
+        return decode_image(encoded, channels, target, expand_animations=False)[..., channel, None]
 
     def grey() -> tf.Tensor:
         return decode_image(encoded, 1, target, expand_animations=False)

@@ -1,4 +1,4 @@
-"""Conversion between pixel types."""
+"""Convert between pixel dtypes, with TensorFlow's scaling and rounding."""
 
 from __future__ import annotations
 
@@ -11,11 +11,24 @@ from recordio_tf.graph import graph_ops
 
 
 @graph_ops
-def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False) -> tf.Tensor:
-    """Convert to `dtype`: integers span their range, floats 0 to 1. Floats out of range are always clamped.
+def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False, name: str | None = None) -> tf.Tensor:
+    """Convert pixels to another dtype and scale their values, as `tf.image.convert_image_dtype` does.
 
-    >>> convert_image_dtype(np.float32([0, 0.5, 2]), np.uint8).numpy().tolist()
-    [0, 127, 255]
+    Integers span the range of their type, and floats run from 0 to 1. Floats outside that range are always
+    clamped when converted to integers.
+
+    Args:
+        image: Pixels of any shape.
+        dtype: An integer or float type.
+        saturate: Whether to clamp negative integers to 0 when converting to an unsigned type.
+        name: Ignored. Accepted for compatibility with TensorFlow.
+
+    Returns:
+        The converted pixels, or `image` itself if it already has that dtype.
+
+    Example:
+        >>> convert_image_dtype(np.float32([0, 0.5, 2]), np.uint8).numpy().tolist()
+        [0, 127, 255]
     """
     pixels, target = tf.convert_to_tensor(image), tf.as_dtype(check_dtype(dtype))
     if pixels.dtype == target:
@@ -25,5 +38,5 @@ def convert_image_dtype(image: Any, dtype: Any, saturate: bool = False) -> tf.Te
         return tf.image.convert_image_dtype(pixels, target, saturate)
     if pixels.dtype == tf.float16 and target.max > float(tf.float16.max):
         pixels = tf.cast(pixels, tf.float32)
-    # Unclamped, TensorFlow's cast depends on a value's place in the array.
+    # Without clamping, TensorFlow's cast of an out-of-range value depends on its position in the array.
     return tf.saturate_cast(pixels * (target.max + 0.5), target)

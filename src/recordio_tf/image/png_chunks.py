@@ -1,7 +1,7 @@
-"""A PNG's header and palette, read and rewritten in a graph.
+"""Read a PNG's header and replace its palette, in graph ops.
 
-TensorFlow decodes a palette to its colours, never to its indices. Swapping the palette for a ramp of greys,
-in which colour i is (i, i, i), makes the two the same.
+TensorFlow decodes a palette image to its colours, never to its indices. Replacing the palette with a grey
+ramp, in which colour i is (i, i, i), makes the two the same.
 """
 
 from __future__ import annotations
@@ -25,13 +25,13 @@ def _chunk(kind: bytes, payload: bytes) -> bytes:
 
 
 _RAMP = _chunk(b"PLTE", bytes(level for level in range(256) for _ in range(3)))
-# Around a palette, these make an image of its 256 colours.
+# With a palette chunk between them, these form a 256x1 image that shows each of its colours.
 _SWATCH_START = _SIGNATURE + _chunk(b"IHDR", struct.pack(">II5B", 256, 1, 8, PALETTE, 0, 0, 0))
 _SWATCH_END = _chunk(b"IDAT", zlib.compress(b"\0" + bytes(range(256)))) + _chunk(b"IEND", b"")
 
 
 def read_header(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The bit depth and the colour type; zeros if `data` is not a PNG."""
+    """Return the bit depth and the colour type, or zeros if `data` is not a PNG."""
     head = tf.io.decode_raw(data, tf.uint8, fixed_length=26)
     fields = tf.where(tf.strings.substr(data, 0, 8) == _SIGNATURE, head[24:], tf.zeros(2, tf.uint8))
     depth, colour_type = tf.unstack(tf.cast(fields, tf.int32), 2)
@@ -39,7 +39,7 @@ def read_header(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def split_palette(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Of a PNG with a palette: whether any colour is not grey, and the file with the ramp in its place."""
+    """Return whether any palette colour is not grey, and the file with its palette replaced by the ramp."""
     size = tf.cast(tf.strings.length(data), tf.int64)
 
     def inside(position: tf.Tensor) -> tf.Tensor:

@@ -9,7 +9,11 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tests.image.catalogue import catalogue, digest, resized
+from tests.image.catalogue import catalogue, cropped, digest, resized
+
+CROPPED = [
+    f"jpeg-{name}" for name in ("444", "422", "420", "440", "mixed", "grey", "ycck-420", "progressive")
+]
 
 if __name__ == "__main__":
     folder, files = Path(__file__).parent, catalogue()
@@ -19,6 +23,7 @@ if __name__ == "__main__":
     results = {
         "tensorflow": tf.__version__,
         "decoded": {name: digest(tf.io, tf.errors.OpError, name, data) for name, data in files.items()},
+        "cropped": {name: cropped(tf.io, (), files[name], 19, 21) for name in CROPPED},
         "resized": resized(tf.image),
     }
     (folder / "results.json").write_text(json.dumps(results, indent=1) + "\n")

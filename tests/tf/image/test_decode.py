@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import recordio_tf
 from recordio import DecodeError, image
 from tests.image import writers
 from tests.image.catalogue import SAMPLINGS, calls, catalogue, outcome
+from tests.image.test_decode import with_pixel_offset
 from tests.image.writers import photo, saved
 
 FILES = catalogue(seed=1, height=34, width=47)
@@ -94,3 +96,9 @@ def test_corpus_images(corpus, either_way):
                         assert_same("decode_jpeg", data, key, channels=3, fancy_upscaling=False)
                         count += 1
     assert count > 150
+
+
+@pytest.mark.parametrize(("channels", "offset"), [(1, 54), (1, 1074), (3, 0), (3, 52)])
+def test_the_tensorflow_backend_rejects_a_bmp_with_a_wrong_pixel_offset(channels, offset):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="pixel offset"):
+        recordio_tf.image.decode_image(with_pixel_offset(writers.bmp(writers.photo(3, 4, channels)), offset))

@@ -1,7 +1,8 @@
-"""GIF to RGB frames, composed as TensorFlow does it.
+"""Decode GIF to RGB frames, composited as TensorFlow does.
 
-Each frame is painted over the one before, starting from black; disposal methods and the background colour are
-ignored. The canvas is as wide as the widest frame and as tall as the tallest, whatever the file declares.
+Each frame is painted over the previous one, starting from black. Disposal methods and the background colour
+are ignored. The canvas is as wide as the widest frame and as tall as the tallest, whatever size the file
+declares.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from recordio.image.codecs import pillow
 from recordio.image.header import ImageInfo, check_limit, check_plausible
 
 _EXTENSION, _IMAGE, _TRAILER, _GRAPHIC_CONTROL = 0x21, 0x2C, 0x3B, 0xF9
-_PIXELS_PER_BYTE = 2731  # a 12-bit code stands for at most 4,096 pixels
+_PIXELS_PER_BYTE = 2731  # A 12-bit code stands for at most 4,096 pixels.
 
 
 class _Frame(NamedTuple):
@@ -39,9 +40,9 @@ def info(data: bytes) -> ImageInfo:
 
 
 def decode(data: bytes, channels: int, itemsize: int, all_frames: bool) -> NDArray[np.uint8]:
-    """Frames as (N, H, W, 3). `itemsize` is that of the dtype they are bound for."""
+    """Decode to (N, H, W, 3). `itemsize` is that of the caller's final dtype, for the size limit."""
     if channels not in (0, 3):
-        raise DecodeError(f"channels={channels} cannot be had from a GIF, only 3")
+        raise DecodeError(f"channels={channels} is not supported for a GIF; use 3 or 0")
     frames, height, width = _read_frames(data, all_frames)
     check_limit("GIF", height, width, 3 * itemsize, len(frames))
     check_plausible("GIF", height, width, len(data), _PIXELS_PER_BYTE)
@@ -69,7 +70,7 @@ def _paint(frame: _Frame, canvas: NDArray[np.uint8]) -> None:
 
 
 def _read_frames(data: bytes, all_frames: bool) -> tuple[list[_Frame], int, int]:
-    """The frames wanted, and the height and width of the canvas, which depend on them all."""
+    """Return the requested frames, and the canvas height and width, which depend on all the frames."""
     frames = []
     try:
         for frame in _frames(data):
@@ -87,7 +88,7 @@ def _read_frames(data: bytes, all_frames: bool) -> tuple[list[_Frame], int, int]
 def _frames(data: bytes) -> Iterator[_Frame]:
     shared_palette, position = _palette(data, 13, flags=data[10])
     control = None
-    # Some writers leave the trailer out, and lose nothing by it.
+    # Some writers omit the trailer. No pixels are lost, so accept that.
     while position != len(data) and data[position] != _TRAILER:
         if data[position] == _EXTENSION:
             if control is None and data[position + 1] == _GRAPHIC_CONTROL:
@@ -109,7 +110,7 @@ def _frames(data: bytes) -> Iterator[_Frame]:
             )
             control = None
         elif data[position] == 0:
-            position += 1  # some writers end a block twice
+            position += 1  # Some writers repeat the block terminator.
         else:
             raise DecodeError(f"the GIF is damaged at byte {position:,}, where a block should start")
 

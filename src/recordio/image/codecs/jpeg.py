@@ -1,11 +1,14 @@
-"""JPEG to uint8 pixels, equal to TensorFlow's.
+"""Decode JPEG to the same uint8 pixels as TensorFlow.
 
-TensorFlow, Pillow and simplejpeg all hold libjpeg-turbo, so the work is to reach the same settings.
-simplejpeg exposes them all. Pillow ties the DCT to the upsampling, so TensorFlow's default (fast DCT, fancy
-upsampling) is had there by decoding unconverted planes and finishing in `jpeg_planes`.
+TensorFlow, Pillow and simplejpeg all bundle libjpeg-turbo, so the task is to give it the same settings.
+simplejpeg exposes all of them. Pillow ties the choice of DCT to the choice of upsampling, so it cannot select
+TensorFlow's default (fast DCT with fancy upsampling). For that, Pillow decodes the planes without colour
+conversion, and `jpeg_planes` does the last steps.
 """
 
 from __future__ import annotations
+
+import re
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,31 +21,123 @@ from recordio.image.codecs.jpeg_header import JpegHeader, read_header
 from recordio.image.header import check_limit, check_plausible
 from recordio.image.options import JpegOptions
 
-_PIXELS_PER_BYTE = 512  # Huffman coding spends at least one bit on each 8x8 block
-_MAX_SIDE = 65500  # libjpeg's
+_PIXELS_PER_BYTE = 512  # Huffman coding spends at least one bit on each 8x8 block.
+_MAX_SIDE = 65500  # libjpeg's limit.
+_JFIF_NAME = re.compile(rb"(?<=\xff\xe0..)JFIF\0", re.DOTALL)
+_ADOBE_NO_TRANSFORM = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0"
 
 
-def decode(data: bytes, channels: int, itemsize: int, options: JpegOptions) -> NDArray[np.uint8]:
-    """Pixels as (H, W, C). `itemsize` is that of the dtype they are bound for."""
-    header = read_header(data)
-    channels = channels or min(len(header.sampling), 3)
-    # Whatever the ratio: libjpeg holds a progressive image's coefficients at full size.
-    check_limit("JPEG", header.height, header.width, channels * itemsize)
-    check_plausible("JPEG", header.height, header.width, len(data), _PIXELS_PER_BYTE)
-    _check_supported(header, channels)
+class Jpeg:
+    """A JPEG whose header has been checked, with the settings to decode it with.
 
-    height, width = -(-header.height // options.ratio), -(-header.width // options.ratio)
-    mode = "CMYK" if len(header.sampling) == 4 else "L" if channels == 1 else "RGB"
-    pixels = _with_simplejpeg(data, header, height, width, mode, options)
-    if pixels is None:
+    `itemsize` is that of the caller's final dtype, for the size limit. `height` and `width` are those of the
+    output, after scaling by `options.ratio`, and `mode` is the colour space that libjpeg is asked for.
+    """
+
+    def __init__(self, data: bytes, channels: int, itemsize: int, options: JpegOptions) -> None:
+        header = read_header(data)
+        channels = channels or min(len(header.sampling), 3)
+        # The limit ignores the ratio, because libjpeg holds a progressive image's coefficients at full size.
+        check_limit("JPEG", header.height, header.width, channels * itemsize)
+        check_plausible("JPEG", header.height, header.width, len(data), _PIXELS_PER_BYTE)
+        _check_supported(header, channels)
+        self.data, self.header, self.options = data, header, options
+        self.height, self.width = -(-header.height // options.ratio), -(-header.width // options.ratio)
+        self.mode = "CMYK" if len(header.sampling) == 4 else "L" if channels == 1 else "RGB"
+
+    def pixels(self) -> NDArray[np.uint8]:
+        """Decode the whole image to (H, W, C)."""
+        pixels = self._with_simplejpeg(self.data, self.mode, self.options.fancy_upscaling)
+        return self.to_output(self._with_pillow() if pixels is None else pixels)
+
+    def planes(self) -> NDArray[np.uint8]:
+        """Decode without colour conversion, and with subsampled planes replicated instead of smoothed."""
+        is_cmyk = self.mode == "CMYK"
+        planes = self._with_simplejpeg(self._without_transform(), "CMYK" if is_cmyk else "RGB", fancy=False)
+        if planes is not None:
+            return planes
+        if not self.options.fast_dct:
+            self._check_end_marker()
+            setting = "a crop window" if self.options.fancy_upscaling else "fancy_upscaling=False"
+            raise ValueError(
+                f'dct_method="INTEGER_ACCURATE" with {setting} cannot be matched with TensorFlow '
+                "exactly on this subsampled JPEG: that takes simplejpeg (pip install simplejpeg), and an "
+                "undamaged file with one of the usual samplings"
+            )
+        # Declaring the stored colour space to be the requested one turns conversion off.
+        unconverted = "CMYK" if is_cmyk else "YCbCr"
+        return self._run_pillow(unconverted, unconverted)
+
+    def smoothing_factors(self) -> list[jpeg_planes.Factors]:
+        """Return the factors by which fancy upsampling would enlarge each plane that the output uses."""
+        factors = jpeg_planes.smoothing_factors(self.header, self.options.ratio)
+        is_luma_only = self.mode == "L" and self.header.colour_space != "RGB"
+        return factors[:1] if is_luma_only else factors
+
+    def to_output(self, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Convert pixels in `mode` to grey or RGB. libjpeg cannot convert CMYK, so TensorFlow does it."""
+        if self.mode != "CMYK":
+            return pixels
+        light = pixels if self.header.has_adobe_marker else ~pixels  # Adobe stores inverted values.
+        rgb = np.empty((*pixels.shape[:2], 3), np.uint8)
+        for channel in range(3):
+            rgb[..., channel] = np.multiply(light[..., channel], light[..., 3], dtype=np.uint16) // 255
+        return rgb
+
+    def _with_simplejpeg(self, data: bytes, mode: str, fancy: bool) -> NDArray[np.uint8] | None:
+        """Decode, or return None to leave the file to Pillow, which alone decides what is too damaged."""
+        simplejpeg = optional("simplejpeg")
+        scaled = self.options.ratio > 1
+        # simplejpeg picks the scale from the output size, and below 8 pixels several scales give one size.
+        if simplejpeg is None or (scaled and max(self.header.height, self.header.width) < 8):
+            return None
         try:
-            pixels = _with_pillow(data, header, height, width, mode, options)
+            pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(
+                data,
+                colorspace="GRAY" if mode == "L" else mode,
+                fastdct=self.options.fast_dct,
+                fastupsample=not fancy,
+                min_height=self.height if scaled else 0,
+                min_width=self.width if scaled else 0,
+                strict=True,  # Otherwise it fills a truncated image with grey.
+            )
+        except (ValueError, KeyError):  # Unusual sampling, or a fault that libjpeg would only warn about.
+            return None
+        return pixels
+
+    def _with_pillow(self) -> NDArray[np.uint8]:
+        factors = self.smoothing_factors()
+        if self.options.fast_dct != self.options.fancy_upscaling or not any(factors):
+            pixels = self._run_pillow(self.mode, "")
+            return rgbx.narrow(pixels) if self.mode == "RGB" else pixels
+        if not self.options.fancy_upscaling:
+            factors = [None] * len(factors)
+        return jpeg_planes.finish(self.planes(), factors, self.header.colour_space, self.mode)
+
+    def _run_pillow(self, mode: str, stored: str) -> NDArray[np.uint8]:
+        data, options = self.data, self.options
+        self._check_end_marker()
+        try:
+            return pillow.jpeg(data, self.height, self.width, mode, stored, options.ratio, options.fast_dct)
         except pillow.CutShortError:
-            reason = f"the JPEG is cut short after {len(data):,} bytes"
-            if options.try_recover_truncated:
-                reason += ", and try_recover_truncated=True cannot be matched with TensorFlow exactly"
-            raise DecodeError(reason) from None
-    return _cmyk_to_rgb(pixels, header.has_adobe_marker) if mode == "CMYK" else pixels
+            raise self._cut_short() from None
+
+    def _check_end_marker(self) -> None:
+        """Pillow stops at the last row, whereas TensorFlow reads on to the first byte of the end marker."""
+        if self.data.rfind(b"\xff\xd9", self.header.scan_offset) < 0 and not self.data.endswith(b"\xff"):
+            raise self._cut_short()
+
+    def _cut_short(self) -> DecodeError:
+        reason = f"the JPEG is cut short after {len(self.data):,} bytes"
+        if self.options.try_recover_truncated:
+            reason += ", and try_recover_truncated=True cannot be matched with TensorFlow exactly"
+        return DecodeError(reason)
+
+    def _without_transform(self) -> bytes:
+        """Relabel the file as RGB or CMYK, so that libjpeg skips colour conversion."""
+        scan_marker = self.header.scan_offset - 2
+        markers = _JFIF_NAME.sub(bytes(5), self.data[:scan_marker])  # JFIF would override the Adobe marker.
+        return markers + _ADOBE_NO_TRANSFORM + self.data[scan_marker:]
 
 
 def _check_supported(header: JpegHeader, channels: int) -> None:
@@ -57,61 +152,4 @@ def _check_supported(header: JpegHeader, channels: int) -> None:
             f"the JPEG declares {header.width}x{header.height} pixels; a side can be {_MAX_SIDE}"
         )
     if channels == 4 or (channels == 1 and len(header.sampling) == 4):
-        raise DecodeError(f"channels={channels} cannot be had from a JPEG stored as {header.colour_space}")
-
-
-def _with_simplejpeg(
-    data: bytes, header: JpegHeader, height: int, width: int, mode: str, options: JpegOptions
-) -> NDArray[np.uint8] | None:
-    """None leaves the file to Pillow, which alone decides what is too damaged to decode."""
-    simplejpeg = optional("simplejpeg")
-    scaled = options.ratio > 1
-    # A scale is chosen by the size that it gives, and below 8 pixels several give the same.
-    if simplejpeg is None or (scaled and max(header.height, header.width) < 8):
-        return None
-    try:
-        pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(
-            data,
-            colorspace="GRAY" if mode == "L" else mode,
-            fastdct=options.fast_dct,
-            fastupsample=not options.fancy_upscaling,
-            min_height=height if scaled else 0,
-            min_width=width if scaled else 0,
-            strict=True,  # otherwise it fills a truncated image with grey
-        )
-    except (ValueError, KeyError):  # unusual sampling, or any fault that libjpeg would only warn of
-        return None
-    return pixels
-
-
-def _with_pillow(
-    data: bytes, header: JpegHeader, height: int, width: int, mode: str, options: JpegOptions
-) -> NDArray[np.uint8]:
-    # Pillow stops at the last row, where TensorFlow goes on to (the first byte of) the end marker.
-    if data.rfind(b"\xff\xd9", header.scan_offset) < 0 and not data.endswith(b"\xff"):
-        raise pillow.CutShortError("the JPEG has no end marker")
-
-    factors = jpeg_planes.smoothing_factors(header, options.ratio)
-    if mode == "L" and header.colour_space != "RGB":
-        factors = factors[:1]  # only the luma is used
-    if options.fast_dct != options.fancy_upscaling or not any(factors):
-        pixels = pillow.jpeg(data, height, width, mode, "", options.ratio, draft=options.fast_dct)
-        return rgbx.narrow(pixels) if mode == "RGB" else pixels
-    if not options.fast_dct:
-        raise ValueError(
-            'dct_method="INTEGER_ACCURATE" with fancy_upscaling=False cannot be matched with TensorFlow '
-            "exactly on this subsampled JPEG: that takes simplejpeg (pip install simplejpeg), and a sound "
-            "file with one of the usual samplings"
-        )
-    # Declaring the stored colour space to be the one asked for turns conversion off.
-    unconverted = "CMYK" if mode == "CMYK" else "YCbCr"
-    pixels = pillow.jpeg(data, height, width, unconverted, unconverted, options.ratio, draft=True)
-    return jpeg_planes.finish(pixels, factors, header.colour_space, mode)
-
-
-def _cmyk_to_rgb(cmyk: NDArray[np.uint8], inverted: bool) -> NDArray[np.uint8]:
-    light = cmyk if inverted else ~cmyk
-    rgb = np.empty((*cmyk.shape[:2], 3), np.uint8)
-    for channel in range(3):
-        rgb[..., channel] = np.multiply(light[..., channel], light[..., 3], dtype=np.uint16) // 255
-    return rgb
+        raise DecodeError(f"channels={channels} is not supported for a JPEG stored as {header.colour_space}")

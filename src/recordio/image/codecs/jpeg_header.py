@@ -1,7 +1,7 @@
-"""A JPEG's markers, up to its first scan.
+"""Parse a JPEG's markers up to its first scan.
 
-The walk takes the same steps as libjpeg's, junk between segments included, so both find the same frame
-header. That matters: buffers that libjpeg fills are sized from ours.
+This takes the same steps as libjpeg, including how it skips junk between segments, so both find the same
+frame header. They must agree, because the buffers that libjpeg fills are sized from this header.
 """
 
 from __future__ import annotations
@@ -25,12 +25,12 @@ class JpegHeader(NamedTuple):
     height: int
     width: int
     precision: int
-    is_dct: bool  # neither lossless nor hierarchical
-    sampling: list[tuple[int, int]]  # (horizontal, vertical) factors of each component
-    colour_space: str  # "L", "YCbCr", "RGB", "CMYK", "YCCK", or "" for another number of components
+    is_dct: bool  # False for lossless and hierarchical JPEGs.
+    sampling: list[tuple[int, int]]  # (horizontal, vertical) factors of each component.
+    colour_space: str  # "L", "YCbCr", "RGB", "CMYK", "YCCK", or "" for another number of components.
     has_adobe_marker: bool
     exif: bytes
-    scan_offset: int
+    scan_offset: int  # Just after the first start-of-scan marker.
 
 
 def info(data: bytes) -> ImageInfo:
@@ -88,7 +88,7 @@ def read_header(data: bytes) -> JpegHeader:
 
 
 def _colour_space(component_ids: bytes, has_jfif: bool, adobe_transform: int | None) -> str:
-    """libjpeg's guess: the format itself does not say."""
+    """Guess the colour space by libjpeg's rules. The JPEG format itself does not record it."""
     if len(component_ids) == 3:
         is_rgb = component_ids == b"RGB" if adobe_transform is None else adobe_transform == 0
         return "RGB" if is_rgb and not has_jfif else "YCbCr"

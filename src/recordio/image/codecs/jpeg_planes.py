@@ -1,4 +1,4 @@
-"""libjpeg's last two steps, fancy upsampling and colour conversion, in NumPy and with its rounding."""
+"""libjpeg's last two steps, fancy upsampling and colour conversion, in NumPy with the same rounding."""
 
 from __future__ import annotations
 
@@ -12,26 +12,26 @@ from recordio.image.codecs.jpeg_header import JpegHeader
 Factors: TypeAlias = tuple[int, int] | None
 Plane: TypeAlias = NDArray[Any]
 
-_BAND_PIXELS = 1 << 16  # converted at a time, so that the 32-bit intermediates stay small
+_BAND_PIXELS = 1 << 16  # Pixels converted at a time, so that the 32-bit intermediates stay small.
 
 
 def smoothing_factors(header: JpegHeader, ratio: int) -> list[Factors]:
-    """For each component, the (horizontal, vertical) factors by which it is smoothly upsampled, if it is."""
+    """Return each component's (horizontal, vertical) upsampling factors, or None if it is not smoothed."""
     widest, tallest = map(max, zip(*header.sampling, strict=True))
     width = -(-header.width // ratio)
     result: list[Factors] = []
     for horizontal, vertical in header.sampling:
-        across, down, spare = widest / horizontal, tallest / vertical, ratio
-        # When scaling down, libjpeg enlarges a small plane in the DCT instead, as far as it can.
-        while spare > 1 and across % 2 == down % 2 == 0:
-            across, down, spare = across / 2, down / 2, spare // 2
+        across, down, remaining = widest / horizontal, tallest / vertical, ratio
+        # When scaling down, libjpeg shrinks a subsampled plane less in the DCT, to avoid upsampling it.
+        while remaining > 1 and across % 2 == down % 2 == 0:
+            across, down, remaining = across / 2, down / 2, remaining // 2
         smooth = (across, down) == (1, 2) or (across == 2 and down in (1, 2) and width > 4)
         result.append((int(across), int(down)) if smooth and ratio < 8 else None)
     return result
 
 
 def finish(pixels: NDArray[np.uint8], factors: list[Factors], stored: str, mode: str) -> NDArray[np.uint8]:
-    """Pixels in colour space `mode`, from unconverted ones whose small planes were merely replicated."""
+    """Smooth and convert `pixels`, whose subsampled planes were only replicated, from `stored` to `mode`."""
     planes = [_smooth(pixels[..., index], by) for index, by in enumerate(factors)]
     result = np.empty((*pixels.shape[:2], 1 if mode == "L" else len(planes)), np.uint8)
     band = -(-_BAND_PIXELS // pixels.shape[1])
@@ -66,7 +66,7 @@ def _smooth(replicated: Plane, factors: Factors) -> Plane:
 
 
 def _double_rows(plane: Plane, upper_bias: int, lower_bias: int) -> Plane:
-    """Each row twice: three parts itself, one part its neighbour on that side, and a rounding bias."""
+    """Make two rows from each: three times the row, plus its neighbour on that side, plus a rounding bias."""
     padded = np.concatenate([plane[:1], plane, plane[-1:]])
     result = np.empty((len(plane), 2, plane.shape[1]), np.int16)
     tripled = 3 * plane
@@ -76,7 +76,7 @@ def _double_rows(plane: Plane, upper_bias: int, lower_bias: int) -> Plane:
 
 
 def _double_columns(plane: Plane, left_bias: int, right_bias: int) -> Plane:
-    """`_double_rows` for columns. Transposing for it would cost more than the arithmetic."""
+    """Do `_double_rows` for columns. Transposing instead would cost more than the arithmetic."""
     padded = np.concatenate([plane[:, :1], plane, plane[:, -1:]], axis=1)
     result = np.empty((*plane.shape, 2), np.int16)
     tripled = 3 * plane

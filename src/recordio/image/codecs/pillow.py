@@ -1,26 +1,36 @@
-"""Pillow's C decoders, called directly. All that we use of Pillow beyond its manual is in this file.
+"""Call Pillow's C decoders directly. Every use of Pillow's undocumented internals is in this file.
 
-`Image.open` cannot choose libjpeg's fast DCT, obeys process-wide switches (`LOAD_TRUNCATED_IMAGES`,
-`MAX_IMAGE_PIXELS`), and copies the pixels twice with the GIL held. The decoders beneath it do none of that:
-they write into a NumPy array with the GIL released. They trust the size that they are given, so callers read
-it from the same header that the decoder will. The golden tests fail if a release of Pillow changes any of
-this.
+`Image.open` cannot select libjpeg's fast DCT, obeys process-wide switches (`LOAD_TRUNCATED_IMAGES`,
+`MAX_IMAGE_PIXELS`), and copies the pixels twice while holding the GIL. The C decoders write straight into a
+NumPy array with the GIL released. They trust the size that they are given, so callers must read it from the
+same header as the decoder. The golden tests fail if a Pillow release changes any of this.
 """
 
 from __future__ import annotations
 
 import functools
 import importlib
+import warnings
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.errors import DecodeError
+from recordio.errors import DecodeError, RecordWarning
 
-# The bytes that a pixel takes in Pillow's memory. Three channels are padded to four.
+# Bytes per pixel in Pillow's memory. Three channels are padded to four.
 _PIXEL_BYTES = {"L": 1, "P": 1, "I;16": 2, "RGB": 4, "YCbCr": 4, "RGBA": 4, "CMYK": 4}
+_INSTALL_WHEEL = "install its official wheel, with pip install --force-reinstall --only-binary pillow pillow"
+
+# A 16x16 JPEG with 4:2:0 sampling, and the CRC-32 of TensorFlow's RGB pixels for it, keyed by `draft`.
+_KNOWN_JPEG = (
+    f"ffd8ffdb004300{'04' * 64}ffc00011080010001003012200021100031100ffc4003a000000000b{'00' * 13}"
+    f"0102030405060708090a100000000b{'00' * 13}0102030405060708090affda000c03010002000300003f00"
+    "63118c1c3a307a2908494928e0650d1c68a940a23660f1e182c12514e9e4d06c92528f21921fffd9"
+)
+_KNOWN_CRCS = {True: 0xA64B450D, False: 0x5465DC84}
 
 
 class CutShortError(DecodeError):
@@ -30,30 +40,53 @@ class CutShortError(DecodeError):
 def jpeg(
     data: bytes, height: int, width: int, mode: str, stored: str, ratio: int, draft: bool
 ) -> NDArray[np.uint8]:
-    """libjpeg's output in colour space `mode`, for a file read as being in `stored` ("" for what it says).
+    """Decode to colour space `mode`, treating the file as stored in `stored` ("" trusts its markers).
 
-    `height` and `width` are those after scaling by `ratio`. `draft` both picks the fast DCT and turns fancy
-    upsampling off.
+    `height` and `width` are the size after scaling by `ratio`. `draft` both selects the fast DCT and turns
+    off fancy upsampling.
     """
+    _check_jpeg_library()
     return _run("JPEG", _core().jpeg_decoder(mode, mode, stored, ratio, draft), data, height, width, mode)
+
+
+@functools.cache
+def _check_jpeg_library() -> None:
+    """Warn, once per process, if Pillow's JPEG library does not give TensorFlow's pixels for a known file."""
+    if not hasattr(_core(), "jpeg_decoder"):
+        raise ImportError(f"this build of Pillow has no JPEG support: {_INSTALL_WHEEL}")
+    for draft, expected in _KNOWN_CRCS.items():
+        decoder = _core().jpeg_decoder("RGB", "RGB", "", 1, draft)
+        pixels = _run("JPEG", decoder, bytes.fromhex(_KNOWN_JPEG), 16, 16, "RGB")
+        if zlib.crc32(pixels[..., :3].tobytes()) != expected:
+            warnings.warn(
+                "JPEG pixels will differ from TensorFlow's, because this build of Pillow uses a JPEG library "
+                f"that does not decode as libjpeg-turbo does: {_INSTALL_WHEEL}",
+                RecordWarning,
+                stacklevel=2,
+            )
+            return
 
 
 def png(
     stream: bytes, height: int, width: int, mode: str, raw_mode: str, interlaced: bool
 ) -> NDArray[np.uint8]:
-    """The pixels of a zlib stream of filtered rows. A stream that ends between rows is not noticed."""
+    """Decode a zlib stream of filtered rows. Pillow does not notice a stream that ends between two rows."""
     return _run("PNG", _core().zip_decoder(mode, raw_mode, interlaced), stream, height, width, mode)
 
 
 def gif(blocks: bytes, height: int, width: int, code_bits: int, interlaced: bool) -> NDArray[np.uint8]:
-    """The palette indices of one frame, from its LZW sub-blocks."""
+    """Decode one frame's LZW sub-blocks to palette indices."""
     return _run("GIF", _core().gif_decoder("P", code_bits, interlaced, -1), blocks, height, width, "P")
 
 
 def webp(data: bytes, height: int, width: int, frames: int) -> Iterator[NDArray[np.uint8]]:
-    """Each frame, composed, as read-only RGBA. `frames` is how many the caller found in the file."""
+    """Yield each composited frame as read-only RGBA. `frames` is the number that the caller found."""
     try:
-        decoder = importlib.import_module("PIL._webp").WebPAnimDecoder(data)
+        decoder_class = importlib.import_module("PIL._webp").WebPAnimDecoder
+    except (ImportError, AttributeError):
+        raise ImportError(f"this build of Pillow has no WebP support: {_INSTALL_WHEEL}") from None
+    try:
+        decoder = decoder_class(data)
         if decoder.get_info()[-2] != frames:
             raise DecodeError("the WebP's frames are damaged")
         for _ in range(frames):
@@ -78,6 +111,6 @@ def _run(format: str, decoder: Any, data: bytes, height: int, width: int, mode: 
         decoder.cleanup()
     if error < 0:
         raise DecodeError(f"the {format}'s image data is damaged")
-    if consumed >= 0:  # the decoder wants more
+    if consumed >= 0:  # The decoder is asking for more data.
         raise CutShortError(f"the {format} is cut short")
     return pixels

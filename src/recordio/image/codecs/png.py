@@ -1,4 +1,4 @@
-"""PNG to pixels: the conversions of channels and depth that TensorFlow asks of libpng."""
+"""Decode PNG, with the channel and depth conversions that TensorFlow asks libpng for."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from recordio.image.codecs.png_samples import read_samples
 from recordio.image.header import check_limit, check_plausible
 from recordio.image.options import LABEL_NEEDS_UINT16
 
-PIXELS_PER_BYTE = 8 * 1032  # One bit each, at deflate's best ratio.
+PIXELS_PER_BYTE = 8 * 1032  # One bit per pixel, at deflate's best compression ratio.
 
 
 def decode(data: bytes, channels: int, itemsize: int) -> NDArray[Any]:
-    """Pixels as (H, W, C): uint8 if `itemsize`, that of the dtype they are bound for, is 1, else uint16."""
+    """Decode to (H, W, C): uint8 if `itemsize`, that of the caller's final dtype, is 1, else uint16."""
     return _pixels(read_png(data), channels, itemsize)
 
 
@@ -44,13 +44,13 @@ def _pixels(png: Png, channels: int, itemsize: int) -> NDArray[Any]:
         channels = channels or SAMPLES[png.header.colour_type]
         return _convert(_samples(png, channels * itemsize), png, channels, itemsize == 1)
     channels = channels or (4 if png.transparency else 3)
-    # Converting the 256 colours, and then looking pixels up, spares a conversion of each pixel.
+    # Converting the 256 palette colours is cheaper than converting every pixel.
     colours = _convert(_palette_colours(png), png, channels, itemsize == 1)
     return colours.take(_samples(png, channels * itemsize)[..., 0], axis=0)
 
 
 def _palette_colours(png: Png) -> NDArray[np.uint8]:
-    """(256, 3), or (256, 4) if some are transparent. An index beyond the palette is opaque black."""
+    """Return the palette as (256, 3), or (256, 4) with transparency. Missing entries are opaque black."""
     colours = np.frombuffer(png.palette.ljust(768, b"\0"), np.uint8).reshape(256, 3)
     if not png.transparency:
         return colours

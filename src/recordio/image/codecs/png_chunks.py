@@ -1,4 +1,4 @@
-"""A PNG's chunks, accepted, ignored or refused as libpng does it.
+"""Parse a PNG's chunks, accepting, ignoring or rejecting each as libpng does.
 
 Damage to a chunk that the pixels depend on is an error. A damaged or misplaced ancillary chunk is ignored.
 """
@@ -18,7 +18,7 @@ GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 SAMPLES = {GREY: 1, RGB: 3, PALETTE: 1, GREY_ALPHA: 2, RGBA: 4}
 _DEPTHS = {GREY: (1, 2, 4, 8, 16), RGB: (8, 16), PALETTE: (1, 2, 4, 8), GREY_ALPHA: (8, 16), RGBA: (8, 16)}
 _COLOUR_CHUNKS = (b"gAMA", b"sRGB", b"iCCP", b"sBIT")
-_MAX_SIDE = 1_000_000  # libpng's
+_MAX_SIDE = 1_000_000  # libpng's limit.
 _CHUNK_START = struct.Struct(">I4s")
 
 
@@ -32,16 +32,16 @@ class PngHeader(NamedTuple):
 
 class Png(NamedTuple):
     header: PngHeader
-    palette: bytes  # RGB triples; empty unless the colour type is PALETTE
-    transparency: bytes  # a valid tRNS chunk, or empty
-    colour_chunks: list[tuple[bytes, bytes]]  # (type, payload) of those that affect conversion to grey
-    stream: bytes  # the IDAT chunks, joined
+    palette: bytes  # RGB triples. Empty unless the colour type is PALETTE.
+    transparency: bytes  # The payload of a valid tRNS chunk, or empty.
+    colour_chunks: list[tuple[bytes, bytes]]  # (type, payload) of chunks that affect conversion to grey.
+    stream: bytes  # The joined payloads of the IDAT chunks.
 
 
 def info(data: bytes) -> ImageInfo:
     header = read_header(data)
     exif = b""
-    with contextlib.suppress(DecodeError):  # the header is sound, which is all that was asked
+    with contextlib.suppress(DecodeError):  # Only the header has to be valid here.
         exif = next((data[start:end] for kind, start, end in _chunks(data) if kind == b"eXIf"), b"")
     channels = SAMPLES[header.colour_type]
     return ImageInfo(header.height, header.width, channels, "PNG", header.depth, exif_orientation(exif))
@@ -53,7 +53,7 @@ def read_header(data: bytes) -> PngHeader:
     if data[8:16] != b"\0\0\0\x0dIHDR":
         hint = " (it is in Apple's CgBI variant)" if data[12:16] == b"CgBI" else ""
         raise DecodeError(f"the PNG does not start with an IHDR chunk{hint}")
-    if not _is_sound(data, 16, 29):
+    if not _crc_matches(data, 16, 29):
         raise DecodeError("the PNG's IHDR chunk fails its CRC")
     width, height, depth, colour_type, methods, interlace = struct.unpack_from(">IIBBHB", data, 16)
     if depth not in _DEPTHS.get(colour_type, ()):
@@ -72,8 +72,8 @@ def read_png(data: bytes) -> Png:
     stream_ended = False
     for kind, start, end in _chunks(data):
         stream_ended |= bool(parts) and kind != b"IDAT"
-        if kind[:1].isupper():  # critical
-            if not _is_sound(data, start, end):
+        if kind[:1].isupper():  # A critical chunk.
+            if not _crc_matches(data, start, end):
                 raise DecodeError(f"the PNG's {kind.decode()} chunk at byte {start - 8:,} fails its CRC")
             if kind == b"IDAT":
                 if not stream_ended:
@@ -85,9 +85,13 @@ def read_png(data: bytes) -> Png:
         elif parts:
             continue
         elif kind == b"tRNS":
-            if not transparency and _fits(header, palette, end - start) and _is_sound(data, start, end):
+            if (
+                not transparency
+                and _transparency_fits(header, palette, end - start)
+                and _crc_matches(data, start, end)
+            ):
                 transparency = data[start:end]
-        elif kind in _COLOUR_CHUNKS and not palette and _is_sound(data, start, end):
+        elif kind in _COLOUR_CHUNKS and not palette and _crc_matches(data, start, end):
             colour_chunks.append((kind, data[start:end]))
 
     if header.colour_type != PALETTE:
@@ -105,7 +109,7 @@ def check_sides(header: PngHeader) -> None:
 
 
 def _chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
-    """The type and the payload's bounds of each chunk after IHDR, up to and including IEND."""
+    """Yield the type, payload start and payload end of each chunk after IHDR, up to and including IEND."""
     position = 33
     while position + 12 <= len(data):
         length, kind = _CHUNK_START.unpack_from(data, position)
@@ -120,12 +124,12 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
     raise DecodeError(f"the PNG is cut short: its {len(data):,} bytes end before the IEND chunk does")
 
 
-def _is_sound(data: bytes, start: int, end: int) -> bool:
+def _crc_matches(data: bytes, start: int, end: int) -> bool:
     return zlib.crc32(data[start - 4 : end]) == int.from_bytes(data[end : end + 4])
 
 
-def _fits(header: PngHeader, palette: bytes, length: int) -> bool:
-    """Whether a tRNS chunk of `length` bytes makes sense for this image."""
+def _transparency_fits(header: PngHeader, palette: bytes, length: int) -> bool:
+    """Return whether a tRNS chunk of `length` bytes is valid for this image."""
     if header.colour_type == PALETTE:
         return length <= min(len(palette) // 3, 1 << header.depth)
     return header.colour_type in (GREY, RGB) and length == 2 * SAMPLES[header.colour_type]

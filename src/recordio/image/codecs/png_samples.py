@@ -1,4 +1,4 @@
-"""A PNG's samples as stored: inflated, unfiltered and deinterlaced, but not yet given any meaning."""
+"""Read a PNG's stored samples: inflated, unfiltered and deinterlaced, with no palette or gamma applied."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from recordio.image.codecs.png_chunks import SAMPLES, Png, PngHeader, check_side
 
 # For each pass of Adam7: first row, first column, row step, column step.
 _PASSES = ((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1))
-# By bits per pixel, a mode and raw mode of Pillow's that leave the values alone.
+# For each number of bits per pixel, the Pillow mode and raw mode that leave the values unchanged.
 _MODES = {
     1: ("P", "P;1"),
     2: ("P", "P;2"),
@@ -29,14 +29,14 @@ _MODES = {
     32: ("RGBA", "RGBA"),
 }
 _BEST_DEFLATE_RATIO = 1032
-_HARMLESS_BYTES = 1 << 24
+_ONE_CALL_BYTES = 1 << 24
 _STORED_BLOCK = 0xFFFF
 _NONE, _PAETH = 0, 4
-_IGNORES_ABOVE = re.compile(rb"[\x00\x01]")  # the filters None and Sub
+_IGNORES_ABOVE = re.compile(rb"[\x00\x01]")  # The filters None and Sub do not read the row above.
 
 
 def read_samples(png: Png) -> NDArray[Any]:
-    """(H, W, samples) as uint8, or as uint16 for a 16-bit file."""
+    """Return (H, W, samples) as uint8, or as uint16 for a 16-bit file."""
     header = png.header
     check_sides(header)
     count = SAMPLES[header.colour_type]
@@ -53,16 +53,16 @@ def read_samples(png: Png) -> NDArray[Any]:
     if bits in _MODES:
         pixels = unfilter(*_MODES[bits])
         return pixels.view(">u2").astype(np.uint16) if header.depth == 16 else pixels
-    # Pillow keeps one byte of each sample of 16-bit colour. Told the wrong byte order, it keeps the other.
+    # Pillow keeps only the high byte of 16-bit colour. Given the wrong byte order, it keeps the low byte.
     mode = "RGB" if count == 3 else "RGBA"
     return unfilter(mode, f"{mode};16B").astype(np.uint16) << 8 | unfilter(mode, f"{mode};16L")
 
 
 def _unfilter_mask(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Pixels of one byte, from rows that each start with their filter. Quick if most are 0, as in a mask.
+    """Unfilter one-byte pixels from rows that each start with their filter type. Fast if most pixels are 0.
 
-    Unfiltering is serial and slow, but every filter makes 0 of a 0 among zeros. So only a box around the
-    residues that are not 0 needs it.
+    Unfiltering is serial and slow, but under every filter a zero residue surrounded by zeros decodes to 0. So
+    only the bounding box of the non-zero residues needs unfiltering, which suits masks.
     """
     height, width = len(rows), rows.shape[1] - 1
     peaks = np.maximum.reduce(rows, axis=0).tobytes()
@@ -75,11 +75,11 @@ def _unfilter_mask(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
     if right == 0:
         return pixels
     top, bottom = _span(np.maximum.reduce(rows[:, 1 + left : 1 + right], axis=1).tobytes())
-    # Values run on downwards until a filter that ignores the row above.
+    # Non-zero values can propagate downwards until a row whose filter ignores the row above.
     restart = _IGNORES_ABOVE.search(rows[:, 0].tobytes(), bottom)
     bottom = restart.start() if restart else height
 
-    # They can run on to the right too. One more column shows whether they do.
+    # They can propagate to the right too. Decoding one more column shows whether they do.
     for edge in (min(right + 1, width), width):
         box = rows[top:bottom, left : 1 + edge].copy()
         box[:, 0] = rows[top:bottom, 0]
@@ -91,7 +91,7 @@ def _unfilter_mask(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 def _span(values: bytes) -> tuple[int, int]:
-    """The bounds of what is left when zeros are stripped from both ends."""
+    """Return the start and end of what remains after stripping zeros from both ends."""
     return len(values) - len(values.lstrip(b"\0")), len(values.rstrip(b"\0"))
 
 
@@ -104,16 +104,16 @@ def _filtered_size(header: PngHeader, bits: int) -> int:
 
 
 def _inflate(stream: bytes, size: int) -> memoryview:
-    """The first `size` bytes. Memory grows with what the stream really holds, not with what was declared."""
+    """Inflate the first `size` bytes. Memory use follows the stream's real size, not the declared one."""
     library = optional("isal.isal_zlib") or zlib
     most = _BEST_DEFLATE_RATIO * len(stream)
     try:
-        if most <= _HARMLESS_BYTES:  # as masks are: one call, where a growing buffer takes the GIL six times
+        if most <= _ONE_CALL_BYTES:  # Typical of masks. A growing buffer would take the GIL six times.
             rows, ended = library.decompress(stream, bufsize=min(size, most) + 1), True
         else:
             inflater = library.decompressobj()
             rows = inflater.decompress(stream, size + 1)
-            ended = inflater.eof or len(rows) > size  # libpng passes over surplus rows
+            ended = inflater.eof or len(rows) > size  # libpng ignores surplus rows.
     except library.error:
         ended = False
     if not ended:
@@ -124,7 +124,7 @@ def _inflate(stream: bytes, size: int) -> memoryview:
 
 
 def _stored(rows: memoryview) -> bytes:
-    """`rows` as the start of an uncompressed zlib stream, which is how Pillow's unfilter can be fed."""
+    """Wrap `rows` in an uncompressed zlib stream, the only input that Pillow's unfilter takes."""
     parts: list[bytes | memoryview] = [b"\x78\x01"]
     for start in range(0, len(rows), _STORED_BLOCK):
         block = rows[start : start + _STORED_BLOCK]

@@ -1,4 +1,4 @@
-"""WebP to frames. libwebp decodes; the container is read here, to learn the size before it allocates."""
+"""Decode WebP frames with libwebp. The container is parsed here, to check the size before allocating."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from recordio.image.codecs import pillow
 from recordio.image.header import ImageInfo, check_limit, check_plausible, exif_orientation
 
 _ALPHA_FLAG, _ANIMATION_FLAG = 0x10, 0x02
-_PIXELS_PER_BYTE = 1 << 16  # the format has no bound, but only a blank image does better
+_PIXELS_PER_BYTE = 1 << 16  # The format has no bound, but only a blank image compresses better.
 
 
 class _Header(NamedTuple):
@@ -33,10 +33,10 @@ def info(data: bytes) -> ImageInfo:
 
 
 def decode(data: bytes, channels: int, itemsize: int, all_frames: bool) -> NDArray[np.uint8]:
-    """Frames as (N, H, W, C). `itemsize` is that of the dtype they are bound for."""
+    """Decode to (N, H, W, C). `itemsize` is that of the caller's final dtype, for the size limit."""
     header = _read_header(data)
     if channels == 1:
-        raise DecodeError("channels=1 cannot be had from a WebP, only 3 or 4")
+        raise DecodeError("channels=1 is not supported for a WebP; use 3, 4 or 0")
     channels = channels or (4 if header.has_alpha or header.animation_frames else 3)
     stored = max(header.animation_frames, 1)
     frames = stored if all_frames else 1

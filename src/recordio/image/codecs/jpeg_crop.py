@@ -1,0 +1,39 @@
+"""Decode a window of a JPEG with the pixels of `tf.io.decode_and_crop_jpeg`.
+
+TensorFlow has libjpeg-turbo decode only the columns from the start of the window's first MCU (the group of
+8x8 blocks that is coded together) to the window's right edge. Fancy upsampling treats the ends of that strip
+as the edges of the image, so the window's first and last column can differ from those of a full decode. Rows
+are not affected.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.image.codecs import jpeg, jpeg_planes
+from recordio.image.options import JpegOptions, check_window
+
+
+def decode(
+    data: bytes, channels: int, options: JpegOptions, window: tuple[int, int, int, int]
+) -> NDArray[np.uint8]:
+    """Decode the `window` (top, left, height, width) of the image as scaled by `options.ratio`."""
+    source = jpeg.Jpeg(data, channels, 1, options)
+    check_window(window, (source.height, source.width))
+    top, left, height, width = window
+    bottom, right = top + height, left + width
+    factors = source.smoothing_factors() if options.fancy_upscaling else []
+    mcu_width = max(across for across, _ in source.header.sampling) * 8 // options.ratio
+    start = left - left % mcu_width
+    # An even column is blended with the sample to its left, and an odd one with the sample to its right.
+    touches_edge = 0 < start == left or (right < source.width and (right % 2 == 0 or right - start <= 2))
+    if not (touches_edge and any(by and by[0] == 2 for by in factors)):
+        return source.pixels()[top:bottom, left:right].copy()
+
+    if right - start <= 2:  # libjpeg replicates a plane that is one sample wide, in both directions.
+        factors = [None if by and by[0] == 2 else by for by in factors]
+    first_row = max(top - top % 2 - 2, 0)  # Even, and with a row of samples to blend with above.
+    strip = source.planes()[first_row : bottom + 2, start:right]
+    pixels = source.to_output(jpeg_planes.finish(strip, factors, source.header.colour_space, source.mode))
+    return pixels[top - first_row : bottom - first_row, left - start :].copy()

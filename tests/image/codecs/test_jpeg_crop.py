@@ -1,0 +1,66 @@
+import sys
+
+import numpy as np
+import pytest
+
+from recordio import DecodeError, extras
+from recordio.image import decode_and_crop_jpeg, decode_jpeg, extract_jpeg_shape, is_jpeg
+from tests.image import writers
+from tests.image.catalogue import SAMPLINGS
+from tests.image.writers import photo, saved
+
+JPEG = writers.jpeg(40, 50, SAMPLINGS["420"])
+PNG = saved(photo(4, 5), "PNG")
+
+
+def test_only_the_edge_columns_differ_from_a_full_decode(either_way):
+    window = decode_and_crop_jpeg(JPEG, np.int32([3, 16, 20, 16]))
+    differs = (window != decode_jpeg(JPEG)[3:23, 16:32]).any(axis=(0, 2))
+    assert np.flatnonzero(differs).tolist() == [0, 15]
+    assert window.flags.c_contiguous
+    assert window.flags.writeable
+
+
+@pytest.mark.parametrize("window", [(0, 0, 41, 1), (0, 49, 1, 2), (-1, 0, 2, 2), (0, 0, 0, 5)])
+def test_the_window_must_lie_within_the_image(window):
+    with pytest.raises(ValueError, match="not within an image of height 40 and width 50"):
+        decode_and_crop_jpeg(JPEG, window)
+
+
+@pytest.mark.parametrize("window", [(0, 0, 5), (0, 0, 1.5, 2), None])
+def test_the_window_must_be_four_integers(window):
+    with pytest.raises(ValueError, match="crop_window"):
+        decode_and_crop_jpeg(JPEG, window)
+
+
+@pytest.mark.parametrize("window", [(0, 0, 3, 3), (0, 0, 4, 4)])
+def test_a_truncated_file_is_rejected_even_if_the_window_is_intact(window, either_way):
+    with pytest.raises(DecodeError, match="cut short"):
+        decode_and_crop_jpeg(JPEG[:-20], window)
+
+
+def test_the_accurate_dct_needs_simplejpeg_for_the_edge_columns(either_way, monkeypatch):
+    monkeypatch.setitem(sys.modules, "simplejpeg", None)
+    extras.optional.cache_clear()
+    with pytest.raises(ValueError, match=r"crop window.*pip install simplejpeg"):
+        decode_and_crop_jpeg(JPEG, (0, 0, 4, 4), dct_method="INTEGER_ACCURATE")
+
+
+def test_other_formats_are_rejected():
+    for call in (lambda: decode_and_crop_jpeg(PNG, (0, 0, 1, 1)), lambda: extract_jpeg_shape(PNG)):
+        with pytest.raises(DecodeError, match="expected a JPEG, found a PNG"):
+            call()
+
+
+def test_extract_jpeg_shape():
+    shape = extract_jpeg_shape(JPEG)
+    assert (shape.tolist(), shape.dtype) == ([40, 50, 3], np.int32)
+    assert extract_jpeg_shape(JPEG, np.int64).dtype == np.int64
+    with pytest.raises(ValueError, match="output_type"):
+        extract_jpeg_shape(JPEG, np.uint8)
+
+
+def test_is_jpeg():
+    assert [is_jpeg(data) for data in (JPEG, np.array(JPEG, object), PNG, b"")] == [True, True, False, False]
+    assert is_jpeg(np.array([[JPEG], [PNG]], object)).tolist() == [[True], [False]]
+    assert is_jpeg([]).shape == (0,)

@@ -1,0 +1,52 @@
+"""Builds of Pillow that differ from its official wheels."""
+
+import sys
+import types
+
+import pytest
+
+from recordio import RecordWarning, extras
+from recordio.image import decode_image
+from recordio.image.codecs import pillow
+from tests.image.writers import photo, saved
+
+JPEG, WEBP = (saved(photo(9, 12), format) for format in ("JPEG", "WEBP"))
+
+
+@pytest.fixture
+def core(monkeypatch):
+    """A copy of Pillow's C module that a test may change, not yet checked, with simplejpeg hidden."""
+    copy = types.SimpleNamespace(**vars(pillow._core()))
+    monkeypatch.setattr(pillow, "_core", lambda: copy)
+    monkeypatch.setitem(sys.modules, "simplejpeg", None)
+    extras.optional.cache_clear()
+    pillow._check_jpeg_library.cache_clear()
+    yield copy
+    extras.optional.cache_clear()
+    pillow._check_jpeg_library.cache_clear()
+
+
+def test_a_jpeg_library_that_gives_other_pixels_is_reported_once(core):
+    real = core.jpeg_decoder
+    core.jpeg_decoder = lambda *arguments: real(*arguments[:-1], False)  # It ignores the choice of DCT.
+    with pytest.warns(RecordWarning, match="differ from TensorFlow's.*--only-binary pillow") as caught:
+        assert decode_image(JPEG).shape == decode_image(JPEG).shape == (9, 12, 3)
+    assert len(caught) == 1
+
+
+def test_the_installed_jpeg_library_passes_the_check(core, recwarn):
+    decode_image(JPEG)
+    assert pillow._check_jpeg_library.cache_info().currsize == 1
+    assert not recwarn
+
+
+def test_missing_jpeg_support_is_named(core):
+    del core.jpeg_decoder
+    with pytest.raises(ImportError, match="Pillow has no JPEG support"):
+        decode_image(JPEG)
+
+
+def test_missing_webp_support_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "PIL._webp", None)
+    with pytest.raises(ImportError, match=r"Pillow has no WebP support.*pip install"):
+        decode_image(WEBP)
