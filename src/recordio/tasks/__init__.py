@@ -1,4 +1,4 @@
-"""Decoders and writers for the record layouts of the Model Garden, DeepLab2 and ImageNet.
+"""Decoders, training transforms and writers for the records of the Model Garden, DeepLab2 and ImageNet.
 
 Import the module that you need: `detection`, `segmentation`, `classification`, `volumetric`, `video`,
 `builder`, `keys` or `base`.
@@ -11,7 +11,7 @@ __all__ = ["base", "builder", "classification", "detection", "keys", "segmentati
 
 
 def __getattr__(name: str) -> ModuleType:
-    # On first use, so that `get_backend(name).tasks.detection` works without loading every task.
+    # Import on first use, so that `get_backend(name).tasks.detection` works without loading every task.
     if name in __all__:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,28 +1,31 @@
-"""One feature's bytes to an array, with errors that name the feature."""
+"""Decode one feature's bytes to an array, with errors that name the feature."""
 
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from recordio.errors import DecodeError
+from recordio.errors import DecodeError, RecordWarning
+from recordio.extras import require
 from recordio.image import decode_image
+from recordio.tasks.declarations.bit_depth import dropped_bits_message
 from recordio.tasks.declarations.volumetric import LABEL_DTYPES
 
 T = TypeVar("T")
 
 
 def bad_field(key: str, reason: str) -> DecodeError:
-    """The error for a feature that parses but makes no sense; `reason` continues a sentence about it."""
+    """Build the error for a feature that parses but is invalid. `reason` follows the key in the message."""
     return DecodeError(f'"{key}" {reason}', key=key)
 
 
 def decode_field(decode: Callable[..., T], data: bytes, key: str, **options: Any) -> T:
-    """`decode(data, **options)`, for the image that feature `key` holds."""
+    """Call `decode(data, **options)` on the image in feature `key`, and name the key in any error."""
     if not data:
         raise bad_field(key, "is empty or absent; expected an encoded image")
     try:
@@ -31,15 +34,38 @@ def decode_field(decode: Callable[..., T], data: bytes, key: str, **options: Any
         raise bad_field(key, f"cannot be decoded: {error.reason}") from None
 
 
-def rgb_field(data: bytes, key: str) -> NDArray[np.uint8]:
-    """An image of any format, or its first frame, as uint8 (H, W, 3)."""
-    return decode_field(decode_image, data, key, channels=3, expand_animations=False)
+def is_16_bit(data: bytes) -> bool:
+    """Return whether `data` is a 16-bit PNG. No other supported format has more than 8 bits."""
+    return data[24:25] == b"\x10" and data.startswith(b"\x89PNG")
+
+
+def pixel_dtype(data: bytes, key: str, dtype: DTypeLike | None, option: str = "image_dtype") -> np.dtype[Any]:
+    """Return the dtype to decode `data` to. None means uint8, with a warning if that drops bits."""
+    if dtype is None and is_16_bit(data):
+        warnings.warn(dropped_bits_message(key, option), RecordWarning, stacklevel=2)
+    return np.dtype(np.uint8 if dtype is None else dtype)
+
+
+def rgb_field(data: bytes, key: str, dtype: DTypeLike | None = np.uint8) -> NDArray[Any]:
+    """Decode an image of any format, or its first frame, to (H, W, 3). `dtype` is as in `pixel_dtype`."""
+    return decode_field(
+        decode_image, data, key, channels=3, dtype=pixel_dtype(data, key, dtype), expand_animations=False
+    )
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """Return the dtype called `name`, which may be bfloat16."""
+    dtype: np.dtype[Any] = np.dtype(require("ml_dtypes", "bfloat16").bfloat16 if name == "bfloat16" else name)
+    return dtype
 
 
 def raw_field(
     data: bytes, key: str, dtype: np.dtype[Any], shape: tuple[int, ...], if_png: str = "it is not raw"
 ) -> NDArray[Any]:
-    """A read-only view of little-endian `data`, which must fill `shape` exactly."""
+    """Return a read-only view of little-endian `data`, which must fill `shape` exactly.
+
+    `if_png` is the advice to give if the data turns out to be a PNG file.
+    """
     count = math.prod(shape)
     if min(shape) < 1:
         raise bad_field(key, f"cannot have the shape {shape}")

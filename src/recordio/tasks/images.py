@@ -1,4 +1,4 @@
-"""Images as Pillow sees them. The writers store modes and sizes by its rules, as upstream's do."""
+"""Open and save images with Pillow. As upstream, the writers store the modes and sizes that it reports."""
 
 from __future__ import annotations
 
@@ -14,20 +14,20 @@ from recordio.image.header import check_limit, check_plausible
 
 
 def open_image(data: bytes) -> Image.Image:
-    """`data` as a loaded Pillow image, in its own mode. Pillow reads more formats than the decoders do."""
+    """Load `data` as a Pillow image in its stored mode. Pillow reads more formats than our decoders do."""
     unknown = "the image's header is damaged"
     try:
         info = image_info(data)
     except DecodeError as error:
         unknown = error.reason
-    else:  # Pillow allocates whatever size is declared.
+    else:  # Pillow would allocate whatever size the file declares.
         check_limit(info.format, info.height, info.width, info.channels * -(-info.bit_depth // 8))
         check_plausible(info.format, info.height, info.width, len(data), PIXELS_PER_BYTE)
     try:
-        picture = Image.open(io.BytesIO(data))
-        if picture.format == "EPS":  # Loading it would run it, in Ghostscript.
+        image = Image.open(io.BytesIO(data))
+        if image.format == "EPS":  # Loading it would run it in Ghostscript.
             raise DecodeError("expected an image, found a PostScript program")
-        picture.load()
+        image.load()
     except UnidentifiedImageError:
         raise DecodeError(unknown) from None
     except Image.DecompressionBombError:
@@ -35,16 +35,16 @@ def open_image(data: bytes) -> Image.Image:
         raise DecodeError(f"the image has more pixels than Pillow's limit, {limit}") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise DecodeError(f"the image cannot be read: {error}") from None
-    return picture
+    return image
 
 
-def format_of(picture: Image.Image) -> str:
-    """The file format, in upper case. Pillow calls a JPEG with a second picture, as cameras save, MPO."""
-    return "JPEG" if picture.format == "MPO" else str(picture.format)
+def format_of(image: Image.Image) -> str:
+    """Return the file format in upper case. Pillow reports a multi-image JPEG from a camera as "MPO"."""
+    return "JPEG" if image.format == "MPO" else str(image.format)
 
 
-def save_image(picture: Image.Image, image_format: str, **options: Any) -> bytes:
-    """`picture` as the bytes of a file."""
+def save_image(image: Image.Image, image_format: str, **options: Any) -> bytes:
+    """Return `image` encoded as a file."""
     buffer = io.BytesIO()
-    picture.save(buffer, image_format, **options)
+    image.save(buffer, image_format, **options)
     return buffer.getvalue()

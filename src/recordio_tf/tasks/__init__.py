@@ -1,4 +1,7 @@
-"""The decoders of `recordio.tasks`, in graph ops. Keys, base classes and writers exist only in the core."""
+"""The decoders and training transforms of `recordio.tasks`, in graph ops.
+
+Keys, base classes and writers exist only in `recordio.tasks`.
+"""
 
 from recordio_tf.tasks import classification, detection, segmentation, video, volumetric
 

@@ -1,4 +1,4 @@
-"""ImageNet evaluation, as in Intel's reference models: JPEG records to float32 batches."""
+"""ImageNet evaluation input, as in Intel's reference models: JPEG records to float32 batches."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from recordio.errors import RecordError, locate
 from recordio.features.parsing.parse import make_parser
-from recordio.image import central_crop, convert_image_dtype, decode_jpeg
+from recordio.image import central_crop, convert_image_dtype, decode_jpeg, decode_png
 from recordio.image.ops.resize import resize_window
 from recordio.parallel.ordered import ordered_map
 from recordio.records.reader import read_blocks
@@ -23,7 +23,7 @@ from recordio.storage.files import File
 from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
 from recordio.tasks.declarations import classification as declared
-from recordio.tasks.fields import bad_field, decode_field
+from recordio.tasks.fields import bad_field, decode_field, is_16_bit, pixel_dtype
 
 _PARSER = make_parser(declared.FEATURES)
 
@@ -31,14 +31,30 @@ _Batch = tuple[NDArray[np.float32], NDArray[np.int32]]
 
 
 def parse_example_proto(example_serialized: bytes) -> tuple[bytes, NDArray[np.int32]]:
-    """The encoded image (b"" if absent) and the label, of shape (1,) (-1 if absent).
+    """Extract the encoded image and the label from an ImageNet record.
 
-    >>> image, label = parse_example_proto(rio.serialize_example({"image/class/label": 7}))
-    >>> image, label.tolist()
-    (b'', [7])
+    Args:
+        example_serialized: A serialized Example.
+
+    Returns:
+        The encoded image (empty if absent), and the int32 label of shape (1,) (-1 if absent).
+
+    Example:
+        >>> image, label = parse_example_proto(rio.serialize_example({"image/class/label": 7}))
+        >>> image, label.tolist()
+        (b'', [7])
     """
     parsed = _PARSER.one(example_serialized)
     return parsed[keys.KEY_ENCODED_IMAGE], parsed[keys.KEY_CLASS_LABEL].astype(np.int32)
+
+
+def offset_label(label: int, label_offset: int, key: str) -> int:
+    """Add `label_offset` to the label stored in feature `key`, unless the record has none."""
+    if not label_offset or label == declared.ABSENT_LABEL:
+        return label
+    if label + label_offset < 0:
+        raise bad_field(key, f"is {label}, {declared.negative_label_message(label_offset)}")
+    return label + label_offset
 
 
 def eval_image(
@@ -49,14 +65,27 @@ def eval_image(
     central_fraction: float | None = declared.CENTRAL_FRACTION,
     scope: str | None = None,
 ) -> NDArray[np.float32]:
-    """An (H, W, C) image as a model takes it. `scope` only names operations in TensorFlow.
+    """Crop and resize one image for evaluation.
 
-    "crop" resizes the short side to 256 and takes the middle; values keep their range. "bilinear" takes the
-    middle `central_fraction`, resizes that, and gives values in -1..1.
+    Args:
+        image: Pixels of shape (H, W, C).
+        height: The output height. With "bilinear", None skips the resize.
+        width: The output width. With "bilinear", None skips the resize.
+        resize_method: "crop" resizes the short side to 256 and takes the centre, keeping the range of the
+            values. "bilinear" takes the centre, resizes it, and scales the values to -1..1.
+        central_fraction: The fraction of each side that "bilinear" keeps, or None for all of it.
+        scope: Ignored. In TensorFlow it names the ops.
 
-    >>> image = eval_image(np.full((375, 500, 3), 255, np.uint8), 224, 224, "bilinear")
-    >>> image.shape, float(image.min())
-    ((224, 224, 3), 1.0)
+    Returns:
+        A float32 image of shape (height, width, C).
+
+    Raises:
+        ValueError: The method is unknown, or `image` does not have three dimensions.
+
+    Example:
+        >>> image = eval_image(np.full((375, 500, 3), 255, np.uint8), 224, 224, "bilinear")
+        >>> image.shape, float(image.min())
+        ((224, 224, 3), 1.0)
     """
     declared.check_eval_options(height, width, resize_method)
     pixels = np.asarray(image)
@@ -86,7 +115,7 @@ def _bilinear(
         image = central_crop(image, central_fraction)
     size = size or (image.shape[0], image.shape[1])
     if image.dtype == np.uint8:
-        # Only the pixels that the resize reads need converting. Doubling is exact, so it joins that step.
+        # Convert only the pixels that the resize reads. Doubling is exact, so it can be part of that scale.
         out = resize_window(image, size, scale=2 / 255, out=out)
         out -= 1
         return out
@@ -97,20 +126,48 @@ def _bilinear(
 
 
 class RecordInputImagePreprocessor(declared.PreprocessorDeclaration):
-    """Decodes ImageNet records for evaluation, one at a time or in batches on `num_cores` threads.
+    """Decoder of ImageNet records for evaluation, one at a time or in batches.
 
-    `label_offset` is added to each stored label: -1 suits a model of 1,000 classes rather than 1,001.
-    Calling the preprocessor, or its `decode`, is calling `parse_and_preprocess`.
+    Calling the preprocessor is the same as calling `parse_and_preprocess`.
 
-    >>> from recordio.testing import create_classification_example, dump_to_tfrecord
-    >>> dump_to_tfrecord("validation-00000-of-00001", [create_classification_example(30, 40)] * 3)
-    >>> preprocessor = RecordInputImagePreprocessor(224, 224, batch_size=2, num_cores=2)
-    >>> [images.shape for images, labels in preprocessor.minibatch(".", "validation")]
-    [(2, 224, 224, 3), (1, 224, 224, 3)]
+    Args:
+        height: The output height.
+        width: The output width.
+        batch_size: The number of images in each batch of `minibatch`.
+        num_cores: The number of files that `minibatch` interleaves, and of its decoding threads.
+        resize_method: "bilinear" or "crop"; see `eval_image`.
+        label_offset: Added to each stored label. -1 suits a model with 1,000 classes instead of 1,001. A
+            label that would become negative is an error.
+        image_dtype: "uint16" uses all the bits of a 16-bit PNG; the output range stays the same. "uint8" uses
+            the high byte. None does that too, with a warning.
+
+    Example:
+        >>> from recordio.testing import create_classification_example, dump_to_tfrecord
+        >>> dump_to_tfrecord("validation-00000-of-00001", [create_classification_example(30, 40)] * 3)
+        >>> preprocessor = RecordInputImagePreprocessor(224, 224, batch_size=2, num_cores=2)
+        >>> [images.shape for images, labels in preprocessor.minibatch(".", "validation")]
+        [(2, 224, 224, 3), (1, 224, 224, 3)]
     """
 
     def parse_and_preprocess(self, value: bytes) -> _Batch:
-        """The image, (height, width, 3), and the label, (1,), of one record."""
+        """Decode and preprocess one record.
+
+        Args:
+            value: A serialized Example.
+
+        Returns:
+            The float32 image, (height, width, 3), and the int32 label, (1,).
+
+        Raises:
+            DecodeError: The image is damaged, or `label_offset` would make the label negative.
+
+        Example:
+            >>> from recordio.testing import create_classification_example
+            >>> preprocessor = RecordInputImagePreprocessor(224, 224, batch_size=1, num_cores=1)
+            >>> image, label = preprocessor.parse_and_preprocess(create_classification_example(30, 40))
+            >>> image.shape
+            (224, 224, 3)
+        """
         return self._preprocess(value, np.empty((self.height, self.width, 3), np.float32))
 
     def minibatch(
@@ -121,21 +178,43 @@ class RecordInputImagePreprocessor(declared.PreprocessorDeclaration):
         *,
         storage_options: StorageOptions = None,
     ) -> Iterable[_Batch]:
-        """Batches of (images, labels) from the files `<subset>-*-of-*` in a folder; the last may be short.
+        """Read a split as batches, in a fixed order: five records at a time from each of `num_cores` files.
 
-        `dataset` may also be an object with a method `tf_record_pattern(subset)`. The order is fixed: five
-        records at a time from each of `num_cores` files. `cache_data` repeats the first record for ever.
+        Args:
+            dataset: A folder with files named `<subset>-*-of-*`, or an object whose method
+                `tf_record_pattern(subset)` returns a glob.
+            subset: The name of the split, such as "validation".
+            cache_data: Whether to repeat the first record forever, to time a model without I/O.
+            storage_options: Passed to fsspec for remote files.
+
+        Returns:
+            An iterable of (images, labels), with shapes (B, height, width, 3) and (B,). The last batch may be
+            smaller.
+
+        Raises:
+            ValueError: No file matches.
+
+        Example:
+            >>> from recordio.testing import create_classification_example, dump_to_tfrecord
+            >>> dump_to_tfrecord("test-00000-of-00001", [create_classification_example(30, 40)] * 3)
+            >>> preprocessor = RecordInputImagePreprocessor(32, 32, batch_size=2, num_cores=1)
+            >>> [len(labels) for images, labels in preprocessor.minibatch(".", "test")]
+            [2, 1]
         """
         return _Batches(self, declared.find_files(dataset, subset, storage_options), cache_data)
 
     def _preprocess(self, value: bytes, out: NDArray[np.float32]) -> _Batch:
         key = keys.KEY_ENCODED_IMAGE
         encoded, label = parse_example_proto(value)
-        image = decode_field(decode_jpeg, encoded, key, **declared.JPEG_OPTIONS)
+        image: NDArray[Any]
+        if is_16_bit(encoded) and pixel_dtype(encoded, key, self.image_dtype) == np.uint16:
+            image = decode_field(decode_png, encoded, key, channels=3, dtype=np.uint16)
+            image = image * np.float32(declared.UINT16_SCALES[self.resize_method])
+        else:
+            image = decode_field(decode_jpeg, encoded, key, **declared.JPEG_OPTIONS)
         if image.ndim != 3:
             raise bad_field(key, "holds a WebP; expected a JPEG or PNG")
-        if self.label_offset and label[0] != declared.ABSENT_LABEL:
-            label += self.label_offset
+        label[0] = offset_label(int(label[0]), self.label_offset, keys.KEY_CLASS_LABEL)
         if self.resize_method == "bilinear":
             return _bilinear(image, (self.height, self.width), out=out), label
         try:
@@ -144,7 +223,7 @@ class RecordInputImagePreprocessor(declared.PreprocessorDeclaration):
             raise bad_field(key, f"cannot be cropped: {error}") from None
 
 
-class _Record(NamedTuple):
+class _LocatedRecord(NamedTuple):
     data: bytes
     path: str
     number: int
@@ -153,7 +232,7 @@ class _Record(NamedTuple):
 
 @dataclass(frozen=True)
 class _Batches:
-    """What `minibatch` returns. Each iteration starts again, as a `tf.data.Dataset` does."""
+    """The iterable that `minibatch` returns. Like a `tf.data.Dataset`, it restarts on each iteration."""
 
     preprocessor: RecordInputImagePreprocessor
     files: list[File]
@@ -163,11 +242,13 @@ class _Batches:
         workers = self.preprocessor.num_cores
         with closing(_interleave(self.files, workers)) as stored:
             records = itertools.cycle(itertools.islice(stored, 1)) if self.repeat_first else stored
-            with closing(ordered_map(self._fill, self._shares(records), workers)) as finished:
+            with closing(ordered_map(self._fill, self._slices(records), workers)) as finished:
                 yield from filter(None, finished)
 
-    def _shares(self, records: Iterator[_Record]) -> Iterator[tuple[_Batch, int, list[_Record]]]:
-        """Each batch's arrays, once for every worker, with the row and the records that it is to fill in."""
+    def _slices(
+        self, records: Iterator[_LocatedRecord]
+    ) -> Iterator[tuple[_Batch, int, list[_LocatedRecord]]]:
+        """Split each batch among the workers. Yield its arrays, a first row, and that slice's records."""
         options = self.preprocessor
         while group := list(itertools.islice(records, options.batch_size)):
             images = np.empty((len(group), options.height, options.width, 3), np.float32)
@@ -176,9 +257,9 @@ class _Batches:
             for start in range(0, len(group), step):
                 yield batch, start, group[start : start + step]
 
-    def _fill(self, share: tuple[_Batch, int, list[_Record]]) -> _Batch | None:
-        """Decodes one share in place. Results arrive in order, so the last share hands over the batch."""
-        (images, labels), start, records = share
+    def _fill(self, part: tuple[_Batch, int, list[_LocatedRecord]]) -> _Batch | None:
+        """Decode a slice in place. Results arrive in order, so only a batch's last slice returns it."""
+        (images, labels), start, records = part
         for row, record in enumerate(records, start):
             try:
                 labels[row] = self.preprocessor._preprocess(record.data, images[row])[1][0]
@@ -188,8 +269,8 @@ class _Batches:
         return (images, labels) if start + len(records) == len(labels) else None
 
 
-def _interleave(files: list[File], cycle_length: int) -> Generator[_Record, None, None]:
-    """The order of `tf.data.Dataset.interleave`: a file that ends gives its place to the next."""
+def _interleave(files: list[File], cycle_length: int) -> Generator[_LocatedRecord, None, None]:
+    """Yield records in the order of `tf.data.Dataset.interleave`: the next file replaces one that ends."""
     waiting = map(_records, files)
     cycle = deque(itertools.islice(waiting, cycle_length))
     try:
@@ -205,8 +286,8 @@ def _interleave(files: list[File], cycle_length: int) -> Generator[_Record, None
             source.close()
 
 
-def _records(file: File) -> Generator[_Record, None, None]:
+def _records(file: File) -> Generator[_LocatedRecord, None, None]:
     with closing(read_blocks(file)) as blocks:
         for block in blocks:
             for index, data in enumerate(block.records):
-                yield _Record(data, block.path, block.first + index, int(block.offsets[index]))
+                yield _LocatedRecord(data, block.path, block.first + index, int(block.offsets[index]))

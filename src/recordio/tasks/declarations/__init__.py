@@ -1,4 +1,4 @@
-"""What both backends know about each task: its options, their checks and its feature specs.
+"""The part of each task that both backends share: options, argument checks and feature specs.
 
-A backend subclasses these and adds the arithmetic. Nothing here touches a record.
+Each backend subclasses these classes and adds the arithmetic. No code here reads a record.
 """

@@ -1,4 +1,4 @@
-"""ImageNet evaluation: the features, the JPEG settings, the options and the choice of files."""
+"""ImageNet evaluation: its features, JPEG settings, options and file selection."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from recordio.features.specs import FixedLenFeature, VarLenFeature
 from recordio.storage.files import File, expand
 from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
+from recordio.tasks.declarations.bit_depth import check_pixel_dtype
 from recordio.tasks.declarations.detection import BOX_KEYS
 
 ABSENT_LABEL = -1
@@ -23,27 +24,37 @@ FEATURES: dict[str, Any] = {
 }
 JPEG_OPTIONS: dict[str, Any] = {"channels": 3, "fancy_upscaling": False, "dct_method": "INTEGER_FAST"}
 CENTRAL_FRACTION = 0.875
-SHORT_SIDE = 256  # What the "crop" method resizes to before it crops.
-BLOCK_LENGTH = 5  # Records that `minibatch` takes from one file before it turns to the next.
+SHORT_SIDE = 256  # The "crop" method resizes the short side to this before it crops.
+# What brings a 16-bit image into the range in which each method resizes: 0 to 1, or 0 to 255.
+UINT16_SCALES = {"bilinear": 1 / 65535, "crop": 1 / 257}
+BLOCK_LENGTH = 5  # Records that `minibatch` takes from one file before moving to the next.
 
 
 class HasRecordPattern(Protocol):
-    """Intel's dataset objects."""
+    """The interface of Intel's dataset objects."""
 
     def tf_record_pattern(self, subset: str) -> str: ...
 
 
 def check_eval_options(height: int | None, width: int | None, resize_method: str) -> None:
-    """Checks the arguments of `eval_image`. Only "bilinear" can do without a size."""
+    """Check the arguments of `eval_image`. Only "bilinear" works without a size."""
     if check_choice("resize_method", resize_method, ("bilinear", "crop")) == "crop" or (height and width):
         check_int("height", height, 1)
         check_int("width", width, 1)
 
 
+def negative_label_message(label_offset: int) -> str:
+    """Return the end of the error message for a label that `label_offset` would make negative."""
+    return (
+        f"which label_offset={label_offset} would make negative ({ABSENT_LABEL} means no label). "
+        "If these records count their classes from 0, pass label_offset=0."
+    )
+
+
 def find_files(
     dataset: HasRecordPattern | str | os.PathLike[str], subset: str, storage_options: StorageOptions = None
 ) -> list[File]:
-    """The shards that `minibatch` reads, sorted."""
+    """Return the shards that `minibatch` reads, sorted."""
     if isinstance(dataset, str | os.PathLike):
         folder = (os.fspath(dataset) or ".").removesuffix("/")
         pattern = f"{glob.escape(folder)}/{subset}-*-of-*"
@@ -56,7 +67,7 @@ def find_files(
 
 
 class PreprocessorDeclaration(ABC):
-    """Holds the options of `RecordInputImagePreprocessor`."""
+    """The checked options of `RecordInputImagePreprocessor`."""
 
     def __init__(
         self,
@@ -67,6 +78,7 @@ class PreprocessorDeclaration(ABC):
         resize_method: str = "bilinear",
         *,
         label_offset: int = 0,
+        image_dtype: Any = None,
     ) -> None:
         check_eval_options(height, width, resize_method)
         self.height = check_int("height", height, 1)
@@ -75,6 +87,7 @@ class PreprocessorDeclaration(ABC):
         self.num_cores = check_int("num_cores", num_cores, 1)
         self.resize_method = resize_method
         self.label_offset = operator.index(label_offset)
+        self.image_dtype = check_pixel_dtype("image_dtype", image_dtype)
         if resize_method == "crop" and min(height, width) > SHORT_SIDE:
             raise ValueError(
                 f'"crop" resizes the short side to {SHORT_SIDE}, so it cannot give {height} by {width}'
@@ -82,10 +95,24 @@ class PreprocessorDeclaration(ABC):
 
     @abstractmethod
     def parse_and_preprocess(self, value: Any) -> tuple[Any, Any]:
-        """The image and the label of one record."""
+        """Return the image and the label of one record."""
 
     def decode(self, serialized_example: Any) -> tuple[Any, Any]:
-        """`parse_and_preprocess`, under the name that every decoder has."""
+        """Call `parse_and_preprocess`. Every decoder has a method of this name.
+
+        Args:
+            serialized_example: A serialized Example.
+
+        Returns:
+            The image and the label.
+
+        Example:
+            >>> from recordio.tasks.classification import RecordInputImagePreprocessor
+            >>> from recordio.testing import create_classification_example
+            >>> record = create_classification_example(30, 40)
+            >>> RecordInputImagePreprocessor(8, 8, 1, 1).decode(record)[1].tolist()
+            [0]
+        """
         return self.parse_and_preprocess(serialized_example)
 
     __call__ = decode

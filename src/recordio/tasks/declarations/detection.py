@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from recordio.arguments import check_choice, check_int
 from recordio.features.specs import FixedLenFeature, VarLenFeature
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
+from recordio.tasks.declarations.bit_depth import check_pixel_dtype
+from recordio.tasks.declarations.checks import check_image_size
 from recordio.tasks.declarations.label_map import LabelMap, class_ids
 
 # The columns of `groundtruth_boxes`.
 BOX_KEYS = (keys.KEY_BOX_YMIN, keys.KEY_BOX_XMIN, keys.KEY_BOX_YMAX, keys.KEY_BOX_XMAX)
 
-# A generated source id is the image's Fingerprint64 modulo this, which float32 holds exactly.
+# A generated source id is the image's Fingerprint64 modulo this, so that float32 can hold it exactly.
 SOURCE_ID_BUCKETS = 2**22 - 1
 
-# The outputs with a row for each object, and what `pad` fills the spare rows with.
+# The outputs that have one row per object, and the value that fills their padding rows.
 INSTANCE_PADDING = {
     "groundtruth_boxes": 0,
     "groundtruth_classes": -1,
@@ -30,7 +32,7 @@ INSTANCE_PADDING = {
 
 
 class DetectionDeclaration(Decoder):
-    """Holds the options, `features`, and `class_ids` (class text to id; None without a label map)."""
+    """The decoder's options, `features`, and `class_ids` (class text to id, if there is a label map)."""
 
     def __init__(
         self,
@@ -40,6 +42,9 @@ class DetectionDeclaration(Decoder):
         attribute_names: Sequence[str] | None = None,
         *,
         label_map: LabelMap | None = None,
+        label_key: str | None = keys.KEY_OBJECT_LABEL,
+        image_dtype: Any = None,
+        mask_dtype: Any = None,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         threshold: object = mask_binarize_threshold
@@ -50,10 +55,13 @@ class DetectionDeclaration(Decoder):
         self.include_mask = include_mask
         self.regenerate_source_id = regenerate_source_id
         self.mask_binarize_threshold = mask_binarize_threshold
+        self.label_key = label_key
+        self.image_dtype = check_pixel_dtype("image_dtype", image_dtype)
+        self.mask_dtype = check_pixel_dtype("mask_dtype", mask_dtype)
         self.attribute_keys = {name: keys.KEY_OBJECT_ATTRIBUTE % name for name in attribute_names or ()}
         self.class_ids = None if label_map is None else class_ids(label_map, storage_options)
 
-        integers = (keys.KEY_OBJECT_LABEL, keys.KEY_OBJECT_IS_CROWD, *self.attribute_keys.values())
+        integers = (keys.KEY_OBJECT_IS_CROWD, *self.attribute_keys.values())
         self.features: dict[str, Any] = {
             keys.KEY_ENCODED_IMAGE: FixedLenFeature((), bytes),
             keys.KEY_IMAGE_HEIGHT: FixedLenFeature((), "int64", -1),
@@ -61,6 +69,8 @@ class DetectionDeclaration(Decoder):
             **dict.fromkeys((*BOX_KEYS, keys.KEY_OBJECT_AREA), VarLenFeature("float32")),
             **dict.fromkeys(integers, VarLenFeature("int64")),
         }
+        if label_key is not None:
+            self.features[label_key] = VarLenFeature("int64")
         if not regenerate_source_id:
             self.features[keys.KEY_SOURCE_ID] = FixedLenFeature((), bytes, b"")
         if include_mask:
@@ -69,15 +79,32 @@ class DetectionDeclaration(Decoder):
             self.features[keys.KEY_OBJECT_TEXT] = VarLenFeature(bytes)
 
     def ragged_keys(self, sample: Mapping[str, Any]) -> list[str]:
-        """The fields that `dataset` batches as ragged: those with a row for each object, until padded."""
+        """Name the fields that `dataset` should batch as ragged: the per-object ones, unless they are padded.
+
+        Args:
+            sample: One element, before batching.
+
+        Returns:
+            The keys of those fields.
+
+        Example:
+            >>> from recordio.tasks.detection import TfExampleDecoder
+            >>> TfExampleDecoder().ragged_keys({"image": ..., "groundtruth_boxes": ...})
+            ['groundtruth_boxes']
+        """
         return [] if "num_instances" in sample else [key for key in sample if key.startswith("groundtruth_")]
 
 
+def no_classes_message(label_key: str, cause: str) -> str:
+    """Return the warning for a record with boxes but no classes. `cause` is a sentence with the remedy."""
+    return (
+        f'a record has boxes but no "{label_key}", so groundtruth_classes is empty. {cause} '
+        "If the boxes have no classes, pass label_key=None."
+    )
+
+
 def pad_options(image_size: Any, max_instances: int, on_overflow: str) -> tuple[int, int, int]:
-    """Checks the arguments of `pad`, and gives (height, width, max_instances)."""
+    """Check the arguments of `pad`, and return (height, width, max_instances)."""
     check_choice("on_overflow", on_overflow, ("raise", "truncate"))
-    size = [image_size] * 2 if isinstance(image_size, Integral) else list(image_size)
-    if len(size) != 2:
-        raise ValueError(f"image_size must be one integer or (height, width), not {image_size!r}")
-    height, width = (check_int("image_size", side, 1) for side in size)
+    height, width = check_image_size("image_size", image_size)
     return height, width, check_int("max_instances", max_instances, 1)

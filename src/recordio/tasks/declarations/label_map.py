@@ -34,15 +34,25 @@ message_type {
 def read_label_map(
     path: str | os.PathLike[str], *, storage_options: Mapping[str, Any] | None = None
 ) -> dict[str, int]:
-    """The id of each class name in a `.pbtxt` file.
+    """Read a `.pbtxt` label map of the TensorFlow Object Detection API.
 
-    Records may hold an item's `name` or its `display_name`, so both are keys. Display names come last, so
-    that inverting the dict gives the names to show; one that two classes share is left out.
+    Args:
+        path: A local path or URL. The file must be UTF-8.
+        storage_options: Passed to fsspec for a remote file.
 
-    >>> import pathlib
-    >>> _ = pathlib.Path("map.pbtxt").write_text("item { name: '/m/01yrx' id: 17 display_name: 'cat' }")
-    >>> read_label_map("map.pbtxt")
-    {'/m/01yrx': 17, 'cat': 17}
+    Returns:
+        A dict from class name to id. Records may hold an item's `name` or its `display_name`, so both are
+        keys. Display names come last, so inverting the dict gives the names to show. A display name that two
+        classes share is left out.
+
+    Raises:
+        ParseError: The file is not a valid label map.
+
+    Example:
+        >>> import pathlib
+        >>> _ = pathlib.Path("map.pbtxt").write_text("item { name: '/m/01yrx' id: 17 display_name: 'cat' }")
+        >>> read_label_map("map.pbtxt")
+        {'/m/01yrx': 17, 'cat': 17}
     """
     from google.protobuf import text_format
 
@@ -60,7 +70,7 @@ def read_label_map(
 
 
 def class_ids(label_map: LabelMap, storage_options: Mapping[str, Any] | None = None) -> dict[bytes, int]:
-    """The id of each class text as records store it, from a path or a mapping in either direction."""
+    """Return a dict from encoded class name to id, given a path or a mapping in either direction."""
     if not isinstance(label_map, Mapping):
         label_map = read_label_map(label_map, storage_options=storage_options)
     pairs: list[tuple[bytes, int]] = []
@@ -75,7 +85,7 @@ def class_ids(label_map: LabelMap, storage_options: Mapping[str, Any] | None = N
 
 
 def _check_outline(text: str) -> None:
-    """Items have fields that we ignore, but ignoring a misspelt or misplaced `item` would lose its class."""
+    """Reject a misspelt or misplaced `item`, which the parser would skip like any other unknown field."""
     from google.protobuf import text_format
 
     tokens = text_format.Tokenizer(text.split("\n"))
@@ -114,7 +124,7 @@ def _unique(pairs: Iterable[tuple[Any, int]]) -> dict[Any, int]:
 
 @functools.cache
 def _message_class() -> Any:
-    """Built in a pool of its own, so that it cannot clash with the Object Detection API's message."""
+    """Build the message in a private pool, so that it cannot clash with the Object Detection API's."""
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
     pool = descriptor_pool.DescriptorPool()

@@ -1,4 +1,4 @@
-"""Segmentation: the decoder's options, and which feature gives which output."""
+"""Segmentation: the decoder's options, and the feature behind each output."""
 
 from __future__ import annotations
 
@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from recordio.features.specs import FixedLenFeature, VarLenFeature
-from recordio.image.options import check_palette, check_sample_dtype
+from recordio.image.options import check_label_channel, check_palette, check_sample_dtype
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
+from recordio.tasks.declarations.bit_depth import check_pixel_dtype
 
-# `image_name` is the record's one filename. The Model Garden's records have none, so theirs is this feature,
-# which is parsed only then. Several filenames, or neither feature, are an error.
+# `image_name` is normally the record's filename. The Model Garden's records have none, so for them this
+# feature is parsed instead. A record with several filenames, or with neither feature, is an error.
 FALLBACK_NAME_FEATURES: dict[str, Any] = {keys.KEY_SOURCE_ID: FixedLenFeature((), bytes)}
 
 
 class SegmentationDeclaration(Decoder):
-    """Holds the options, `features`, and `image_keys` and `label_keys` (output name to feature key)."""
+    """The decoder's options and `features`. `image_keys` and `label_keys` map outputs to feature keys."""
 
     def __init__(
         self,
@@ -30,6 +31,8 @@ class SegmentationDeclaration(Decoder):
         decode_groundtruth_label: bool = True,
         dtype: Any = np.uint8,
         palette: str = "indices",
+        label_channel: int | None = None,
+        image_dtype: Any = None,
     ) -> None:
         self.is_panoptic_dataset = is_panoptic_dataset
         self.is_video_dataset = is_video_dataset
@@ -37,6 +40,8 @@ class SegmentationDeclaration(Decoder):
         self.dtype = check_sample_dtype(dtype)
         check_palette(palette)
         self.palette = palette
+        self.label_channel = None if label_channel is None else check_label_channel(label_channel)
+        self.image_dtype = check_pixel_dtype("image_dtype", image_dtype)
 
         self.image_keys = {"image": keys.KEY_ENCODED_IMAGE}
         label_keys = {"label": keys.KEY_ENCODED_LABEL}
@@ -58,7 +63,7 @@ class SegmentationDeclaration(Decoder):
             **dict.fromkeys(sizes, FixedLenFeature((), "int64")),
         }
         if self.decode_depth:
-            # Where a record names no format, its depth is stored as its labels are.
-            usual = b"raw" if is_panoptic_dataset else b"png"
+            # If a record names no depth format, assume the format of its labels.
+            default_format = b"raw" if is_panoptic_dataset else b"png"
             self.features[keys.KEY_ENCODED_DEPTH] = FixedLenFeature((), bytes)
-            self.features[keys.KEY_DEPTH_FORMAT] = FixedLenFeature((), bytes, usual)
+            self.features[keys.KEY_DEPTH_FORMAT] = FixedLenFeature((), bytes, default_format)

@@ -9,12 +9,13 @@ from recordio.arguments import check_int
 from recordio.features.specs import FixedLenFeature, FixedLenSequenceFeature, VarLenFeature
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
+from recordio.tasks.declarations.bit_depth import check_pixel_dtype
 
 
 class VideoDeclaration(Decoder):
-    """Holds the options, `features` (the context) and `sequence_features`.
+    """The decoder's options, its context `features` and its `sequence_features`.
 
-    Of T stored frames, output frame i is number `i * stride % T`, for i below `num_frames`, or below
+    With T stored frames, output frame i is stored frame `i * stride % T`. There are `num_frames` outputs, or
     `ceil(T / stride)` if that is None.
     """
 
@@ -26,8 +27,9 @@ class VideoDeclaration(Decoder):
         include_audio: bool = False,
         is_multilabel: bool = False,
         image_key: str = keys.KEY_ENCODED_IMAGE,
-        label_key: str = keys.KEY_CLIP_LABEL,
+        label_key: str | None = keys.KEY_CLIP_LABEL,
         audio_key: str = keys.KEY_AUDIO,
+        image_dtype: Any = None,
     ) -> None:
         self.num_frames = None if num_frames is None else check_int("num_frames", num_frames, 1)
         self.stride = check_int("stride", stride, 1)
@@ -36,15 +38,27 @@ class VideoDeclaration(Decoder):
         self.image_key = image_key
         self.label_key = label_key
         self.audio_key = audio_key
+        self.image_dtype = check_pixel_dtype("image_dtype", image_dtype)
 
-        self.features: dict[str, Any] = {
-            label_key: VarLenFeature("int64") if is_multilabel else FixedLenFeature((), "int64")
-        }
+        label = VarLenFeature("int64") if is_multilabel else FixedLenFeature((), "int64")
+        self.features: dict[str, Any] = {} if label_key is None else {label_key: label}
         self.sequence_features: dict[str, Any] = {image_key: FixedLenSequenceFeature((), bytes)}
         if include_audio:
             self.sequence_features[audio_key] = VarLenFeature("float32")
 
     def ragged_keys(self, sample: Mapping[str, Any]) -> list[str]:
-        """The fields that `dataset` batches as ragged: those whose length no option fixes."""
+        """Name the fields that `dataset` should batch as ragged: those whose length no option fixes.
+
+        Args:
+            sample: One element, before batching.
+
+        Returns:
+            The keys of those fields.
+
+        Example:
+            >>> from recordio.tasks.video import VideoDecoder
+            >>> VideoDecoder().ragged_keys({"frames": ..., "label": ...})
+            ['frames']
+        """
         ragged = {"frames": self.num_frames is None, "label": self.is_multilabel, "audio": True}
         return [key for key in sample if ragged.get(key)]

@@ -23,7 +23,7 @@ LABEL_DTYPES = {
 
 
 class DecoderDeclaration(Decoder):
-    """Holds `features`; the decoder's output is just those, parsed."""
+    """The decoder's `features`. Its output is those features, parsed."""
 
     def __init__(
         self, image_field_key: str = keys.KEY_ENCODED_IMAGE, label_field_key: str = keys.KEY_CLASS_LABEL
@@ -34,7 +34,7 @@ class DecoderDeclaration(Decoder):
 
 
 class ParserDeclaration(Parser, ABC):
-    """Holds the options, with dtypes as names. A backend supplies `_volume`."""
+    """The parser's options, with dtypes as names. Each backend implements `_volume`."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class ParserDeclaration(Parser, ABC):
 
     @abstractmethod
     def _volume(self, data: Any, key: str, stored: str, shape: tuple[int, ...]) -> Any:
-        """The raw bytes of feature `key`, read as type `stored`, shaped, and cast to `self.dtype`."""
+        """Read the raw bytes of feature `key` as dtype `stored`, reshape them, and cast to `self.dtype`."""
 
     def _parse_eval_data(self, decoded_tensors: Mapping[str, Any]) -> tuple[Any, Any]:
         image, label = self.image_field_key, self.label_field_key

@@ -1,36 +1,57 @@
-"""Object detection records, as the Model Garden and the Object Detection API write them."""
+"""Decode object detection records to NumPy arrays."""
 
 from __future__ import annotations
 
 import difflib
 import functools
+import re
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.errors import RecordWarning
+from recordio.features.messages import Example
 from recordio.features.parsing.parse import Parser, make_parser
 from recordio.image import decode_png
 from recordio.limit import limit_message
 from recordio.tasks import keys
-from recordio.tasks.declarations.detection import BOX_KEYS, SOURCE_ID_BUCKETS, DetectionDeclaration
+from recordio.tasks.declarations.detection import (
+    BOX_KEYS,
+    SOURCE_ID_BUCKETS,
+    DetectionDeclaration,
+    no_classes_message,
+)
 from recordio.tasks.detection.fingerprint import fingerprint64
-from recordio.tasks.fields import bad_field, decode_field, rgb_field
+from recordio.tasks.fields import bad_field, decode_field, is_16_bit, pixel_dtype, rgb_field
 
 
 class TfExampleDecoder(DetectionDeclaration):
-    """Decodes a record to its image, boxes, classes and, with `include_mask`, instance masks.
+    """Decoder of detection records into an image, boxes, classes and, optionally, instance masks.
 
-    `label_map`, a mapping or the path of a `.pbtxt` file, takes the classes from their stored names.
+    Args:
+        include_mask: Whether to decode the instance masks.
+        regenerate_source_id: Whether to use a hash of the image as `source_id` even if the record has an id.
+        mask_binarize_threshold: If set, masks are 1 where the stored value is above it, and 0 elsewhere.
+        attribute_names: Names of integer features under `image/object/attribute/` to decode.
+        label_map: A mapping between class names and ids, or the path of a `.pbtxt` file. If set, classes come
+            from `image/object/class/text`.
+        label_key: The feature that holds the class ids, or None if the boxes have no classes.
+        image_dtype: "uint16" keeps all the bits of a 16-bit PNG, and scales 8-bit images to the same range.
+            "uint8" keeps the high byte. None does that too, with a warning.
+        mask_dtype: The same choice for 16-bit masks. 8-bit masks are never scaled.
+        storage_options: Passed to fsspec if `label_map` is a URL.
 
-    >>> from recordio.testing import create_detection_test_example
-    >>> record = create_detection_test_example(48, 64, 3, num_instances=2, output_serialized_example=True)
-    >>> sample = TfExampleDecoder(include_mask=True)(record)
-    >>> sample["image"].shape, sample["groundtruth_instance_masks"].shape
-    ((48, 64, 3), (2, 48, 64))
-    >>> sample["groundtruth_boxes"].tolist()
-    [[0.0, 0.0, 0.5, 0.5], [0.25, 0.25, 0.75, 0.75]]
+    Example:
+        >>> from recordio.testing import create_detection_test_example
+        >>> record = create_detection_test_example(48, 64, 3, num_instances=2, output_serialized_example=True)
+        >>> sample = TfExampleDecoder(include_mask=True)(record)
+        >>> sample["image"].shape, sample["groundtruth_instance_masks"].shape
+        ((48, 64, 3), (2, 48, 64))
+        >>> sample["groundtruth_boxes"].tolist()
+        [[0.0, 0.0, 0.5, 0.5], [0.25, 0.25, 0.75, 0.75]]
     """
 
     @functools.cached_property
@@ -38,15 +59,36 @@ class TfExampleDecoder(DetectionDeclaration):
         return make_parser(self.features)
 
     def decode(self, serialized_example: bytes) -> dict[str, Any]:
-        """The fields of one record."""
+        """Decode one record. Warns if it has boxes but no classes.
+
+        Args:
+            serialized_example: A serialized Example.
+
+        Returns:
+            A dict with `image`, `source_id`, `height`, `width` and the `groundtruth_` fields, which have one
+            row per object. Boxes are (ymin, xmin, ymax, xmax), as fractions of the image.
+
+        Raises:
+            ParseError: A required feature is absent or has the wrong type.
+            DecodeError: An image or mask is damaged, or the box coordinate lists differ in length.
+
+        Example:
+            >>> from recordio.testing import create_detection_test_example
+            >>> record = create_detection_test_example(48, 64, 3, num_instances=5).SerializeToString()
+            >>> TfExampleDecoder().decode(record)["groundtruth_boxes"].shape
+            (5, 4)
+        """
         parsed = self._parser.one(serialized_example)
         encoded = parsed[keys.KEY_ENCODED_IMAGE]
-        image = rgb_field(encoded, keys.KEY_ENCODED_IMAGE)
+        image = rgb_field(encoded, keys.KEY_ENCODED_IMAGE, self.image_dtype)
         height, width = int(parsed[keys.KEY_IMAGE_HEIGHT]), int(parsed[keys.KEY_IMAGE_WIDTH])
         if height == -1 or width == -1:
             height, width = image.shape[:2]
         boxes = _boxes(parsed)
         classes = self._classes(parsed)
+        if len(boxes) and not len(classes) and self.label_key is not None:
+            message = no_classes_message(self.label_key, _where_classes_are(serialized_example))
+            warnings.warn(message, RecordWarning, stacklevel=2)
         is_crowd, areas = parsed[keys.KEY_OBJECT_IS_CROWD], parsed[keys.KEY_OBJECT_AREA]
         sample = {
             "source_id": parsed.get(keys.KEY_SOURCE_ID)
@@ -72,7 +114,7 @@ class TfExampleDecoder(DetectionDeclaration):
 
     def _classes(self, parsed: Mapping[str, Any]) -> Any:
         if self.class_ids is None or not len(parsed[keys.KEY_OBJECT_TEXT]):
-            return parsed[keys.KEY_OBJECT_LABEL]
+            return np.empty(0, np.int64) if self.label_key is None else parsed[self.label_key]
         try:
             return np.array([self.class_ids[text] for text in parsed[keys.KEY_OBJECT_TEXT]], np.int64)
         except KeyError as error:
@@ -84,7 +126,8 @@ class TfExampleDecoder(DetectionDeclaration):
     def _masks(self, pngs: NDArray[np.object_]) -> NDArray[np.float32]:
         key = keys.KEY_OBJECT_MASK
         for index, png in enumerate(pngs):
-            mask = decode_field(decode_png, png, key, channels=1)[..., 0]
+            dtype = pixel_dtype(png, key, self.mask_dtype, "mask_dtype") if is_16_bit(png) else np.uint8
+            mask = decode_field(decode_png, png, key, channels=1, dtype=dtype)[..., 0]
             if index == 0:
                 if reason := limit_message(
                     "max_image_bytes", len(pngs) * mask.size, f"with {len(pngs):,} masks"
@@ -99,9 +142,27 @@ class TfExampleDecoder(DetectionDeclaration):
 
     @functools.cached_property
     def _lowest_set_level(self) -> int:
-        """The first byte value over the threshold, so that masks are compared as bytes, not as floats."""
-        levels = np.arange(256, dtype=np.float32)
-        return 256 - int(np.count_nonzero(levels > np.float32(self.mask_binarize_threshold)))
+        """The smallest integer above the threshold, so that masks can be compared without a cast to float."""
+        levels = np.arange(1 << 16, dtype=np.float32)
+        return len(levels) - int(np.count_nonzero(levels > np.float32(self.mask_binarize_threshold)))
+
+
+def _where_classes_are(record: bytes) -> str:
+    """Look for a feature that seems to hold a record's classes, and say how to use it."""
+    features = Example.FromString(bytes(record)).features.feature
+    if features[keys.KEY_OBJECT_TEXT].bytes_list.value:
+        return (
+            f'Its classes are stored as text in "{keys.KEY_OBJECT_TEXT}": pass label_map= to get their ids.'
+        )
+    count = len(features[BOX_KEYS[0]].float_list.value)
+    # Keys about objects come first, since a whole-image label also has one value if there is one box.
+    for key in sorted(features, key=lambda key: ("object" not in key, key)):
+        if (
+            re.search("label|class|categor", key, re.IGNORECASE)
+            and len(features[key].int64_list.value) == count
+        ):
+            return f"Its classes seem to be under another key: pass label_key={key[:100]!r}."
+    return "If the class ids are under another key, pass it as label_key=."
 
 
 def _boxes(parsed: Mapping[str, Any]) -> NDArray[np.float32]:
@@ -116,7 +177,7 @@ def _boxes(parsed: Mapping[str, Any]) -> NDArray[np.float32]:
 
 
 def _areas(boxes: NDArray[np.float32], height: int, width: int) -> NDArray[np.float32]:
-    # Grouped as TensorFlow's graph optimiser groups the Model Garden's product, which shows in the last bit.
+    # TensorFlow's graph optimiser groups the Model Garden's product this way, which affects the last bit.
     with np.errstate(all="ignore"):
         sides = boxes[:, 2:] - boxes[:, :2]
         pixels = np.int64(height).astype(np.float32) * np.int64(width).astype(np.float32)

@@ -1,7 +1,7 @@
 """FarmHash's Fingerprint64, the hash behind `tf.strings.to_hash_bucket_fast`.
 
-The `fast` extra has it in C. Here, a value is cut to 64 bits only where its high bits would reach the result:
-before a rotation or a right shift.
+The `fast` extra provides it in C. This Python version masks a value to 64 bits only where higher bits would
+affect the result: before a rotation or a right shift.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
 
 
 def fingerprint64(data: bytes) -> int:
-    """The unsigned fingerprint of `data`."""
+    """Return the unsigned 64-bit fingerprint of `data`."""
     # pyfarmhash installs a module of the same name as cityhash's, without this function.
     if native := getattr(optional("farmhash"), "Fingerprint64", None):
         return int(native(data))
@@ -52,14 +52,14 @@ def _medium(data: bytes) -> int:
 
 
 def _long(data: bytes) -> int:
-    # Whole blocks of 64 bytes, then the last 64 bytes, which may overlap them and are mixed differently.
-    whole = (len(data) - 1) // 64
+    # Hash each full 64-byte block, then the last 64 bytes, which may overlap them and are mixed differently.
+    full_blocks = (len(data) - 1) // 64
     x, y = 81 * _K2 + _word(data[:8]), 81 * _K1 + 113
     z = _mix(y * _K2 + 113) * _K2
     v0 = v1 = w0 = w1 = 0
     factor, weight = _K1, 1
-    for number, block in enumerate(struct.iter_unpack("<8Q", data[: whole * 64] + data[-64:])):
-        if number == whole:
+    for number, block in enumerate(struct.iter_unpack("<8Q", data[: full_blocks * 64] + data[-64:])):
+        if number == full_blocks:
             factor, weight = _K1 + ((z & 0xFF) << 1), 9
             w0 += (len(data) - 1) & 63
             v0 += w0

@@ -1,13 +1,13 @@
 """Static shapes for detection samples. Both backends follow this arithmetic exactly.
 
-For an image of h by w and a canvas of H by W:
+For an image of h by w pixels and a canvas of H by W:
 
-- The fitted size is (min(H, round(h W / w)), min(W, round(w H / h))), at least 1, rounding halves up, in
-  integers.
-- The image is `resize`d to it (bilinear) and each mask likewise (nearest), then zeros are added below and to
-  the right.
-- A box is multiplied by fitted size / canvas size, divided in float64 and then cast to float32. (A graph
-  optimiser may turn a division into a product, which would show in float32.)
+- The fitted size is (min(H, round(h * W / w)), min(W, round(w * H / h))), and at least 1. It is computed in
+  integers, with halves rounded up.
+- The image is resized to that size (bilinear), and so is each mask (nearest). Zeros are then added below and
+  to the right.
+- Boxes are multiplied by fitted size / canvas size. That quotient is computed in float64 and cast to float32,
+  because a graph optimiser may turn a division into a product, which would change a float32 result.
 """
 
 from __future__ import annotations
@@ -30,17 +30,29 @@ def pad(
     *,
     on_overflow: Literal["raise", "truncate"] = "raise",
 ) -> dict[str, Any]:
-    """A decoded detection sample with the same shapes whatever the record, for accelerators.
+    """Give a decoded detection sample static shapes, for accelerators.
 
-    The image becomes float32 in 0..255, fitted into the top left of `image_size`; boxes and masks follow it.
-    Fields with a row for each object get `max_instances` rows, of which `num_instances` are real. Strings
-    are dropped. `height`, `width` and `groundtruth_area` still describe the stored image, for evaluation.
-    Too many objects are a DecodeError, unless `on_overflow="truncate"` keeps the first.
+    Args:
+        sample: The output of `TfExampleDecoder`.
+        image_size: The output's (height, width), or one integer for a square.
+        max_instances: The number of rows of each per-object field.
+        on_overflow: What to do with more objects than that: "raise", or "truncate" to keep the first ones.
 
-    >>> sample = {"image": np.zeros((5, 10, 3), np.uint8), "groundtruth_boxes": np.float32([[0, 0, 1, 1]])}
-    >>> padded = pad(sample, (20, 20), 2)
-    >>> padded["groundtruth_boxes"].tolist(), int(padded["num_instances"])
-    ([[0.0, 0.0, 0.5, 1.0], [0.0, 0.0, 0.0, 0.0]], 1)
+    Returns:
+        The sample without its strings. The image is float32 in its original range, resized to fit the top
+        left of `image_size`, and the boxes and masks are aligned with it. `num_instances` counts the rows
+        that are not padding. `height`, `width` and `groundtruth_area` still describe the stored image, for
+        evaluation.
+
+    Raises:
+        DecodeError: There are too many objects, or a field does not have one row per box.
+        ValueError: The sample is already padded.
+
+    Example:
+        >>> sample = {"image": np.zeros((5, 10, 3)), "groundtruth_boxes": np.float32([[0, 0, 1, 1]])}
+        >>> padded = pad(sample, (20, 20), 2)
+        >>> padded["groundtruth_boxes"].tolist(), int(padded["num_instances"])
+        ([[0.0, 0.0, 0.5, 1.0], [0.0, 0.0, 0.0, 0.0]], 1)
     """
     height, width, max_instances = pad_options(image_size, max_instances, on_overflow)
     if "num_instances" in sample:
@@ -80,7 +92,7 @@ def _fitted(side: int, other: int, room: int, other_room: int) -> int:
 
 
 def _checked(key: str, values: NDArray[Any], count: int) -> NDArray[Any]:
-    """Padding would hide a list that does not line up with the boxes. An absent one is all padding."""
+    """Reject a field without one row per box, since padding would hide that. An absent field is allowed."""
     if len(values) not in (0, count):
         raise bad_field(key, f"has {len(values)} rows; expected one for each of the {count} boxes")
     return values

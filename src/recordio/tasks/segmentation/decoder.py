@@ -1,4 +1,4 @@
-"""A segmentation record to arrays."""
+"""Decode DeepLab2's segmentation records to NumPy arrays."""
 
 from __future__ import annotations
 
@@ -20,16 +20,27 @@ _FALLBACK_NAME = make_parser(FALLBACK_NAME_FEATURES)
 
 
 class SegmentationDecoder(SegmentationDeclaration):
-    """Decodes a record to its image and label and, as asked, a neighbouring frame's, and depth.
+    """Decoder of segmentation records into an image, its label, and optionally more frames and depth.
 
-    Panoptic labels are raw int32. Others are images, read by `recordio.image.decode_label` with `dtype` and
-    `palette`.
+    Args:
+        is_panoptic_dataset: Whether labels are stored as raw int32. Otherwise they are images.
+        is_video_dataset: Whether to require the video ids and return `sequence`.
+        is_depth_dataset: Whether to decode `depth`, as int32.
+        use_two_frames: Whether to decode `prev_image` and `prev_label`.
+        use_next_frame: Whether to decode `next_image` and `next_label`.
+        decode_groundtruth_label: If false, `label` is None and no other label or depth is decoded.
+        dtype: The dtype of image labels: uint8, or uint16 for 16-bit PNGs.
+        palette: What a label with a colour palette gives: its "indices", or the "luminance" of each colour.
+        label_channel: For colour labels that hold the classes in one channel, the index of that channel.
+        image_dtype: "uint16" keeps all the bits of a 16-bit PNG, and scales 8-bit images to the same range.
+            "uint8" keeps the high byte. None does that too, with a warning.
 
-    >>> from recordio.tasks.segmentation import create_tfexample
-    >>> image = rio.image.encode_image(np.zeros((2, 2, 3), np.uint8), "png")
-    >>> example = create_tfexample(image, "png", "a", np.int32([0, 1, 2, 7000]).tobytes(), "raw")
-    >>> SegmentationDecoder()(example.SerializeToString())["label"][..., 0].tolist()
-    [[0, 1], [2, 7000]]
+    Example:
+        >>> from recordio.tasks.segmentation import create_tfexample
+        >>> image = rio.image.encode_image(np.zeros((2, 2, 3), np.uint8), "png")
+        >>> example = create_tfexample(image, "png", "a", np.int32([0, 1, 2, 7000]).tobytes(), "raw")
+        >>> SegmentationDecoder()(example.SerializeToString())["label"][..., 0].tolist()
+        [[0, 1], [2, 7000]]
     """
 
     @functools.cached_property
@@ -37,11 +48,31 @@ class SegmentationDecoder(SegmentationDeclaration):
         return make_parser(self.features)
 
     def decode(self, serialized_example: bytes) -> dict[str, Any]:
-        """The fields of one record."""
+        """Decode one record.
+
+        Args:
+            serialized_example: A serialized Example.
+
+        Returns:
+            A dict with `image` (H, W, 3), `label` (H, W, 1), `image_name`, `height`, `width`, and the fields
+            that the options add.
+
+        Raises:
+            ParseError: A required feature is absent or has the wrong type.
+            DecodeError: An image or label is damaged, or a raw label has the wrong size.
+
+        Example:
+            >>> from recordio.testing import create_segmentation_test_example
+            >>> record = create_segmentation_test_example(48, 64, 3).SerializeToString()
+            >>> SegmentationDecoder(is_panoptic_dataset=False).decode(record)["label"].shape
+            (48, 64, 1)
+        """
         parsed = self._parser.one(serialized_example)
         height, width = parsed[keys.KEY_IMAGE_HEIGHT], parsed[keys.KEY_IMAGE_WIDTH]
         shape = (int(height), int(width), 1)
-        sample: dict[str, Any] = {name: rgb_field(parsed[key], key) for name, key in self.image_keys.items()}
+        sample: dict[str, Any] = {
+            name: rgb_field(parsed[key], key, self.image_dtype) for name, key in self.image_keys.items()
+        }
         sample["image_name"] = _name(parsed[keys.KEY_IMAGE_FILENAME], serialized_example)
         sample.update(height=height.astype(np.int32), width=width.astype(np.int32), label=None)
         for name, key in self.label_keys.items():
@@ -55,7 +86,9 @@ class SegmentationDecoder(SegmentationDeclaration):
     def _label(self, data: bytes, key: str, shape: tuple[int, ...]) -> NDArray[Any]:
         if self.is_panoptic_dataset:
             return raw_field(data, key, _INT32, shape, if_png="pass is_panoptic_dataset=False").astype(_INT32)
-        return decode_field(decode_label, data, key, dtype=self.dtype, palette=self.palette)
+        return decode_field(
+            decode_label, data, key, dtype=self.dtype, palette=self.palette, channel=self.label_channel
+        )
 
 
 def _name(filenames: NDArray[np.object_], record: bytes) -> Any:

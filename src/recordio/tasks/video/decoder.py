@@ -1,4 +1,4 @@
-"""Video clips stored as SequenceExample: one encoded image a step, and the label in the context."""
+"""Decode video clips to NumPy arrays."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.errors import ParseError
 from recordio.features.parsing.parse import Parser, make_parser
 from recordio.limit import limit_message
 from recordio.tasks.declarations.video import VideoDeclaration
@@ -15,16 +16,26 @@ from recordio.tasks.fields import bad_field, rgb_field
 
 
 class VideoDecoder(VideoDeclaration):
-    """Decodes a clip to `frames`, `label` and, with `include_audio`, `audio`.
+    """Decoder of video clips into frames, a label and, optionally, audio. Unused frames are not decoded.
 
-    It takes every `stride`-th frame from the first, and decodes no other. With `num_frames` it takes exactly
-    that many, looping a clip that is too short.
+    Args:
+        num_frames: The exact number of frames to return; a clip that is too short loops. None reads to the
+            end of the clip.
+        stride: Take every `stride`-th frame, starting with the first.
+        include_audio: Whether to decode the audio features.
+        is_multilabel: Whether the label is a vector of any length instead of one integer.
+        image_key: The feature list with one encoded image per step.
+        label_key: The context feature with the label, or None for clips that have no label.
+        audio_key: The feature list with one vector of floats per step.
+        image_dtype: "uint16" keeps all the bits of a 16-bit PNG, and scales 8-bit images to the same range.
+            "uint8" keeps the high byte. None does that too, with a warning.
 
-    >>> from recordio.testing import make_video_test_example
-    >>> record = make_video_test_example(image_shape=(24, 32, 3)).SerializeToString()
-    >>> clip = VideoDecoder(stride=2, include_audio=True)(record)
-    >>> clip["frames"].shape, int(clip["label"]), clip["audio"].shape
-    ((2, 24, 32, 3), 42, (10, 256))
+    Example:
+        >>> from recordio.testing import make_video_test_example
+        >>> record = make_video_test_example(image_shape=(24, 32, 3)).SerializeToString()
+        >>> clip = VideoDecoder(stride=2, include_audio=True)(record)
+        >>> clip["frames"].shape, int(clip["label"]), clip["audio"].shape
+        ((2, 24, 32, 3), 42, (10, 256))
     """
 
     @functools.cached_property
@@ -32,26 +43,54 @@ class VideoDecoder(VideoDeclaration):
         return make_parser(self.features, self.sequence_features)
 
     def decode(self, serialized_example: bytes) -> dict[str, Any]:
-        """The fields of one record."""
-        context, lists = self._parser.one(serialized_example)
-        clip = {"frames": self._frames(lists[self.image_key]), "label": context[self.label_key]}
+        """Decode one clip.
+
+        Args:
+            serialized_example: A serialized SequenceExample.
+
+        Returns:
+            A dict with `frames` (T, H, W, 3) and, depending on the options, `label` and `audio` (steps,
+            width).
+
+        Raises:
+            ParseError: A required feature is absent or has the wrong type.
+            DecodeError: A frame is damaged, or the frames or audio steps differ in size.
+
+        Example:
+            >>> from recordio.testing import make_video_test_example
+            >>> record = make_video_test_example(image_shape=(24, 32, 3)).SerializeToString()
+            >>> VideoDecoder(num_frames=6).decode(record)["frames"].shape
+            (6, 24, 32, 3)
+        """
+        try:
+            context, lists = self._parser.one(serialized_example)
+        except ParseError as error:
+            if self.label_key is None or error.key != self.label_key:
+                raise
+            hint = "pass label_key= to name another feature, or label_key=None for clips with no label"
+            raise ParseError(f"{error.reason}; {hint}", key=error.key) from None
+        clip = {"frames": self._frames(lists[self.image_key])}
+        if self.label_key is not None:
+            clip["label"] = context[self.label_key]
         if self.include_audio:
             clip["audio"] = self._audio(lists[self.audio_key])
         return clip
 
-    def _frames(self, encoded: NDArray[np.object_]) -> NDArray[np.uint8]:
+    def _frames(self, encoded: NDArray[np.object_]) -> NDArray[Any]:
         key = self.image_key
         if not len(encoded):
             raise bad_field(key, "has no frames")
         count = self.num_frames or -(-len(encoded) // self.stride)
-        first = rgb_field(encoded[0], key)
-        if reason := limit_message("max_image_bytes", count * first.size, f"with {count:,} frames"):
+        first = rgb_field(encoded[0], key, self.image_dtype)
+        if reason := limit_message("max_image_bytes", count * first.nbytes, f"with {count:,} frames"):
             raise bad_field(key, reason)
-        frames = np.empty((count, *first.shape), np.uint8)
+        frames = np.empty((count, *first.shape), first.dtype)
         decoded = {0: first}  # A looped clip decodes each frame once.
         for index in range(count):
             number = index * self.stride % len(encoded)
-            frame = decoded[number] if number in decoded else rgb_field(encoded[number], key)
+            frame = (
+                decoded[number] if number in decoded else rgb_field(encoded[number], key, self.image_dtype)
+            )
             if frame.shape != first.shape:
                 sizes = f"frame 0 is {first.shape[:2]}, frame {number} is {frame.shape[:2]}"
                 raise bad_field(key, f"holds frames of unequal size: {sizes}")

@@ -1,4 +1,4 @@
-"""3D segmentation records of the Model Garden: an image and a label, each as raw bytes."""
+"""Decode 3D segmentation records to NumPy arrays."""
 
 from __future__ import annotations
 
@@ -8,17 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.extras import require
 from recordio.features.parsing import parse
 from recordio.tasks.declarations.volumetric import DecoderDeclaration, ParserDeclaration
-from recordio.tasks.fields import raw_field
+from recordio.tasks.fields import numpy_dtype, raw_field
 
 
 class Decoder(DecoderDeclaration):
-    """Gives a record's image and label as bytes, under their own keys; b"" for an absent one.
+    """Decoder that extracts a record's raw image and label, for `Parser` to reshape.
 
-    >>> Decoder()(rio.serialize_example({"image/encoded": b"1234"}))["image/encoded"]
-    b'1234'
+    Args:
+        image_field_key: The feature that holds the image.
+        label_field_key: The feature that holds the label.
+
+    Example:
+        >>> Decoder()(rio.serialize_example({"image/encoded": b"1234"}))["image/encoded"]
+        b'1234'
     """
 
     @functools.cached_property
@@ -26,36 +30,48 @@ class Decoder(DecoderDeclaration):
         return parse.make_parser(self.features)
 
     def decode(self, serialized_example: bytes) -> dict[str, Any]:
-        """The two fields of one record."""
+        """Extract the two features of one record.
+
+        Args:
+            serialized_example: A serialized Example.
+
+        Returns:
+            A dict from each of the two keys to its bytes, which are empty if the feature is absent.
+
+        Example:
+            >>> sorted(Decoder().decode(rio.serialize_example({"image/encoded": b"1234"})))
+            ['image/class/label', 'image/encoded']
+        """
         return dict(self._parser.one(serialized_example))
 
 
 class Parser(ParserDeclaration):
-    """Shapes what `Decoder` gives into (image, label), both of `dtype`.
+    """Parser that reshapes the output of `Decoder` into an (image, label) pair with static shapes.
 
-    The image is stored as float32 (*input_size, num_channels), the label as `label_dtype`
-    (*input_size, num_classes).
+    Args:
+        input_size: The spatial shape of the stored volumes.
+        num_classes: The size of the label's last axis.
+        num_channels: The size of the image's last axis. The image is stored as float32.
+        image_field_key: The feature that holds the image.
+        label_field_key: The feature that holds the label.
+        dtype: The dtype of both outputs: "float32", "float16" or "bfloat16".
+        label_dtype: The dtype that the label is stored as.
 
-    >>> from recordio.testing import create_3d_image_test_example
-    >>> record = create_3d_image_test_example(8, 8, 4, 1, output_serialized_example=True)
-    >>> parse = Parser([8, 8, 4], num_classes=2, num_channels=1, dtype="float16").parse_fn(is_training=True)
-    >>> image, label = parse(Decoder()(record))
-    >>> image.shape, label.shape, label.dtype.name
-    ((8, 8, 4, 1), (8, 8, 4, 2), 'float16')
+    Example:
+        >>> from recordio.testing import create_3d_image_test_example
+        >>> record = create_3d_image_test_example(8, 8, 4, 1, output_serialized_example=True)
+        >>> parser = Parser([8, 8, 4], num_classes=2, num_channels=1, dtype="float16")
+        >>> image, label = parser.parse_fn(is_training=True)(Decoder()(record))
+        >>> image.shape, label.shape, label.dtype.name
+        ((8, 8, 4, 1), (8, 8, 4, 2), 'float16')
     """
 
     def _volume(self, data: bytes, key: str, stored: str, shape: tuple[int, ...]) -> NDArray[Any]:
-        values = raw_field(data, key, _dtype(stored), shape)
+        values = raw_field(data, key, numpy_dtype(stored), shape)
         with np.errstate(all="ignore"):
-            if (
-                values.dtype.itemsize >= 4
-            ):  # TensorFlow rounds these to float32 first, and rounding twice shows.
+            # TensorFlow casts through float32, and rounding twice can change the result.
+            if values.dtype.itemsize >= 4:
                 values = values.astype(np.float32, copy=False)
-            if stored == "float64":  # It also flushes subnormal results to zero.
+            if stored == "float64":  # TensorFlow also flushes subnormal results to zero.
                 values *= np.abs(values) >= np.finfo(np.float32).tiny
-            return values.astype(_dtype(self.dtype), copy=not values.flags.writeable)
-
-
-def _dtype(name: str) -> np.dtype[Any]:
-    dtype: np.dtype[Any] = np.dtype(require("ml_dtypes", "bfloat16").bfloat16 if name == "bfloat16" else name)
-    return dtype
+            return values.astype(numpy_dtype(self.dtype), copy=not values.flags.writeable)

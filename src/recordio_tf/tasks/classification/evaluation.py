@@ -1,4 +1,4 @@
-"""ImageNet evaluation, as in Intel's reference models: JPEG records to float32 batches."""
+"""ImageNet evaluation input, as in Intel's reference models: JPEG records to float32 batches."""
 
 from __future__ import annotations
 
@@ -11,22 +11,39 @@ from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
 from recordio.tasks.declarations import classification as declared
 from recordio_tf.features.parse import parse_single_example
-from recordio_tf.graph import graph_ops
-from recordio_tf.image import central_crop, convert_image_dtype, decode_jpeg, resize
+from recordio_tf.graph import checked, graph_ops
+from recordio_tf.image import central_crop, convert_image_dtype, decode_jpeg, decode_png, resize
 from recordio_tf.records.files import check_locations, find_sources
 from recordio_tf.records.reader import listed, open_file
+from recordio_tf.tasks.fields import is_16_bit, pixel_dtype, warn_if_16_bit
 
 
 @graph_ops
 def parse_example_proto(example_serialized: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """The encoded image (b"" if absent) and the label, of shape (1,) (-1 if absent).
+    """Extract the encoded image and the label from an ImageNet record.
 
-    >>> image, label = parse_example_proto(rio.serialize_example({"image/class/label": 7}))
-    >>> image.numpy(), label.numpy().tolist()
-    (b'', [7])
+    Args:
+        example_serialized: A serialized Example.
+
+    Returns:
+        The encoded image (empty if absent), and the int32 label of shape (1,) (-1 if absent).
+
+    Example:
+        >>> image, label = parse_example_proto(rio.serialize_example({"image/class/label": 7}))
+        >>> image.numpy(), label.numpy().tolist()
+        (b'', [7])
     """
     parsed = parse_single_example(example_serialized, declared.FEATURES)
     return parsed[keys.KEY_ENCODED_IMAGE], tf.cast(parsed[keys.KEY_CLASS_LABEL], tf.int32)
+
+
+def offset_label(label: tf.Tensor, label_offset: int, key: str) -> tf.Tensor:
+    """Add `label_offset` to the label stored in feature `key`, unless the record has none."""
+    if not label_offset:
+        return label
+    is_absent, shifted = label == declared.ABSENT_LABEL, label + label_offset
+    message = f"{key} is", label, declared.negative_label_message(label_offset)
+    return checked(tf.where(is_absent, label, shifted), tf.reduce_all(is_absent | (shifted >= 0)), *message)
 
 
 @graph_ops
@@ -38,13 +55,26 @@ def eval_image(
     central_fraction: float | None = declared.CENTRAL_FRACTION,
     scope: str | None = None,
 ) -> tf.Tensor:
-    """An (H, W, C) image as a model takes it. `scope` names the operations.
+    """Crop and resize one image for evaluation.
 
-    "crop" resizes the short side to 256 and takes the middle; values keep their range. "bilinear" takes the
-    middle `central_fraction`, resizes that, and gives values in -1..1.
+    Args:
+        image: Pixels of shape (H, W, C).
+        height: The output height. With "bilinear", None skips the resize.
+        width: The output width. With "bilinear", None skips the resize.
+        resize_method: "crop" resizes the short side to 256 and takes the centre, keeping the range of the
+            values. "bilinear" takes the centre, resizes it, and scales the values to -1..1.
+        central_fraction: The fraction of each side that "bilinear" keeps, or None for all of it.
+        scope: A name scope for the ops.
 
-    >>> eval_image(np.full((375, 500, 3), 255, np.uint8), 224, 224, "bilinear").shape.as_list()
-    [224, 224, 3]
+    Returns:
+        A float32 image of shape (height, width, C).
+
+    Raises:
+        ValueError: The method is unknown, or `image` does not have three dimensions.
+
+    Example:
+        >>> eval_image(np.full((375, 500, 3), 255, np.uint8), 224, 224, "bilinear").shape.as_list()
+        [224, 224, 3]
     """
     declared.check_eval_options(height, width, resize_method)
     pixels = tf.convert_to_tensor(image)
@@ -53,7 +83,7 @@ def eval_image(
     with tf.name_scope(scope or "eval_image"):
         if height and width and resize_method == "crop":
             return _crop(pixels, height, width)
-        if central_fraction:  # First, so that fewer pixels are converted.
+        if central_fraction:  # Crop first, so that fewer pixels are converted.
             pixels = central_crop(pixels, central_fraction)
         pixels = convert_image_dtype(pixels, tf.float32)
         return ((resize(pixels, (height, width)) if height and width else pixels) - 0.5) * 2
@@ -62,7 +92,7 @@ def eval_image(
 def _crop(image: tf.Tensor, height: int, width: int) -> tf.Tensor:
     sides = tf.shape(image)[:2]
     size = declared.SHORT_SIDE * sides // tf.reduce_min(sides)
-    # Unlike indexing, `tf.slice` refuses a window that does not fit.
+    # Unlike indexing, `tf.slice` rejects a window that does not fit.
     window = tf.slice(
         resize(image, size), tf.pad((size - [height, width]) // 2, [[0, 1]]), [height, width, -1]
     )
@@ -71,26 +101,67 @@ def _crop(image: tf.Tensor, height: int, width: int) -> tf.Tensor:
 
 
 class RecordInputImagePreprocessor(declared.PreprocessorDeclaration):
-    """Decodes ImageNet records for evaluation, one at a time or in batches.
+    """Decoder of ImageNet records for evaluation, one at a time or in batches.
 
-    `label_offset` is added to each stored label: -1 suits a model of 1,000 classes rather than 1,001.
+    Calling the preprocessor is the same as calling `parse_and_preprocess`.
 
-    >>> from recordio.testing import create_classification_example, dump_to_tfrecord
-    >>> dump_to_tfrecord("validation-00000-of-00001", [create_classification_example(30, 40)] * 3)
-    >>> preprocessor = RecordInputImagePreprocessor(224, 224, batch_size=2, num_cores=2)
-    >>> [images.shape.as_list() for images, labels in preprocessor.minibatch(".", "validation")]
-    [[2, 224, 224, 3], [1, 224, 224, 3]]
+    Args:
+        height: The output height.
+        width: The output width.
+        batch_size: The number of images in each batch of `minibatch`.
+        num_cores: The number of files that `minibatch` interleaves.
+        resize_method: "bilinear" or "crop"; see `eval_image`.
+        label_offset: Added to each stored label. -1 suits a model with 1,000 classes instead of 1,001. A
+            label that would become negative is an error.
+        image_dtype: "uint16" uses all the bits of a 16-bit PNG; the output range stays the same. "uint8" uses
+            the high byte. None does that too, with a warning.
+
+    Example:
+        >>> from recordio.testing import create_classification_example, dump_to_tfrecord
+        >>> dump_to_tfrecord("validation-00000-of-00001", [create_classification_example(30, 40)] * 3)
+        >>> preprocessor = RecordInputImagePreprocessor(224, 224, batch_size=2, num_cores=2)
+        >>> [images.shape.as_list() for images, labels in preprocessor.minibatch(".", "validation")]
+        [[2, 224, 224, 3], [1, 224, 224, 3]]
     """
 
     @graph_ops
     def parse_and_preprocess(self, value: Any) -> tuple[tf.Tensor, tf.Tensor]:
-        """The image, (height, width, 3), and the label, (1,), of one record."""
+        """Decode and preprocess one record.
+
+        Args:
+            value: A serialized Example.
+
+        Returns:
+            The float32 image, (height, width, 3), and the int32 label, (1,).
+
+        Raises:
+            tf.errors.InvalidArgumentError: The image is damaged, or `label_offset` would make the label
+            negative.
+
+        Example:
+            >>> from recordio.testing import create_classification_example
+            >>> preprocessor = RecordInputImagePreprocessor(224, 224, batch_size=1, num_cores=1)
+            >>> image, label = preprocessor.parse_and_preprocess(create_classification_example(30, 40))
+            >>> tuple(image.shape)
+            (224, 224, 3)
+        """
         encoded, label = parse_example_proto(value)
-        image = decode_jpeg(encoded, **declared.JPEG_OPTIONS)
-        image = tf.ensure_shape(image, [None, None, 3])  # A WebP has a fourth axis.
-        if self.label_offset:
-            label = tf.where(label == declared.ABSENT_LABEL, label, label + self.label_offset)
-        return eval_image(image, self.height, self.width, self.resize_method), label
+        encoded = warn_if_16_bit(encoded, keys.KEY_ENCODED_IMAGE, self.image_dtype)
+
+        def preprocess(image: tf.Tensor) -> tf.Tensor:
+            image = tf.ensure_shape(image, [None, None, 3])  # Rejects a WebP, which has a fourth axis.
+            return eval_image(image, self.height, self.width, self.resize_method)
+
+        def from_8_bits() -> tf.Tensor:
+            return preprocess(decode_jpeg(encoded, **declared.JPEG_OPTIONS))
+
+        def from_16_bits() -> tf.Tensor:
+            image = tf.cast(decode_png(encoded, 3, tf.uint16), tf.float32)
+            return preprocess(image * declared.UINT16_SCALES[self.resize_method])
+
+        keeps_16_bits = pixel_dtype(self.image_dtype) == tf.uint16
+        image = tf.cond(is_16_bit(encoded), from_16_bits, from_8_bits) if keeps_16_bits else from_8_bits()
+        return image, offset_label(label, self.label_offset, keys.KEY_CLASS_LABEL)
 
     def minibatch(
         self,
@@ -100,10 +171,28 @@ class RecordInputImagePreprocessor(declared.PreprocessorDeclaration):
         *,
         storage_options: StorageOptions = None,
     ) -> tf.data.Dataset:
-        """Batches of (images, labels) from the files `<subset>-*-of-*` in a folder; the last may be short.
+        """Read a split as batches, in a fixed order: five records at a time from each of `num_cores` files.
 
-        `dataset` may also be an object with a method `tf_record_pattern(subset)`. The order is fixed: five
-        records at a time from each of `num_cores` files. `cache_data` repeats the first record for ever.
+        Args:
+            dataset: A folder with files named `<subset>-*-of-*`, or an object whose method
+                `tf_record_pattern(subset)` returns a glob.
+            subset: The name of the split, such as "validation".
+            cache_data: Whether to repeat the first record forever, to time a model without I/O.
+            storage_options: Must be None or empty: TensorFlow opens the files itself.
+
+        Returns:
+            A dataset of (images, labels), with shapes (B, height, width, 3) and (B,). The last batch may be
+            smaller.
+
+        Raises:
+            ValueError: No file matches.
+
+        Example:
+            >>> from recordio.testing import create_classification_example, dump_to_tfrecord
+            >>> dump_to_tfrecord("test-00000-of-00001", [create_classification_example(30, 40)] * 3)
+            >>> preprocessor = RecordInputImagePreprocessor(32, 32, batch_size=2, num_cores=1)
+            >>> [len(labels) for images, labels in preprocessor.minibatch(".", "test")]
+            [2, 1]
         """
         check_locations([dataset], storage_options)
         records = listed(find_sources(declared.find_files(dataset, subset))).interleave(

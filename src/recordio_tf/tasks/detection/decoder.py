@@ -1,4 +1,4 @@
-"""Object detection records, as the Model Garden and the Object Detection API write them."""
+"""Decode object detection records with graph ops."""
 
 from __future__ import annotations
 
@@ -8,33 +8,72 @@ from typing import Any
 import tensorflow as tf
 
 from recordio.tasks import keys
-from recordio.tasks.declarations.detection import BOX_KEYS, SOURCE_ID_BUCKETS, DetectionDeclaration
+from recordio.tasks.declarations.detection import (
+    BOX_KEYS,
+    SOURCE_ID_BUCKETS,
+    DetectionDeclaration,
+    no_classes_message,
+)
 from recordio_tf.features.parse import parse_single_example
 from recordio_tf.graph import checked, graph_ops
-from recordio_tf.tasks.fields import rgb_field, stacked
+from recordio_tf.tasks.fields import is_16_bit, pixel_dtype, rgb_field, stacked, warn_if_16_bit, warned
 
 
 class TfExampleDecoder(DetectionDeclaration):
-    """Decodes a record to its image, boxes, classes and, with `include_mask`, instance masks.
+    """Decoder of detection records into an image, boxes, classes and, optionally, instance masks.
 
-    `label_map`, a mapping or the path of a `.pbtxt` file, takes the classes from their stored names.
+    Args:
+        include_mask: Whether to decode the instance masks.
+        regenerate_source_id: Whether to use a hash of the image as `source_id` even if the record has an id.
+        mask_binarize_threshold: If set, masks are 1 where the stored value is above it, and 0 elsewhere.
+        attribute_names: Names of integer features under `image/object/attribute/` to decode.
+        label_map: A mapping between class names and ids, or the path of a `.pbtxt` file. If set, classes come
+            from `image/object/class/text`.
+        label_key: The feature that holds the class ids, or None if the boxes have no classes.
+        image_dtype: "uint16" keeps all the bits of a 16-bit PNG, and scales 8-bit images to the same range.
+            "uint8" keeps the high byte. None does that too, with a warning.
+        mask_dtype: The same choice for 16-bit masks. 8-bit masks are never scaled.
+        storage_options: Passed to fsspec if `label_map` is a URL.
 
-    >>> from recordio.testing import create_detection_test_example
-    >>> record = create_detection_test_example(48, 64, 3, num_instances=2, output_serialized_example=True)
-    >>> TfExampleDecoder(include_mask=True)(record)["groundtruth_instance_masks"].shape.as_list()
-    [2, 48, 64]
+    Example:
+        >>> from recordio.testing import create_detection_test_example
+        >>> record = create_detection_test_example(48, 64, 3, num_instances=2, output_serialized_example=True)
+        >>> TfExampleDecoder(include_mask=True)(record)["groundtruth_instance_masks"].shape.as_list()
+        [2, 48, 64]
     """
 
     @graph_ops
     def decode(self, serialized_example: Any) -> dict[str, Any]:
-        """The fields of one record."""
+        """Decode one record. Warns if it has boxes but no classes.
+
+        Args:
+            serialized_example: A serialized Example.
+
+        Returns:
+            A dict with `image`, `source_id`, `height`, `width` and the `groundtruth_` fields, which have one
+            row per object. Boxes are (ymin, xmin, ymax, xmax), as fractions of the image.
+
+        Raises:
+            tf.errors.InvalidArgumentError: A required feature is absent or has the wrong type, or an image or
+            mask is damaged, or the box coordinate lists differ in length.
+
+        Example:
+            >>> from recordio.testing import create_detection_test_example
+            >>> record = create_detection_test_example(48, 64, 3, num_instances=5).SerializeToString()
+            >>> tuple(TfExampleDecoder().decode(record)["groundtruth_boxes"].shape)
+            (5, 4)
+        """
         parsed = parse_single_example(serialized_example, self.features)
-        image = rgb_field(parsed[keys.KEY_ENCODED_IMAGE])
+        image = rgb_field(parsed[keys.KEY_ENCODED_IMAGE], keys.KEY_ENCODED_IMAGE, self.image_dtype)
         stored = tf.stack([parsed[keys.KEY_IMAGE_HEIGHT], parsed[keys.KEY_IMAGE_WIDTH]])
         size = tf.where(tf.reduce_any(stored == -1), tf.shape(image, tf.int64)[:2], stored)
         height, width = tf.unstack(size, 2)
         boxes = tf.stack([parsed[key] for key in BOX_KEYS], 1, name="box_coordinate_lists")
         classes = self._classes(parsed)
+        if self.label_key is not None:
+            remedy = "If they are stored as text, pass label_map=; if under another key, pass label_key=."
+            is_missing = (tf.size(boxes) > 0) & (tf.size(classes) == 0)
+            classes = warned(classes, is_missing, no_classes_message(self.label_key, remedy))
         is_crowd = tf.cast(parsed[keys.KEY_OBJECT_IS_CROWD], tf.bool)
         sample = {
             "source_id": _source_id(parsed),
@@ -58,11 +97,11 @@ class TfExampleDecoder(DetectionDeclaration):
         return sample
 
     def _classes(self, parsed: Mapping[str, Any]) -> tf.Tensor:
-        labels = parsed[keys.KEY_OBJECT_LABEL]
+        labels = tf.zeros([0], tf.int64) if self.label_key is None else parsed[self.label_key]
         if self.class_ids is None:
             return labels
-        # A comparison with constants, since a lookup table is a resource that would have to be initialised,
-        # kept alive and sent to every worker.
+        # Compare with constants. A lookup table is a resource that would have to be initialised, kept alive
+        # and sent to every worker.
         texts = parsed[keys.KEY_OBJECT_TEXT]
         matches = texts[:, None] == tf.constant(list(self.class_ids))
         unknown = tf.boolean_mask(texts, ~tf.reduce_any(matches, 1))
@@ -70,9 +109,17 @@ class TfExampleDecoder(DetectionDeclaration):
         message = f"{keys.KEY_OBJECT_TEXT} holds classes that are not in the label map:"
         return _or_else(checked(ids, tf.size(unknown) == 0, message, unknown), lambda: labels)
 
+    @graph_ops
+    def _mask(self, png: tf.Tensor) -> tf.Tensor:
+        png = warn_if_16_bit(png, keys.KEY_OBJECT_MASK, self.mask_dtype, "mask_dtype")
+        mask = tf.squeeze(tf.io.decode_png(png, 1, pixel_dtype(self.mask_dtype)), -1)
+        if mask.dtype == tf.uint8:
+            return mask
+        # TensorFlow widens an 8-bit value by repeating its byte. Undo that.
+        return tf.bitwise.right_shift(mask, tf.cast(tf.where(is_16_bit(png), 0, 8), tf.uint16))
+
     def _masks(self, pngs: tf.Tensor) -> tf.Tensor:
-        decode = graph_ops(lambda png: tf.squeeze(tf.io.decode_png(png, 1), -1))
-        masks = tf.cast(stacked(decode, pngs, [None, None]), tf.float32)
+        masks = tf.cast(stacked(self._mask, pngs, [None, None], self.mask_dtype), tf.float32)
         if self.mask_binarize_threshold is None:
             return masks
         return tf.cast(masks > float(self.mask_binarize_threshold), tf.float32)
@@ -91,5 +138,5 @@ def _source_id(parsed: Mapping[str, Any]) -> tf.Tensor:
 
 
 def _areas(boxes: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    # Reductions, because the graph optimiser regroups a chain of products, which shows in the last bit.
+    # Use reductions, because the graph optimiser regroups a chain of products, which changes the last bit.
     return tf.reduce_prod(boxes[:, 2:] - boxes[:, :2], 1) * tf.reduce_prod(tf.cast(size, tf.float32))

@@ -1,4 +1,4 @@
-"""Static shapes for detection samples, by the arithmetic that `recordio.tasks.detection.padding` states."""
+"""Static shapes for detection samples. `recordio.tasks.detection.padding` describes the arithmetic."""
 
 from __future__ import annotations
 
@@ -20,15 +20,28 @@ def pad(
     *,
     on_overflow: Literal["raise", "truncate"] = "raise",
 ) -> dict[str, Any]:
-    """A decoded detection sample with fully static shapes, for accelerators.
+    """Give a decoded detection sample static shapes, for accelerators.
 
-    The image becomes float32 in 0..255, fitted into the top left of `image_size`; boxes and masks follow it.
-    Fields with a row for each object get `max_instances` rows, of which `num_instances` are real. Strings
-    are dropped. Too many objects are an error, unless `on_overflow="truncate"` keeps the first.
+    Args:
+        sample: The output of `TfExampleDecoder`.
+        image_size: The output's (height, width), or one integer for a square.
+        max_instances: The number of rows of each per-object field.
+        on_overflow: What to do with more objects than that: "raise", or "truncate" to keep the first ones.
 
-    >>> sample = {"image": np.zeros((5, 10, 3), np.uint8), "groundtruth_boxes": np.float32([[0, 0, 1, 1]])}
-    >>> pad(sample, (20, 20), 2)["groundtruth_boxes"].numpy().tolist()
-    [[0.0, 0.0, 0.5, 1.0], [0.0, 0.0, 0.0, 0.0]]
+    Returns:
+        The sample without its strings. The image is float32 in its original range, resized to fit the top
+        left of `image_size`, and the boxes and masks are aligned with it. `num_instances` counts the rows
+        that are not padding. `height`, `width` and `groundtruth_area` still describe the stored image, for
+        evaluation.
+
+    Raises:
+        tf.errors.InvalidArgumentError: There are too many objects, or a field does not have one row per box.
+        ValueError: The sample is already padded.
+
+    Example:
+        >>> sample = {"image": np.zeros((5, 10, 3)), "groundtruth_boxes": np.float32([[0, 0, 1, 1]])}
+        >>> pad(sample, (20, 20), 2)["groundtruth_boxes"].numpy().tolist()
+        [[0.0, 0.0, 0.5, 1.0], [0.0, 0.0, 0.0, 0.0]]
     """
     height, width, max_instances = pad_options(image_size, max_instances, on_overflow)
     if "num_instances" in sample:
@@ -48,7 +61,7 @@ def pad(
     padded["image"] = _filled(resize(image, fitted), (height, width), 0)
 
     def rows(key: str, values: tf.Tensor) -> tf.Tensor:
-        # Padding would hide a list that does not line up with the boxes. An absent one is all padding.
+        # Reject a field without one row per box, since padding would hide that. An absent field is allowed.
         found = tf.shape(values)[0]
         message = f"{key} has this many rows:", found, "; expected one for each box:", count
         kept = checked(values, (found == 0) | (found == count), *message)[:max_instances]
@@ -76,10 +89,10 @@ def _resized(masks: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 
 
 def _filled(values: tf.Tensor, sizes: tuple[int, ...], padding: Any) -> tf.Tensor:
-    """`values` with its first axes padded at their ends to `sizes`."""
+    """Pad the end of each leading axis of `values` to `sizes`."""
     shape, rest = tf.shape(values), values.shape[len(sizes) :].as_list()
-    spare = [[0, size - shape[axis]] for axis, size in enumerate(sizes)] + [[0, 0]] * len(rest)
-    filled = tf.pad(values, spare, constant_values=tf.cast(padding, values.dtype))
+    paddings = [[0, size - shape[axis]] for axis, size in enumerate(sizes)] + [[0, 0]] * len(rest)
+    filled = tf.pad(values, paddings, constant_values=tf.cast(padding, values.dtype))
     filled.set_shape([*sizes, *rest])
     return filled
 

@@ -1,4 +1,4 @@
-"""DeepLab2's segmentation records: semantic and panoptic labels, video frames and depth."""
+"""Decode DeepLab2's segmentation records with graph ops."""
 
 from __future__ import annotations
 
@@ -10,36 +10,68 @@ from recordio.tasks import keys
 from recordio.tasks.declarations.segmentation import FALLBACK_NAME_FEATURES, SegmentationDeclaration
 from recordio_tf.features.parse import parse_single_example
 from recordio_tf.graph import checked, graph_ops
-from recordio_tf.image import decode_label, png_chunks
-from recordio_tf.tasks.fields import raw_field, rgb_field
+from recordio_tf.image import decode_label
+from recordio_tf.tasks.fields import is_16_bit, raw_field, rgb_field
 
 
 class SegmentationDecoder(SegmentationDeclaration):
-    """Decodes a record to its image and label and, as asked, a neighbouring frame's, and depth.
+    """Decoder of segmentation records into an image, its label, and optionally more frames and depth.
 
-    Panoptic labels are raw int32. Others are images, read by `decode_label` with `dtype` and `palette`.
+    Args:
+        is_panoptic_dataset: Whether labels are stored as raw int32. Otherwise they are images.
+        is_video_dataset: Whether to require the video ids and return `sequence`.
+        is_depth_dataset: Whether to decode `depth`, as int32.
+        use_two_frames: Whether to decode `prev_image` and `prev_label`.
+        use_next_frame: Whether to decode `next_image` and `next_label`.
+        decode_groundtruth_label: If false, `label` is None and no other label or depth is decoded.
+        dtype: The dtype of image labels: uint8, or uint16 for 16-bit PNGs.
+        palette: What a label with a colour palette gives: its "indices", or the "luminance" of each colour.
+        label_channel: For colour labels that hold the classes in one channel, the index of that channel.
+        image_dtype: "uint16" keeps all the bits of a 16-bit PNG, and scales 8-bit images to the same range.
+            "uint8" keeps the high byte. None does that too, with a warning.
 
-    >>> from recordio.tasks.segmentation import create_tfexample
-    >>> image = rio.image.encode_image(np.zeros((2, 2, 3), np.uint8), "png")
-    >>> example = create_tfexample(image, "png", "a", np.int32([0, 1, 2, 7000]).tobytes(), "raw")
-    >>> SegmentationDecoder()(example.SerializeToString())["label"][..., 0].numpy().tolist()
-    [[0, 1], [2, 7000]]
+    Example:
+        >>> from recordio.tasks.segmentation import create_tfexample
+        >>> image = rio.image.encode_image(np.zeros((2, 2, 3), np.uint8), "png")
+        >>> example = create_tfexample(image, "png", "a", np.int32([0, 1, 2, 7000]).tobytes(), "raw")
+        >>> SegmentationDecoder()(example.SerializeToString())["label"][..., 0].numpy().tolist()
+        [[0, 1], [2, 7000]]
     """
 
     @graph_ops
     def decode(self, serialized_example: Any) -> dict[str, Any]:
-        """The fields of one record."""
+        """Decode one record.
+
+        Args:
+            serialized_example: A serialized Example.
+
+        Returns:
+            A dict with `image` (H, W, 3), `label` (H, W, 1), `image_name`, `height`, `width`, and the fields
+            that the options add.
+
+        Raises:
+            tf.errors.InvalidArgumentError: A required feature is absent or has the wrong type, or an image or
+            label is damaged, or a raw label has the wrong size.
+
+        Example:
+            >>> from recordio.testing import create_segmentation_test_example
+            >>> record = create_segmentation_test_example(48, 64, 3).SerializeToString()
+            >>> tuple(SegmentationDecoder(is_panoptic_dataset=False).decode(record)["label"].shape)
+            (48, 64, 1)
+        """
         parsed = parse_single_example(serialized_example, self.features)
         height, width = parsed[keys.KEY_IMAGE_HEIGHT], parsed[keys.KEY_IMAGE_WIDTH]
         shape = (height, width, 1)
-        sample = {name: rgb_field(parsed[key]) for name, key in self.image_keys.items()}
+        sample = {
+            name: rgb_field(parsed[key], key, self.image_dtype) for name, key in self.image_keys.items()
+        }
         sample["image_name"] = _name(parsed[keys.KEY_IMAGE_FILENAME], serialized_example)
         sample.update(height=tf.cast(height, tf.int32), width=tf.cast(width, tf.int32), label=None)
         for name, key in self.label_keys.items():
             if self.is_panoptic_dataset:
                 sample[name] = raw_field(parsed[key], key, tf.int32, shape)
             else:
-                sample[name] = decode_label(parsed[key], self.dtype, self.palette)
+                sample[name] = decode_label(parsed[key], self.dtype, self.palette, channel=self.label_channel)
         if self.is_video_dataset:
             sample["sequence"] = parsed[keys.KEY_SEQUENCE_ID]
         if self.decode_depth:
@@ -49,12 +81,11 @@ class SegmentationDecoder(SegmentationDeclaration):
 
 def _name(filenames: tf.Tensor, record: Any) -> tf.Tensor:
     count = tf.size(filenames)
+    message = f"{keys.KEY_IMAGE_FILENAME} must have one value:"
     return tf.cond(
         count == 0,
         lambda: parse_single_example(record, FALLBACK_NAME_FEATURES)[keys.KEY_SOURCE_ID],
-        lambda: checked(filenames, count == 1, f"{keys.KEY_IMAGE_FILENAME} must have one value:", filenames)[
-            0
-        ],
+        lambda: checked(filenames, count == 1, message, filenames)[0],
     )
 
 
@@ -64,7 +95,7 @@ def _depth(data: tf.Tensor, stored: tf.Tensor, shape: tuple[Any, ...]) -> tf.Ten
     def from_png() -> tf.Tensor:
         png = checked(data, stored == b"png", f"{keys.KEY_DEPTH_FORMAT} must be png or raw, not", stored)
         return tf.cond(
-            png_chunks.read_header(png)[0] == 16,
+            is_16_bit(png),
             lambda: tf.cast(tf.io.decode_png(png, 1, tf.uint16), tf.int32),
             lambda: tf.cast(decode_label(png), tf.int32),
         )

@@ -1,0 +1,105 @@
+"""Decoders warn or raise wherever their output would not be what the record stores."""
+
+import numpy as np
+import pytest
+
+import recordio as rio
+from recordio import testing
+from recordio.tasks.classification import RecordInputImagePreprocessor, eval_image
+from recordio.tasks.detection import TfExampleDecoder
+from recordio.tasks.segmentation import SegmentationDecoder
+from recordio.tasks.video import VideoDecoder
+from tests.tasks.samples import assert_same, detection_record, encode, imagenet_record, noise
+
+DEEP = noise(6, 16).view(np.uint16)
+DEEP_PNG = rio.image.encode_image(DEEP, "png")
+DEEP_RGB = np.repeat(DEEP[..., None], 3, axis=2)
+LABEL, TEXT, MASK = "image/object/class/label", "image/object/class/text", "image/object/mask"
+
+
+def segmentation_record(image, label):
+    values = {"encoded": image, "format": b"png", "height": 6, "width": 8, "channels": 3, "filename": b"a"}
+    values["segmentation/class/encoded"] = label
+    return rio.serialize_example({f"image/{key}": value for key, value in values.items()})
+
+
+def clip_record(frame):
+    testing.put_bytes_list_to_feature(clip := rio.SequenceExample(), frame)
+    return clip.SerializeToString()
+
+
+DECODE_DEEP = {
+    "detection": lambda **o: TfExampleDecoder(**o)(detection_record({"image/encoded": DEEP_PNG}))["image"],
+    "segmentation": lambda **o: SegmentationDecoder(False, **o)(
+        segmentation_record(DEEP_PNG, encode(noise(6, 8)))
+    )["image"],
+    "video": lambda **o: VideoDecoder(label_key=None, **o)(clip_record(DEEP_PNG))["frames"][1],
+}
+
+
+@pytest.mark.parametrize("task", DECODE_DEEP)
+def test_a_16_bit_image_is_kept_or_cut_with_a_warning(task):
+    decode, high_bytes = DECODE_DEEP[task], (DEEP_RGB >> 8).astype(np.uint8)
+    with pytest.warns(rio.RecordWarning, match='"image/encoded" holds a 16-bit PNG.*image_dtype="uint16"'):
+        assert_same(decode(), high_bytes)
+    assert_same(decode(image_dtype="uint8"), high_bytes)
+    assert_same(decode(image_dtype=np.uint16), DEEP_RGB)
+    with pytest.raises(ValueError, match="image_dtype"):
+        decode(image_dtype="float32")
+
+
+def test_imagenet_evaluation_can_use_all_16_bits():
+    record = rio.serialize_example({"image/encoded": DEEP_PNG})
+    with pytest.warns(rio.RecordWarning, match="16-bit"):
+        RecordInputImagePreprocessor(6, 8, 1, 1)(record)
+    image, _ = RecordInputImagePreprocessor(6, 8, 1, 1, image_dtype="uint16")(record)
+    assert_same(image, eval_image(DEEP_RGB, 6, 8, "bilinear"))
+    image, _ = RecordInputImagePreprocessor(6, 8, 1, 1, "crop", image_dtype="uint16")(record)
+    np.testing.assert_allclose(image * 257, eval_image(DEEP_RGB, 6, 8, "crop"), rtol=1e-5)
+
+
+def test_16_bit_masks_are_kept_or_cut_with_a_warning():
+    record = detection_record({MASK: [DEEP_PNG, encode(noise(6, 8))]}, count=2)
+    with pytest.warns(rio.RecordWarning, match='mask_dtype="uint16"'):
+        TfExampleDecoder(True)(record)
+    stored = np.float32([DEEP, noise(6, 8)])
+    assert_same(TfExampleDecoder(True, mask_dtype="uint16")(record)["groundtruth_instance_masks"], stored)
+    sample = TfExampleDecoder(True, mask_binarize_threshold=300, mask_dtype="uint16")(record)
+    assert_same(sample["groundtruth_instance_masks"], (stored > 300).astype(np.float32))
+
+
+@pytest.mark.parametrize(
+    ("stored", "advice", "remedy"),
+    [
+        ({TEXT: [b"cat"] * 3}, "stored as text.*label_map=", {"label_map": {"cat": 4}}),
+        ({"objects/label": [4] * 3}, "label_key='objects/label'", {"label_key": "objects/label"}),
+        ({"ids": [4] * 3}, "pass it as label_key=", {"label_key": "ids"}),
+    ],
+)
+def test_boxes_without_classes_name_the_cause_and_the_remedy(stored, advice, remedy):
+    record = detection_record({LABEL: None, **stored})
+    with pytest.warns(rio.RecordWarning, match=f"boxes but no .{LABEL}.*{advice}"):
+        assert not len(TfExampleDecoder()(record)["groundtruth_classes"])
+    assert TfExampleDecoder(**remedy)(record)["groundtruth_classes"].tolist() == [4, 4, 4]
+    assert_same(TfExampleDecoder(label_key=None)(record)["groundtruth_classes"], np.int64([]))
+
+
+def test_label_offset_cannot_make_a_label_negative():
+    preprocessor = RecordInputImagePreprocessor(8, 8, 1, 1, label_offset=-1)
+    assert preprocessor(imagenet_record(1))[1].tolist() == [0]
+    with pytest.raises(rio.DecodeError, match="is 0, which label_offset=-1 would make negative") as caught:
+        preprocessor(imagenet_record(0))
+    assert caught.value.key == "image/class/label"
+
+
+def test_classes_can_come_from_one_channel_of_the_label():
+    label = noise(6, 8, 3)
+    sample = SegmentationDecoder(False, label_channel=0)(segmentation_record(encode(label), encode(label)))
+    assert_same(sample["label"], label[..., :1])
+
+
+def test_a_clip_without_a_label_names_the_remedy():
+    record = clip_record(encode(noise(6, 8)))
+    with pytest.raises(rio.ParseError, match="label_key=None"):
+        VideoDecoder()(record)
+    assert list(VideoDecoder(label_key=None)(record)) == ["frames"]
