@@ -98,8 +98,9 @@ def test_classes_can_come_from_one_channel_of_the_label():
     assert_same(sample["label"], label[..., :1])
 
 
-def test_a_clip_without_a_label_names_the_remedy():
+def test_a_clip_needs_no_label():
     record = clip_record(encode(noise(6, 8)))
-    with pytest.raises(rio.ParseError, match="label_key=None"):
-        VideoDecoder()(record)
+    assert VideoDecoder()(record)["label"] == -1
+    with pytest.raises(rio.ParseError, match="mistyped"):
+        VideoDecoder(label_key="mistyped")(record)
     assert list(VideoDecoder(label_key=None)(record)) == ["frames"]

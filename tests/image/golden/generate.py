@@ -11,9 +11,7 @@ import tensorflow as tf
 
 from tests.image.catalogue import catalogue, cropped, digest, resized
 
-CROPPED = [
-    f"jpeg-{name}" for name in ("444", "422", "420", "440", "mixed", "grey", "ycck-420", "progressive")
-]
+CROPPED = [f"jpeg-{n}" for n in ("444", "422", "420", "440", "mixed", "grey", "ycck-420", "progressive")]
 
 if __name__ == "__main__":
     folder, files = Path(__file__).parent, catalogue()

@@ -21,7 +21,7 @@ CASES = {
         lambda t: t.segmentation.SegmentationDecoder(False, label_channel=1, **DEEP),
         lambda png: segmentation_record(png, PLAIN_PNG),
     ),
-    "video": (lambda t: t.video.VideoDecoder(label_key=None, **DEEP), clip_record),
+    "video": (lambda t: t.video.VideoDecoder(**DEEP), clip_record),
     **{
         method: (
             lambda t, m=method: t.classification.RecordInputImagePreprocessor(5, 7, 1, 1, m, **DEEP),

@@ -10,6 +10,7 @@ from recordio.features.specs import FixedLenFeature, FixedLenSequenceFeature, Va
 from recordio.tasks import keys
 from recordio.tasks.base import Decoder
 from recordio.tasks.declarations.bit_depth import check_pixel_dtype
+from recordio.tasks.declarations.classification import ABSENT_LABEL
 
 
 class VideoDeclaration(Decoder):
@@ -40,7 +41,9 @@ class VideoDeclaration(Decoder):
         self.audio_key = audio_key
         self.image_dtype = check_pixel_dtype("image_dtype", image_dtype)
 
-        label = VarLenFeature("int64") if is_multilabel else FixedLenFeature((), "int64")
+        # A key that the caller names is required, so that a typo cannot pass for unlabelled clips.
+        default = ABSENT_LABEL if label_key == keys.KEY_CLIP_LABEL else None
+        label = VarLenFeature("int64") if is_multilabel else FixedLenFeature((), "int64", default)
         self.features: dict[str, Any] = {} if label_key is None else {label_key: label}
         self.sequence_features: dict[str, Any] = {image_key: FixedLenSequenceFeature((), bytes)}
         if include_audio:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.errors import ParseError
 from recordio.features.parsing.parse import Parser, make_parser
 from recordio.limit import limit_message
 from recordio.tasks.declarations.video import VideoDeclaration
@@ -25,7 +24,8 @@ class VideoDecoder(VideoDeclaration):
         include_audio: Whether to decode the audio features.
         is_multilabel: Whether the label is a vector of any length instead of one integer.
         image_key: The feature list with one encoded image per step.
-        label_key: The context feature with the label, or None for clips that have no label.
+        label_key: The context feature with the label. A clip without the default feature has the label -1;
+            any other feature is required. None leaves `label` out.
         audio_key: The feature list with one vector of floats per step.
         image_dtype: "uint16" keeps all the bits of a 16-bit PNG, and scales 8-bit images to the same range.
             "uint8" keeps the high byte. None does that too, with a warning.
@@ -62,13 +62,7 @@ class VideoDecoder(VideoDeclaration):
             >>> VideoDecoder(num_frames=6).decode(record)["frames"].shape
             (6, 24, 32, 3)
         """
-        try:
-            context, lists = self._parser.one(serialized_example)
-        except ParseError as error:
-            if self.label_key is None or error.key != self.label_key:
-                raise
-            hint = "pass label_key= to name another feature, or label_key=None for clips with no label"
-            raise ParseError(f"{error.reason}; {hint}", key=error.key) from None
+        context, lists = self._parser.one(serialized_example)
         clip = {"frames": self._frames(lists[self.image_key])}
         if self.label_key is not None:
             clip["label"] = context[self.label_key]

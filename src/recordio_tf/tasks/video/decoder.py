@@ -24,7 +24,8 @@ class VideoDecoder(VideoDeclaration):
         include_audio: Whether to decode the audio features.
         is_multilabel: Whether the label is a vector of any length instead of one integer.
         image_key: The feature list with one encoded image per step.
-        label_key: The context feature with the label, or None for clips that have no label.
+        label_key: The context feature with the label. A clip without the default feature has the label -1;
+            any other feature is required. None leaves `label` out.
         audio_key: The feature list with one vector of floats per step.
         image_dtype: "uint16" keeps all the bits of a 16-bit PNG, and scales 8-bit images to the same range.
             "uint8" keeps the high byte. None does that too, with a warning.
