@@ -14,7 +14,7 @@ from recordio.storage.files import Files
 from recordio.storage.stores import StorageOptions, StrPath
 from recordio_tf.features.parse import Parser
 from recordio_tf.graph import checked, graph_ops
-from recordio_tf.pipeline.order import Order
+from recordio_tf.pipeline.epoch_order import Order
 from recordio_tf.pipeline.stages import Stages
 from recordio_tf.records.files import find_sources
 from recordio_tf.records.reader import skips

@@ -15,7 +15,7 @@ from recordio.pipeline.options import Options, declared_ragged
 from recordio_tf.features.parse import Parser
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.pipeline.collate import from_rows, has_rows, to_rows
-from recordio_tf.pipeline.order import Order
+from recordio_tf.pipeline.epoch_order import Order
 
 
 @dataclass
