@@ -26,6 +26,7 @@ from recordio_tf.features.parse import (
 )
 from recordio_tf.features.tensor import decode_raw, parse_tensor, serialize_tensor
 from recordio_tf.pipeline.dataset import dataset
+from recordio_tf.pipeline.mixture import mix
 from recordio_tf.records.reader import read_records
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "dataset",
     "decode_raw",
     "image",
+    "mix",
     "parse_example",
     "parse_sequence_example",
     "parse_single_example",

@@ -48,7 +48,11 @@ def partition_rows(
             values, counts == sizes, is_first | (values >= tf.roll(values, 1, 0)), values < most
         )
         rows = tf.maximum(tf.math.unsorted_segment_max(values + 1, owners, records.nrows()), 0)
-        outer = _splits(validated(rows, tf.reduce_sum(rows) <= most))
+        # The limits apply to each record, so that whether one parses does not depend on its batch.
+        starts_row = tf.cast(is_first | (values != tf.roll(values, 1, 0)), tf.int64)
+        empty_rows = rows - tf.math.unsorted_segment_sum(starts_row, owners, records.nrows())
+        message = f"{key}: the row ids imply more empty rows than limits.max_empty_rows"
+        outer = _splits(checked(rows, tf.reduce_all(empty_rows <= limits.max_empty_rows), message))
         row_ids = values + tf.gather(outer, owners)
         inner = _splits(tf.math.unsorted_segment_sum(tf.ones_like(row_ids), row_ids, outer[-1]))
         return unchecked(unchecked(records.values, inner), outer)

@@ -1,1 +1,1 @@
-"""`dataset` as a tf.data pipeline."""
+"""`dataset` and `mix` as tf.data pipelines."""

@@ -1,12 +1,12 @@
-"""Batching fields that are declared variable-length as ragged, and all others as dense.
+"""Batching the fields that are declared variable-length as ragged tensors, and all others as dense ones.
 
-`Dataset.ragged_batch` decides by static shape, so it would make every image ragged. Instead a declared field
-travels through `Dataset.batch` as a ragged tensor of one row, and the batch's rows are joined afterwards.
+`Dataset.ragged_batch` decides by static shape, so it would make every decoded image ragged. Instead, each
+declared field goes through `Dataset.batch` as a ragged tensor with one row. The rows are joined afterwards.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -16,16 +16,25 @@ from recordio_tf.graph import graph_ops
 
 
 class _Row(NamedTuple):
+    """Marks a field that `to_rows` wrapped, so that `from_rows` can find it."""
+
     rows: tf.RaggedTensor
 
 
 @graph_ops
-def to_rows(element: Any, ragged_keys: Collection[str], ragged: bool = False) -> Any:
-    """`element`, with whatever is under one of `ragged_keys` ready to be batched."""
+def to_rows(
+    element: Any, ragged_keys: Collection[Any], path: tuple[Any, ...] = (), ragged: bool = False
+) -> Any:
+    """Wrap each field under one of `ragged_keys` for batching. A key may also be a path from the root."""
+
+    def child(key: Any, value: Any) -> Any:
+        is_declared = key in ragged_keys or (*path, key) in ragged_keys
+        return to_rows(value, ragged_keys, (*path, key), ragged or is_declared)
+
     if isinstance(element, Mapping):
-        return {key: to_rows(v, ragged_keys, ragged or key in ragged_keys) for key, v in element.items()}
+        return {key: child(key, value) for key, value in element.items()}
     if isinstance(element, tuple):
-        return _like(element, [to_rows(value, ragged_keys, ragged) for value in element])
+        return _like(element, [child(position, value) for position, value in enumerate(element)])
     if ragged and isinstance(element, tf.Tensor) and element.shape.rank:
         return _Row(one_row(element))
     return element
@@ -33,7 +42,7 @@ def to_rows(element: Any, ragged_keys: Collection[str], ragged: bool = False) ->
 
 @graph_ops
 def from_rows(batch: Any) -> Any:
-    """A batch of the results of `to_rows`, with one ragged tensor for each declared field."""
+    """Join the rows that `to_rows` wrapped into one ragged tensor for each field of a batch."""
     if isinstance(batch, _Row):
         rows, size = batch.rows.values, batch.rows.shape[0]
         splits = rows.row_splits if size is None else tf.ensure_shape(rows.row_splits, [size + 1])
@@ -44,10 +53,20 @@ def from_rows(batch: Any) -> Any:
 
 
 def has_rows(spec: Any) -> bool:
-    """Whether a dataset with this `element_spec` needs `from_rows`."""
+    """Return whether a dataset with this `element_spec` needs `from_rows`."""
     if isinstance(spec, Mapping):
         return any(map(has_rows, spec.values()))
     return isinstance(spec, _Row) or (isinstance(spec, tuple) and any(map(has_rows, spec)))
+
+
+@graph_ops
+def with_one_argument(function: Callable[[Any], Any], values: tf.data.Dataset) -> Callable[..., Any]:
+    """Wrap `function` to get each of `values` as one argument. `Dataset.map` unpacks a tuple into several."""
+
+    def repacked(*parts: Any) -> Any:
+        return function(parts)
+
+    return repacked if type(values.element_spec) is tuple else function
 
 
 def _like(example: Any, values: list[Any]) -> Any:

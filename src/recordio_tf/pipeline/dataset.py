@@ -1,38 +1,49 @@
-"""`dataset`: the core's options, checked, as a tf.data pipeline."""
+"""`dataset`: validating the options, and assembling the tf.data pipeline."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Literal
 
 import tensorflow as tf
 
 from recordio.arguments import check_callables, check_int
 from recordio.errors import OnCorrupt
+from recordio.pipeline.decoding import Decoding
 from recordio.pipeline.options import INTERLEAVE, WINDOW_BYTES, Options, ShardBy, StepsPerEpoch
 from recordio.storage.files import Files
 from recordio.storage.stores import StorageOptions, StrPath
 from recordio_tf.features.parse import Parser
-from recordio_tf.graph import checked, graph_ops
+from recordio_tf.graph import graph_ops
+from recordio_tf.pipeline.catalog import Catalog
 from recordio_tf.pipeline.epoch_order import Order
-from recordio_tf.pipeline.stages import Stages
+from recordio_tf.pipeline.epochs import advancing, from_epoch
+from recordio_tf.pipeline.length import iteration_length, needs_slow_count, with_length
+from recordio_tf.pipeline.result import RecordDataset
+from recordio_tf.pipeline.stages import DecodingParser, Stages
 from recordio_tf.records.files import find_sources
-from recordio_tf.records.reader import skips
+from recordio_tf.records.reader import check_declared_counts, is_skipping
 
 
 def dataset(
     files: Files,
-    features: Mapping[str, Any] | None = None,
+    features: Mapping[str, Any] | Decoding | None = None,
     *,
     sequence_features: Mapping[str, Any] | None = None,
+    filter: Callable[[Any], Any] | None = None,
     transform: Callable[[Any], Any] | None = None,
+    flat_map: Callable[[Any], Any] | None = None,
+    shuffle_buffer: int | None = None,
     random_transform: Callable[[Any, tf.Tensor], Any] | None = None,
     batch_size: int | None = None,
     drop_remainder: bool = False,
+    ragged_keys: Collection[str] | None = None,
     collate: Callable[[list[Any]], Any] | None = None,
     batch_transform: Callable[[Any], Any] | None = None,
     shuffle: bool = False,
     seed: int | None = None,
+    reshuffle_each_iteration: bool = False,
     shard: tuple[int, int] | tf.distribute.InputContext = (0, 1),
     shard_by: ShardBy = "auto",
     epochs: int | None = 1,
@@ -47,104 +58,169 @@ def dataset(
     initial_epoch: int = 0,
     prefetch_to_device: str | None = None,
 ) -> tf.data.Dataset:
-    """`recordio.dataset` as a `tf.data.Dataset`. The transforms are traced, as in `Dataset.map`.
+    """Build a `tf.data.Dataset` that reads, parses, transforms and batches records.
 
-    `random_transform(element, seed)` is given a seed for the `tf.random.stateless_*` functions. Iterating
-    again repeats the order and the seeds; `initial_epoch` does what the core's `set_epoch` does. `shard` may
-    be a `tf.distribute.InputContext`. `prefetch_to_device` names a device, such as "/GPU:0", to keep the next
-    values on. `collate`, `index_dir`, `storage_options` and worker processes are errors here.
+    The stages run in this order: read, parse, `filter`, `transform`, `flat_map`, `shuffle_buffer`,
+    `random_transform`, batch, `batch_transform`. The functions are traced, as in `Dataset.map`. The order and
+    the seeds depend only on `seed`, the epoch and the data.
 
-    >>> with rio.RecordWriter("squares.tfrecord") as writer:
-    ...     writer.write_many(rio.serialize_example({"n": n * n}) for n in range(5))
-    >>> for batch in dataset("squares.tfrecord", {"n": rio.FixedLenFeature([], "int64")}, batch_size=3):
-    ...     print(batch["n"].numpy())
-    [0 1 4]
-    [ 9 16]
+    Args:
+        files: A path, glob, folder, `name@N` shard set or URL, or a list of these.
+        features: A spec for each feature to parse, by key. With no specs, elements are serialized records.
+        sequence_features: Specs for feature lists. Records are then parsed as SequenceExamples, and each
+            element is a pair of the context and the feature lists.
+        filter: Called with each parsed element. The element is dropped unless it returns true.
+        transform: Called with each element, and returns the new element.
+        flat_map: Called with each element, and returns any number of elements as a `tf.data.Dataset`, as the
+            rows of a tensor, or as a list.
+        shuffle_buffer: The number of elements in a shuffle buffer that mixes the output of `flat_map`.
+        random_transform: Called with each element and a seed for the stateless random functions, and returns
+            the new element.
+        batch_size: The number of elements in a batch, or None for no batching. No batch spans two epochs.
+        drop_remainder: Whether to drop each epoch's last batch if it is short. The batch size is then static.
+        ragged_keys: The keys that batch as `tf.RaggedTensor`. With None, the specs or the decoder decide.
+        collate: Not supported, since a graph has no list of elements.
+        batch_transform: Called with each batch, and returns the new batch.
+        shuffle: Whether to shuffle the files, and the records within a window of `window_bytes`.
+        seed: Determines the order and the seeds of `random_transform`. With None, one is drawn at random.
+        reshuffle_each_iteration: Whether each iteration starts at the epoch after those of the previous one.
+            Otherwise every iteration is the same. Keras's `fit` starts an iteration for each of its epochs.
+        shard: `(index, count)` selects one of `count` disjoint parts of the data. A
+            `tf.distribute.InputContext` selects the part for its input pipeline.
+        shard_by: Whether shards are made of whole files ("file") or of every n-th record ("record"). "auto"
+            uses files if there is at least one for each shard.
+        epochs: The number of epochs in one iteration, or None to repeat for ever.
+        steps_per_epoch: Makes every shard yield the same number of full batches in each epoch: a number,
+            "shortest" (longer shards stop early) or "longest" (shorter shards start over).
+        window_bytes: The approximate size of the shuffle window.
+        interleave: The number of files that are read at once when shuffling.
+        num_workers: The number of parallel calls in each stage. None lets tf.data tune it, and 0 runs
+            everything on the calling thread.
+        worker_type: Must be "thread", since tf.data has no worker processes.
+        on_corrupt: "raise", or "skip" to log and drop each record that fails in a stage before batching.
+        index_dir: Not supported, since TensorFlow reads files sequentially.
+        storage_options: Not supported. TensorFlow reads its credentials from the environment.
+        initial_epoch: The epoch at which the first iteration starts, like `set_epoch` in the NumPy backend.
+        prefetch_to_device: A device, such as "/GPU:0", to keep the next values on.
+
+    Returns:
+        A dataset of elements or batches. Its cardinality is known if `steps_per_epoch` fixes it, or if every
+        record gives one element and the records can be counted without reading them.
+
+    Raises:
+        FileNotFoundError: Nothing matches `files`, or a shard of `name@N` is missing.
+        ValueError: An option is invalid or not supported, or TensorFlow cannot read one of the files.
+
+    Example:
+        >>> with rio.RecordWriter("squares.tfrecord") as writer:
+        ...     writer.write_many(rio.serialize_example({"n": n * n}) for n in range(5))
+        >>> features = {"n": rio.FixedLenFeature([], "int64")}
+        >>> for batch in dataset("squares.tfrecord", features, batch_size=3):
+        ...     print(batch["n"].numpy())
+        [0 1 4]
+        [ 9 16]
     """
     if isinstance(shard, tf.distribute.InputContext):
         shard = (shard.input_pipeline_id, shard.num_input_pipelines)
     options = Options(
-        batch_size,
-        drop_remainder,
-        shuffle,
-        seed,
-        shard,
-        shard_by,
-        epochs,
-        steps_per_epoch,
-        window_bytes,
-        interleave,
+        batch_size=batch_size,
+        drop_remainder=drop_remainder,
+        shuffle=shuffle,
+        seed=seed,
+        shard=shard,
+        shard_by=shard_by,
+        epochs=epochs,
+        steps_per_epoch=steps_per_epoch,
+        window_bytes=window_bytes,
+        interleave=interleave,
+        shuffle_buffer=shuffle_buffer,
+        ragged_keys=ragged_keys,
+        reshuffle_each_iteration=reshuffle_each_iteration,
     )
-    check_callables(transform=transform, random_transform=random_transform, batch_transform=batch_transform)
+    check_callables(
+        filter=filter,
+        transform=transform,
+        flat_map=flat_map,
+        random_transform=random_transform,
+        batch_transform=batch_transform,
+    )
     options.check_batching(batch_transform=batch_transform)
+    options.check_counting(filter=filter, flat_map=flat_map)
+    _reject_unsupported(collate, worker_type, index_dir)
+    if prefetch_to_device is not None:
+        _check_device(prefetch_to_device)
+    first = check_int("initial_epoch", initial_epoch, 0)
+    calls = tf.data.AUTOTUNE if num_workers is None else check_int("num_workers", num_workers, 0) or None
+    skip = is_skipping(on_corrupt)
+    parser = _parser(features, sequence_features)
+
+    sources = find_sources(files, storage_options=storage_options)
+    if skip:
+        check_declared_counts(sources)
+    order = Order(Catalog(sources, skip, calls), options)
+    stages = Stages(order, options, parser, filter, transform, flat_map, random_transform, batch_transform)
+    if options.reshuffle_each_iteration:
+        values = advancing(functools.partial(from_epoch, stages), first, options.epoch_stride)
+    else:
+        values = from_epoch(stages, first)
+
+    fixed_start = None if options.reshuffle_each_iteration else first
+    find_length = functools.partial(iteration_length, order, options, fixed_start, stages.one_per_record)
+    is_lazy = needs_slow_count(order, options)
+    values = values if is_lazy else with_length(values, find_length())
+    if calls is not None:
+        values = values.prefetch(tf.data.AUTOTUNE)
+    values = values.with_options(_data_options(options, calls))
+    if prefetch_to_device is not None:
+        values = values.apply(tf.data.experimental.prefetch_to_device(prefetch_to_device))
+    return RecordDataset(
+        values,
+        ragged_keys_of=stages.ragged_keys_of,
+        find_length=find_length if is_lazy else None,
+        reshuffles=options.reshuffle_each_iteration,
+        repeats_order=options.shuffle and options.epochs == 1 and not options.reshuffle_each_iteration,
+    )
+
+
+@graph_ops
+def _reject_unsupported(collate: object, worker_type: str, index_dir: StrPath | None) -> None:
     if collate is not None:
         raise ValueError("a graph has no list of elements to collate; use transform and batch_transform")
     if worker_type != "thread":
         raise ValueError(f'tf.data runs on threads, so worker_type must be "thread", not {worker_type!r}')
     if index_dir is not None:
         raise ValueError("TensorFlow reads files in sequence, so it has no use for an index_dir")
-    if prefetch_to_device is not None:
-        _check_device(prefetch_to_device)
-    first = check_int("initial_epoch", initial_epoch, 0)
-    calls = tf.data.AUTOTUNE if num_workers is None else check_int("num_workers", num_workers, 0) or None
-    skip = skips(on_corrupt)
-    parser = None if features is None and sequence_features is None else Parser(features, sequence_features)
-
-    order = Order(find_sources(files, storage_options=storage_options), options, skip, calls)
-    recipe = Stages(order, options, parser, transform, random_transform, batch_transform, skip, calls)
-    values = _epochs(recipe, first)
-    if calls is not None:
-        values = values.prefetch(tf.data.AUTOTUNE)
-    values = values.with_options(_data_options(options, calls))
-    if prefetch_to_device is not None:
-        values = values.apply(tf.data.experimental.prefetch_to_device(prefetch_to_device))
-    return values
-
-
-def _epochs(recipe: Stages, first: int) -> tf.data.Dataset:
-    options = recipe.options
-    if options.epochs == 1 and options.steps_per_epoch is None:
-        return recipe.epoch(first)
-    stop = tf.int64.max if options.epochs is None else first + options.epochs
-    numbers = tf.data.Dataset.range(first, stop)
-    if options.epochs is None or options.steps_per_epoch:
-        records = recipe.order.dealt(first)
-        sample = recipe.elements(records, first) if recipe.skip else records
-        numbers = _guard(sample, recipe.order.steps(first), options).concatenate(numbers)
-    values = numbers.flat_map(recipe.epoch)
-    if options.epochs is None:
-        return values.apply(tf.data.experimental.assert_cardinality(tf.data.INFINITE_CARDINALITY))
-    if isinstance(options.steps_per_epoch, int):  # Keras reads the length from this.
-        return values.apply(tf.data.experimental.assert_cardinality(options.epochs * options.steps_per_epoch))
-    return values
 
 
 @graph_ops
-def _guard(sample: tf.data.Dataset, steps: Any, options: Options) -> tf.data.Dataset:
-    """An empty dataset that fails if `sample` cannot fill a step: empty epochs would go on for ever."""
-    needed = (options.batch_size or 1) if options.drop_remainder and steps is None else 1
-    has_steps = options.epochs is not None or steps is None or steps > 0
-    message = f"shard {options.shard} has too few records for one step"
-    found = sample.skip(needed - 1).map(lambda *_: True).concatenate(tf.data.Dataset.from_tensors(False))
-    passed = found.take(1).map(lambda enough: checked(tf.zeros([], tf.int64), enough & has_steps, message))
-    return passed.filter(lambda _: False)
+def _parser(
+    features: Mapping[str, Any] | Decoding | None, sequence_features: Mapping[str, Any] | None
+) -> Parser | None:
+    if isinstance(features, Decoding):
+        return DecodingParser(features)
+    return None if features is None and sequence_features is None else Parser(features, sequence_features)
 
 
 @graph_ops
 def _data_options(options: Options, calls: int | None) -> tf.data.Options:
     settings = tf.data.Options()
-    # Left to itself, `tf.distribute` would shard a second time, or take the epochs for files and deal those.
+    # By default, `tf.distribute` would shard the data a second time, or shard it by epoch instead of by file.
     policy = tf.data.experimental.AutoShardPolicy
     settings.experimental_distribute.auto_shard_policy = policy.OFF if options.shard[1] > 1 else policy.DATA
     if calls is None:
         settings.experimental_optimization.map_parallelization = False
         settings.experimental_optimization.inject_prefetch = False
+    if options.reshuffle_each_iteration:
+        # With a warm start, an iterator that is never used may or may not take an epoch, depending on timing.
+        settings.experimental_warm_start = False
+        # The epoch counter is a variable, and by default an iterator that uses one cannot be checkpointed.
+        settings.experimental_external_state_policy = tf.data.experimental.ExternalStatePolicy.IGNORE
     return settings
 
 
 @graph_ops
 def _check_device(name: str) -> None:
-    """TensorFlow would quietly fall back to the CPU."""
+    """Reject a device that does not exist. TensorFlow would silently fall back to the CPU."""
     wanted = tf.DeviceSpec.from_string(name)
     devices = [tf.DeviceSpec.from_string(device.name) for device in tf.config.list_logical_devices()]
     if not any(

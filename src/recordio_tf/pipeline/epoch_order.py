@@ -1,103 +1,139 @@
-"""Which records a shard reads in an epoch, and in what order: a pure function of seed, epoch and data.
+"""Which records a shard reads in an epoch, and in what order. This depends only on seed, epoch and data.
 
-Shards deal out the epoch's files or, failing that, its records. Either way they deal before the shuffle
-buffer, from an order that is the same on all of them. An epoch may be an int or an int64 tensor.
+Files are assigned to shards round-robin or, if there are too few files, records are. Either way the
+assignment comes before the shuffle buffer, from an order that all shards share, so shards never overlap.
+An `epoch` argument may be an int or an int64 tensor.
 """
 
 from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from recordio.pipeline.options import Options
-from recordio_tf.graph import graph_ops
-from recordio_tf.records.files import Source
-from recordio_tf.records.reader import in_sequence, listed, open_file
+from recordio_tf.graph import checked, graph_ops
+from recordio_tf.pipeline.catalog import Catalog
+from recordio_tf.records.reader import BLOCK_BYTES, in_sequence, listed, open_file
 
 _SAMPLED_RECORDS = 64
-_SLOT_BYTES = 256  # About what a tensor in the shuffle buffer costs beyond its payload.
-_BLOCK_BYTES = 128 << 10
-_FRAME_BYTES = 16
-_BEST_DEFLATE = 1032
+_SLOT_BYTES = 256  # The approximate overhead of one tensor in the shuffle buffer.
+_FRAME_BYTES = 16  # The size of an empty record.
+_MAX_DEFLATE_RATIO = 1032
 
 
 class Order:
-    def __init__(self, sources: Sequence[Source], options: Options, skip: bool, calls: int | None) -> None:
-        self._sources = sources
+    """The order of one shard's records in every epoch."""
+
+    def __init__(self, catalog: Catalog, options: Options) -> None:
+        self.catalog = catalog
+        self._sources = catalog.sources
         self._options = options
-        self._skip = skip
-        self._calls = calls
         self._seed = int.from_bytes(os.urandom(8)) if options.seed is None else options.seed
-        self._by_file = options.shards_by_file(len(sources), random_access=False)
+        self._by_file = options.shards_by_file(len(self._sources), random_access=False)
+        self.reassigns_files = self._by_file and options.shuffle  # Then a shard's size varies by epoch.
         if options.shuffle:
             self._buffer_size, self._block_size = self._window()
-        self._counts = self._count() if isinstance(options.steps_per_epoch, str) else None
+        self.counts = catalog.count() if isinstance(options.steps_per_epoch, str) else None
 
     @graph_ops
-    def records(self, epoch: Any) -> tf.data.Dataset:
-        """This shard's records."""
-        records = self.dealt(epoch)
+    def records(self, epoch: Any, sharded: bool = True) -> tf.data.Dataset:
+        """Read this shard's records or, if `sharded` is false, all records."""
+        records = self.assigned(epoch, sharded)
         if not self._options.shuffle:
             return records
-        # The bare op: `Dataset.shuffle` mixes in the global seed, which `tf.random.set_seed` may have set.
-        shuffled = tf.raw_ops.ShuffleDataset(
-            input_dataset=tf.data.experimental.to_variant(records),
-            buffer_size=self._buffer_size,
-            seed=self.key("window", epoch),
-            seed2=1,
-            output_types=[tf.string],
-            output_shapes=[[]],
-            reshuffle_each_iteration=False,
-        )
-        return tf.data.experimental.from_variant(shuffled, records.element_spec)
+        return self.shuffled(records, self._buffer_size, "window", epoch)
 
     @graph_ops
-    def dealt(self, epoch: Any) -> tf.data.Dataset:
-        """This shard's records, before the shuffle buffer."""
-        index, count = self._options.shard
+    def assigned(self, epoch: Any, sharded: bool = True) -> tf.data.Dataset:
+        """Read this shard's records, without the shuffle buffer."""
+        index, count = self._options.shard if sharded else (0, 1)
         own = slice(index, None, count) if self._by_file else slice(None)
         if self._options.shuffle:
             records = self._interleaved(self._file_ids(epoch)[own])
         else:
-            records = self._sound(in_sequence(self._sources[own]))
+            records = self.catalog.readable(in_sequence(self._sources[own]))
         return records if self._by_file or count == 1 else records.shard(count, index)
 
     @graph_ops
+    def shuffled(
+        self, values: tf.data.Dataset, buffer_size: Any, purpose: str, epoch: Any
+    ) -> tf.data.Dataset:
+        """Pass `values` through a shuffle buffer that is seeded by `key(purpose, epoch)`."""
+        # `Dataset.shuffle` would mix in the global seed, which `tf.random.set_seed` may have set.
+        shuffled = tf.raw_ops.ShuffleDataset(
+            input_dataset=tf.data.experimental.to_variant(values),
+            buffer_size=buffer_size,
+            seed=self.key(purpose, epoch),
+            seed2=1,
+            reshuffle_each_iteration=False,
+            **values._flat_structure,  # The dtypes and shapes of the components, which have no public name.
+        )
+        return tf.data.experimental.from_variant(shuffled, values.element_spec)
+
+    @graph_ops
     def key(self, purpose: str, epoch: Any) -> tf.Tensor:
-        """A random int64 that belongs to this purpose, shard and epoch."""
-        seed = self._stateless_seed(f"{purpose} {self._options.shard}", epoch)
+        """Derive a random int64 from the seed, the purpose, the shard and the epoch."""
+        # `recordio.random.generator` derives the same key for "elements", so change both or neither.
+        seed = stateless_seed(f"{purpose} {self._options.shard}", self._seed, epoch)
         return tf.random.stateless_uniform([], seed, None, None, tf.int64, alg="philox")
 
     @graph_ops
+    def shard_sizes(self, counts: Any, epoch: Any) -> tf.Tensor:
+        """Return the number of records in every shard, given the number in every file."""
+        shards = self._options.shard[1]
+        counts = tf.convert_to_tensor(counts, tf.int64)
+        if not self._by_file:
+            return (tf.reduce_sum(counts) + tf.range(shards - 1, -1, -1, tf.int64)) // shards
+        owners = tf.range(len(self._sources)) % shards
+        return tf.math.unsorted_segment_sum(tf.gather(counts, self._file_ids(epoch)), owners, shards)
+
+    @graph_ops
     def steps(self, epoch: Any) -> Any:
-        """How many batches every shard gives in this epoch, or None if that is not fixed."""
-        wanted, shards = self._options.steps_per_epoch, self._options.shard[1]
+        """Return the number of batches that every shard yields, or None without `steps_per_epoch`."""
+        wanted = self._options.steps_per_epoch
         if not isinstance(wanted, str):
             return wanted
-        if self._by_file:
-            owners = tf.range(len(self._sources)) % shards
-            sizes = tf.math.unsorted_segment_sum(
-                tf.gather(self._counts, self._file_ids(epoch)), owners, shards
-            )
-        else:
-            sizes = (tf.reduce_sum(self._counts) + tf.range(shards, dtype=tf.int64)) // shards
-        batch_size = self._options.batch_size or 1
+        sizes, batch_size = self.shard_sizes(self.counts, epoch), self._options.batch_size or 1
         if wanted == "shortest":
             return tf.reduce_min(sizes) // batch_size
         return -(-tf.reduce_max(sizes) // batch_size)
 
+    @graph_ops
+    def checked_steps(self, epoch: Any) -> Any:
+        """Return `steps`, but fail if any shard has no records to fill them with.
+
+        Every shard checks all the others too. If only the empty one failed, the others would wait for it at
+        their next synchronized training step.
+        """
+        steps, shards = self.steps(epoch), self._options.shard[1]
+        if steps is None or shards == 1:
+            return steps
+        if self.counts is not None:
+            counts = self.counts
+        elif self._by_file or self.catalog.is_empty.count(False) >= shards:
+            counts = [int(not is_empty) for is_empty in self.catalog.is_empty]
+        else:
+            first_records = self.catalog.readable(in_sequence(self._sources)).take(shards)
+            counts = [first_records.reduce(tf.zeros([], tf.int64), graph_ops(lambda n, _: n + 1))]
+        sizes, steps = self.shard_sizes(counts, epoch), tf.convert_to_tensor(steps, tf.int64)
+        message = tf.strings.format(
+            f"shard {{}} of {shards} has too few records for one step in epoch {{}}. "
+            'Remove the empty files, use fewer shards, or pass shard_by="record"',
+            [tf.argmin(sizes), epoch],
+        )
+        return checked(steps, (steps == 0) | (tf.reduce_min(sizes) > 0), message)
+
     def _interleaved(self, ids: tf.Tensor) -> tf.data.Dataset:
-        # Readers hand over blocks: passing small records between threads one by one doubles their cost.
+        # Readers pass on whole blocks: handing small records between threads one by one doubles their cost.
         @graph_ops
-        def blocks(path: tf.Tensor, compression_type: tf.Tensor) -> tf.data.Dataset:
-            return self._sound(open_file(path, compression_type)).batch(self._block_size)
+        def blocks(*arguments: tf.Tensor) -> tf.data.Dataset:
+            return self.catalog.readable(open_file(*arguments)).batch(self._block_size)
 
         cycle = min(self._options.interleave, len(self._sources))
-        calls = min(self._calls, cycle) if self._calls else None
+        calls = min(self.catalog.calls, cycle) if self.catalog.calls else None
         files = listed(self._sources, ids)
         return files.interleave(blocks, cycle, 1, calls, deterministic=True if calls else None).unbatch()
 
@@ -105,37 +141,26 @@ class Order:
         ids = tf.range(len(self._sources))
         if not self._options.shuffle:
             return ids
-        return tf.random.experimental.stateless_shuffle(ids, self._stateless_seed("files", epoch), "philox")
-
-    def _stateless_seed(self, purpose: str, epoch: Any) -> tf.Tensor:
-        digest = hashlib.blake2b(f"{purpose} {self._seed}".encode(), digest_size=8).digest()
-        return tf.convert_to_tensor([int.from_bytes(digest, signed=True), epoch], tf.int64)
-
-    def _sound(self, records: tf.data.Dataset) -> tf.data.Dataset:
-        return records.ignore_errors(log_warning=True) if self._skip else records
+        seed = stateless_seed("files", self._seed, epoch)
+        return tf.random.experimental.stateless_shuffle(ids, seed, "philox")
 
     def _window(self) -> tuple[tf.Tensor, tf.Tensor]:
-        """How many records fill `window_bytes`, and a block, going by the size of the first few."""
-        # Damage is left for the epoch to report, after the records that precede it.
+        """Estimate from the first few records how many fit in `window_bytes`, and how many in a block."""
+        # Errors are ignored here so that iteration reports them, after the records that precede them.
         sample = in_sequence(self._sources).ignore_errors().take(_SAMPLED_RECORDS)
         padded = sample.concatenate(tf.data.Dataset.from_tensors(b"")).batch(_SAMPLED_RECORDS + 1)
         lengths = tf.cast(tf.strings.length(padded.get_single_element()), tf.int64)
         mean = tf.reduce_sum(lengths) // tf.maximum(tf.size(lengths, tf.int64) - 1, 1)
-        # The buffer's slots are allocated at once, so it is never longer than the files could be.
-        inflated = sum(s.size * (_BEST_DEFLATE if s.compression_type else 1) for s in self._sources)
+        # TensorFlow allocates all of a buffer's slots at once, so cap it at what the files could hold.
+        inflated = sum(s.size * (_MAX_DEFLATE_RATIO if s.compression_type else 1) for s in self._sources)
         fitting = min(self._options.window_bytes, tf.int64.max) // (mean + _SLOT_BYTES)
         buffer_size = tf.clip_by_value(fitting, 1, inflated // _FRAME_BYTES + 1)
-        # Even a small buffer holds a block from every open file.
-        block_size = tf.minimum(_BLOCK_BYTES // (mean + _SLOT_BYTES), fitting // self._options.interleave)
+        # Blocks shrink with the buffer, so that it can hold one from every open file.
+        block_size = tf.minimum(BLOCK_BYTES // (mean + _SLOT_BYTES), fitting // self._options.interleave)
         return buffer_size, tf.maximum(block_size, 1)
 
-    def _count(self) -> tf.Tensor:
-        @graph_ops
-        def count(path: tf.Tensor, compression_type: tf.Tensor) -> tf.Tensor:
-            add = graph_ops(lambda total, batch: total + tf.size(batch, tf.int64))
-            return (
-                self._sound(open_file(path, compression_type)).batch(64).reduce(tf.zeros([], tf.int64), add)
-            )
 
-        counts = listed(self._sources).map(count, self._calls, deterministic=True)
-        return counts.batch(len(self._sources)).get_single_element()
+def stateless_seed(purpose: str, seed: int, counter: Any) -> tf.Tensor:
+    """Build a seed pair for `tf.random.stateless_*` from a purpose, a seed of any size and a counter."""
+    digest = hashlib.blake2b(f"{purpose} {seed}".encode(), digest_size=8).digest()
+    return tf.convert_to_tensor([int.from_bytes(digest, signed=True), counter], tf.int64)

@@ -1,1 +1,1 @@
-"""Record files through TensorFlow's own reader."""
+"""Reading record files with TensorFlow's reader."""

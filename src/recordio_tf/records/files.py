@@ -1,39 +1,66 @@
-"""From the `files` argument to what TensorFlow's reader takes: a path and a compression type for each file.
+"""Turning the `files` argument into what TensorFlow's reader needs: a path and a compression type per file.
 
-Names are expanded, and compression is detected, by the core when the dataset is built.
+The core expands the names and detects the compression, once, when the dataset is built.
 """
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from typing import NamedTuple
 
 import tensorflow as tf
 
-from recordio.errors import printable
+from recordio.errors import RecordError, printable
 from recordio.parallel.ordered import map_files
 from recordio.records.formats import check_compression
-from recordio.records.reader import detect_format
+from recordio.records.index import scan_bounds, stored_bounds
+from recordio.records.reader import detect_format, scan
 from recordio.storage.files import File, Files, expand
 from recordio.storage.stores import StorageOptions
 
 _COMPRESSION_TYPES = {"plain": "", "gzip": "GZIP", "zlib": "ZLIB"}
+_LARGEST_EMPTY_FILE = 4096  # A compressed file with no records is a header and a trailer.
 
 
 class Source(NamedTuple):
-    """One file. `size` is in bytes, as stored."""
+    """One file, with the arguments that TensorFlow opens it by. `size` is its stored size in bytes."""
 
     path: bytes
     compression_type: str
     size: int
+    file: File
+
+    def is_empty(self) -> bool:
+        """Return whether reading the file yields no records. Only a tiny compressed file is opened."""
+        if self.file.num_selected is not None:
+            return self.file.num_selected == 0
+        if not self.compression_type or self.size > _LARGEST_EMPTY_FILE:
+            return self.size == 0
+        with closing(scan(self.file, recover=False)) as blocks:
+            return next(blocks, None) is None
+
+    def stored_count(self) -> int | None:
+        """Count the records from an index, or from a local file's headers. Return None if neither works."""
+        if self.compression_type:
+            return None
+        try:
+            bounds = stored_bounds(self.file, None)
+            if bounds is None and self.file.is_local:
+                bounds = scan_bounds(self.file)
+        except RecordError:  # Iteration reports the damage, after the records that precede it.
+            return None
+        return None if bounds is None else len(bounds) - 1
 
 
 def find_sources(
     files: Files, compression: str | None = "auto", storage_options: StorageOptions = None
 ) -> list[Source]:
-    """Every file that `files` names, in reading order. ValueError for one that TensorFlow cannot read."""
+    """Expand `files`, in reading order. Raise ValueError for a file that TensorFlow cannot read."""
     codec = check_compression(compression)
+    if hasattr(files, "__getitems__"):
+        raise TypeError("TensorFlow has no random access, so files cannot be a RecordSource; pass its files")
     if isinstance(files, Iterable) and not isinstance(files, str | bytes) and not hasattr(files, "read"):
         files = list(files)
     check_locations(files if isinstance(files, list) else [files], storage_options)
@@ -44,18 +71,20 @@ def find_sources(
         if file.handle is not None or file.size is None:
             raise ValueError(f"TensorFlow reads ordinary files by name, and {name} is an open file or a pipe")
         stored = detect_format(file)
-        if stored == "riegeli":
-            raise ValueError(f"TensorFlow cannot read {name}, a Riegeli file; the NumPy backend can")
+        if stored not in _COMPRESSION_TYPES:
+            raise ValueError(
+                f"TensorFlow cannot read {name}, a Riegeli or ArrayRecord file; the NumPy backend can"
+            )
         path = _url(file) if file.is_remote else file.path
         check_locations([path], None)
         chosen = stored if codec == "auto" else codec or "plain"
-        return Source(os.fsencode(path), _COMPRESSION_TYPES[chosen], file.size)
+        return Source(os.fsencode(path), _COMPRESSION_TYPES[chosen], file.size, file)
 
     return map_files(source, found, any(file.is_remote for file in found))
 
 
 def check_locations(locations: Iterable[object], storage_options: StorageOptions) -> None:
-    """Refuses, before anything is looked up, URLs and options that TensorFlow's file systems do not take."""
+    """Reject URLs and options that TensorFlow's file systems do not support, before any request is made."""
     if storage_options:
         raise ValueError("TensorFlow takes no storage_options: its file systems read the environment")
     for location in locations:
@@ -66,5 +95,5 @@ def check_locations(locations: Iterable[object], storage_options: StorageOptions
 
 
 def _url(file: File) -> str:
-    # Some versions of gcsfs spell the scheme in a way that TensorFlow does not know.
+    # Some versions of gcsfs write "gcs://", which TensorFlow does not recognize.
     return "gs" + file.name[3:] if file.name.startswith("gcs://") else file.name

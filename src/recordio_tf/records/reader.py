@@ -1,16 +1,21 @@
-"""Reading files in sequence. TensorFlow checks both CRCs of every record, and cannot read on past damage."""
+"""Reading files sequentially. TensorFlow verifies both checksums of each record, and stops at any damage."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
-from recordio.errors import OnCorrupt, error_handler
+from recordio.errors import OnCorrupt, RecordCountError, error_handler
 from recordio.storage.files import Files
 from recordio.storage.stores import StorageOptions
-from recordio_tf.graph import graph_ops
+from recordio_tf.graph import checked, graph_ops
 from recordio_tf.records.files import Source, find_sources
+
+BLOCK_BYTES = 128 << 10
+_MAX_BLOCK_RECORDS = 1024
+_UNDECLARED = -1
 
 
 @graph_ops
@@ -21,47 +26,110 @@ def read_records(
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> tf.data.Dataset:
-    """The records of `files`, in order, as a dataset of strings.
+    """Read the records of TFRecord files, in order.
 
-    Each file's compression is told from its contents. Damage raises `tf.errors.DataLossError`; with
-    `on_corrupt="skip"` it is logged, and reading goes on at the next file.
+    Args:
+        files: A path, glob, folder, `name@N` shard set or URL, or a list of these.
+        compression: "gzip", "zlib" or None. "auto" detects it from each file's contents.
+        on_corrupt: With "raise", damage raises `tf.errors.DataLossError` during iteration. With "skip", it is
+            logged, and reading continues at the next file.
+        storage_options: Not supported. TensorFlow reads its credentials from the environment.
 
-    >>> with rio.RecordWriter("words.tfrecord.gz") as writer:
-    ...     writer.write_many([b"one", b"two"])
-    >>> list(read_records("words.tfrecord.gz").as_numpy_iterator())
-    [b'one', b'two']
+    Returns:
+        A dataset of scalar strings.
+
+    Raises:
+        FileNotFoundError: Nothing matches `files`, or a shard of `name@N` is missing.
+        ValueError: TensorFlow cannot read one of the files, such as a pipe or a Riegeli file.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord.gz") as writer:
+        ...     writer.write_many([b"one", b"two"])
+        >>> list(read_records("words.tfrecord.gz").as_numpy_iterator())
+        [b'one', b'two']
     """
-    skip = skips(on_corrupt)
-    records = in_sequence(find_sources(files, compression, storage_options))
-    return records.ignore_errors(log_warning=True) if skip else records
+    skip = is_skipping(on_corrupt)
+    sources = find_sources(files, compression, storage_options)
+    if not skip:
+        return in_sequence(sources)
+    check_declared_counts(sources)
+    return in_sequence(sources).ignore_errors(log_warning=True)
 
 
-def skips(on_corrupt: OnCorrupt) -> bool:
-    """Whether `on_corrupt` asks for bad data to be skipped."""
+def is_skipping(on_corrupt: OnCorrupt) -> bool:
+    """Validate `on_corrupt`, and return whether it is "skip"."""
     error_handler(on_corrupt)
     if callable(on_corrupt):
         raise ValueError('a graph cannot call Python, so on_corrupt must be "raise" or "skip"')
     return on_corrupt == "skip"
 
 
+def check_declared_counts(sources: Sequence[Source]) -> None:
+    """Compare declared record counts with the files now, since `ignore_errors` would only log a mismatch."""
+    for source in sources:
+        declared = source.file.num_records
+        if declared is not None and (found := source.stored_count()) not in (None, declared):
+            reason = f"the file has {found:,} records, but its metadata declares {declared:,}"
+            raise RecordCountError(reason, path=source.file.name)
+
+
 def in_sequence(sources: Sequence[Source]) -> tf.data.Dataset:
-    """The records of one file after another's."""
-    if len({source.compression_type for source in sources}) > 1:
+    """Read one file after another."""
+    if _has_declared_counts(sources) or len({source.compression_type for source in sources}) > 1:
         return listed(sources).flat_map(open_file)
     return tf.data.TFRecordDataset([source.path for source in sources], sources[0].compression_type)
 
 
 def listed(sources: Sequence[Source], ids: tf.Tensor | None = None) -> tf.data.Dataset:
-    """The arguments of `open_file` for each file, or for those numbered in `ids`."""
-    columns = [source.path for source in sources], [source.compression_type for source in sources]
+    """Return a dataset of `open_file` arguments: one for each file, or for each index in `ids`."""
+    columns: list[Any] = [[s.path for s in sources], [s.compression_type for s in sources]]
+    if _has_declared_counts(sources):
+        columns.append(tf.constant([selection_of(source) for source in sources], tf.int64))
     return tf.data.Dataset.from_tensor_slices(
-        columns if ids is None else tuple(tf.gather(column, ids) for column in columns)
+        tuple(column if ids is None else tf.gather(column, ids) for column in columns)
     )
 
 
+def selection_of(source: Source) -> tuple[int, int, int, int]:
+    """Return a file's declared record count, the start and stop of its range, and a block size to read by."""
+    count = source.file.num_records
+    if count is None:
+        return _UNDECLARED, 0, tf.int64.max, 1
+    selected = range(count) if source.file.record_range is None else source.file.record_range
+    block_size = min(max(BLOCK_BYTES * count // (source.size + 1), 1), _MAX_BLOCK_RECORDS)
+    return count, selected.start, selected.stop, block_size
+
+
 @graph_ops
-def open_file(path: tf.Tensor, compression_type: tf.Tensor) -> tf.data.Dataset:
-    # `tf.data.TFRecordDataset` would wrap the reader in a flat_map, which every record then passes through.
-    # A buffer size of -1 leaves the choice to TensorFlow, which takes a larger one for cloud storage.
+def open_file(
+    path: tf.Tensor, compression_type: tf.Tensor, selection: tf.Tensor | None = None
+) -> tf.data.Dataset:
+    """Read one file. `selection`, from `selection_of`, picks a range of records and verifies their count."""
+    # `tf.data.TFRecordDataset` would wrap the reader in a flat_map, which adds a cost to every record.
+    # A buffer size of -1 lets TensorFlow choose, and it chooses a larger buffer for cloud storage.
     reader = tf.raw_ops.TFRecordDataset(filenames=path, compression_type=compression_type, buffer_size=-1)
-    return tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string))
+    records = tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string))
+    return records if selection is None else _selected(records, path, selection)
+
+
+def _selected(records: tf.data.Dataset, path: tf.Tensor, selection: tf.Tensor) -> tf.data.Dataset:
+    # The file is read to its end even if the range stops earlier, because only then is its count known.
+    # Counting by blocks avoids a function call for each record.
+    count, start, stop, block_size = tf.unstack(selection, 4)
+
+    @graph_ops
+    def select(seen: tf.Tensor, block: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        size = tf.size(block, tf.int64)
+        fits = (count == _UNDECLARED) | tf.where(size > 0, seen + size <= count, seen == count)
+        message = path, "does not have the number of records that its metadata declares:", count
+        return seen + size, checked(block, fits, *message)[
+            tf.maximum(start - seen, 0) : tf.maximum(stop - seen, 0)
+        ]
+
+    end_marker = tf.data.Dataset.from_tensors(tf.zeros([0], tf.string))
+    blocks = records.batch(block_size).concatenate(end_marker)
+    return blocks.scan(tf.zeros([], tf.int64), select).unbatch()
+
+
+def _has_declared_counts(sources: Sequence[Source]) -> bool:
+    return any(source.file.num_records is not None for source in sources)

@@ -1,6 +1,7 @@
 import pytest
 
 import recordio as rio
+from tests.tf.backend.records import record
 
 
 @pytest.fixture
@@ -13,3 +14,10 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def files(write):
+    """Records 0 to 39, in four files of unequal length and mixed compression."""
+    spans = {"a": (0, 7), "b.gz": (7, 20), "c": (20, 20), "d.zz": (20, 40)}
+    return [write(map(record, range(*span)), name) for name, span in spans.items()]

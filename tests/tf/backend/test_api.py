@@ -21,7 +21,9 @@ ONLY_HERE = {"dataset": ["initial_epoch", "prefetch_to_device"]}
 
 
 def parameters(function):
-    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+    """The name, kind and default of each parameter. The order of keyword-only ones does not matter."""
+    found = [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+    return sorted(found, key=lambda each: each[0] if each[1] is inspect.Parameter.KEYWORD_ONLY else "")
 
 
 @pytest.mark.parametrize("module", MIRRORED, ids=lambda module: module.__name__)

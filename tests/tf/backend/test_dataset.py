@@ -15,28 +15,7 @@ from recordio.testing import dump_to_tfrecord
 from tests.tasks.samples import detection_record, write_shards
 from tests.tf.backend import cases
 from tests.tf.backend.agreement import plain
-
-N = {"n": rio.FixedLenFeature([], "int64")}
-SPEC = N | {
-    "ids": rio.VarLenFeature("int64"),
-    "steps": rio.FixedLenSequenceFeature([], "int64", True, -1),
-    "sparse": rio.SparseFeature("ids", "ids", "int64", 9),
-}
-
-
-def record(n):
-    return rio.serialize_example({"n": n, "ids": np.arange(n % 3), "steps": np.arange(n % 4)})
-
-
-@pytest.fixture
-def files(write):
-    """Records 0 to 39, in four files of unequal length and mixed compression."""
-    spans = {"a": (0, 7), "b.gz": (7, 20), "c": (20, 20), "d.zz": (20, 40)}
-    return [write(map(record, range(*span)), name) for name, span in spans.items()]
-
-
-def numbers(files, **options):
-    return [element["n"].numpy().tolist() for element in recordio_tf.dataset(files, N, **options)]
+from tests.tf.backend.records import SPEC, N, numbers, record
 
 
 def assert_as_in_the_core(*arguments, **options):
