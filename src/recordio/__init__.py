@@ -13,6 +13,8 @@ from recordio.errors import (
     RecordCountError,
     RecordError,
     RecordWarning,
+    SplitError,
+    UnsupportedFormatError,
 )
 from recordio.features.inference.infer import infer_features, infer_sequence_features
 from recordio.features.messages import (
@@ -89,6 +91,8 @@ __all__ = [
     "ShardedWriter",
     "Sparse",
     "SparseFeature",
+    "SplitError",
+    "UnsupportedFormatError",
     "VarLenFeature",
     "build_index",
     "count_records",

@@ -113,6 +113,46 @@ class FileChangedError(CorruptRecordError):
     """
 
 
+class UnsupportedFormatError(CorruptRecordError):
+    """A file is in a format that recordio does not read. The message says what it is and what to do.
+
+    The file is not known to be damaged. `on_corrupt` can skip it.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Example:
+        >>> import bz2, io
+        >>> try:
+        ...     rio.count_records(io.BytesIO(bz2.compress(b"")))
+        ... except rio.UnsupportedFormatError as error:
+        ...     print(error.reason)
+        unsupported format: not a TFRecord file but bzip2 data; decompress it first
+    """
+
+
+class SplitError(RecordError):
+    """The parts from `split_files` disagree about where a record starts, so the file must be read whole.
+
+    This is always raised, whatever `on_corrupt` says.
+
+    Args:
+        reason: What is wrong.
+        path: The file's name, if known.
+        record: The record's number in its file or batch, counted from 0, if known.
+        offset: The byte at which the record starts, if known.
+        key: The feature at fault, if known.
+
+    Example:
+        >>> print(rio.SplitError("the file cannot be split here", path="train"))
+        train: the file cannot be split here
+    """
+
+
 class RecordCountError(RecordError):
     """A file does not hold the number of records that its dataset's metadata declares.
 

@@ -1,7 +1,9 @@
+import functools
 import io
 import random
 
 import brotli
+import pyarrow
 import pytest
 import zstandard
 
@@ -12,7 +14,8 @@ from recordio.records.riegeli.highway import highway_hash
 from recordio.records.riegeli.simple import pack, varint
 
 BLOCK = 65536
-COMPRESSORS = {b"b": brotli.compress, b"z": zstandard.compress}
+snappy = functools.partial(pyarrow.compress, codec="snappy", asbytes=True)
+COMPRESSORS = {b"b": brotli.compress, b"z": zstandard.compress, b"s": snappy}
 
 
 def simple(*records):
@@ -80,7 +83,8 @@ def test_metadata_and_padding_are_passed_over():
     [
         ((b"t", b"any", 1, 1), "transposed"),
         ((b"?", b"any", 1, 1), "unknown type"),
-        ((b"r", b"s\1\1a", 1, 1), "Snappy"),
+        ((b"r", b"s\3\1\1a", 1, 1), "Snappy data is damaged"),
+        ((b"r", b"?\1\1a", 1, 1), "unknown codec"),
         ((b"r", b"", 1, 1), "cut short"),
         ((b"r", b"\0" + b"\xff" * 20, 1, 1), "too long"),
         ((b"r", pack([b"a"]), 2, 1), "cut short"),
@@ -89,7 +93,7 @@ def test_metadata_and_padding_are_passed_over():
         ((b"r", b"b\5\1\xff\xff\xff\xff", 1, 1), "bad Brotli"),
         ((b"r", b"z\5\1junk", 1, 1), "bad Zstandard"),
         ((b"r", b"z\1\x7f", 1, 1), "at most 10"),
-        *((compressed(codec, bytes(5 << 20), 3), "does not expand") for codec in COMPRESSORS),
+        *((compressed(codec, bytes(1200 << 10), 3), "does not expand") for codec in COMPRESSORS),
         *((compressed(codec, b"a", 3), "does not expand") for codec in COMPRESSORS),
     ],
 )
@@ -149,4 +153,4 @@ def test_the_record_limit_costs_only_the_large_record(limits):
 )
 def test_huge_declared_sizes_are_refused_unread(header, message):
     with pytest.raises(rio.CorruptRecordError, match=message):
-        list(rio.read_records(io.BytesIO(file_of() + framing._seal(*header) + b"data")))
+        list(rio.read_records(io.BytesIO(file_of() + framing._pack_header(*header) + b"data")))

@@ -1,33 +1,95 @@
-"""Records of many uncompressed files, by number. Safe across threads, fork and pickle."""
+"""Random access to the records of many files, by number. A table can be shared, forked and pickled."""
 
 from __future__ import annotations
 
 import functools
 from array import array
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recordio.allocator import warm_heap
-from recordio.errors import CorruptRecordError, RecordCountError
-from recordio.limit import limits
+from recordio.errors import CorruptRecordError, FileChangedError, RecordCountError
+from recordio.limit import limit_message, limits
 from recordio.parallel.ordered import map_files
 from recordio.records import framing
 from recordio.records.formats import HEAD_BYTES
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.index import Bounds, require_plain, scan_bounds, stored_bounds
+from recordio.records.reader import detect_format
 from recordio.records.scanner import diagnose
 from recordio.records.selection import count_error
 from recordio.storage.files import File
 from recordio.storage.stores import Store
 
+if TYPE_CHECKING:
+    from recordio.records.riegeli.index import ChunkIndex
+
+Result: TypeAlias = bytes | CorruptRecordError
+
 MAX_OPEN_FILES = 64
+_CACHED_CHUNKS = 4
+
+
+def has_fast_random_access(file: File, *, recover: bool = False) -> bool:
+    """Return whether one record of `file` can be read without decompressing others.
+
+    That holds for an uncompressed TFRecord file, and for an ArrayRecord file with one record in each chunk.
+    With `recover`, an ArrayRecord index is verified too, since only streaming can get past damage to it.
+    """
+    if file.size is None:
+        return False
+    if (found := detect_format(file)) != "riegeli":
+        return found == "plain"
+    from recordio.records.riegeli import index
+
+    read_at = file.range_reader()
+    if not index.has_single_records(read_at):
+        return False
+    return (stored_count(file, None) if recover else index.find_footer(read_at, file.size)) is not None
+
+
+def stored_count(file: File, index_dir: tuple[Store, str] | None) -> int | None:
+    """Return the number of records that the index of `file` gives, or None if it has no valid index."""
+    if file.size is not None and detect_format(file) == "riegeli":
+        try:
+            chunks = _chunk_index(file)
+        except FileChangedError:
+            raise
+        except CorruptRecordError:
+            return None
+        return None if chunks is None else int(chunks.firsts[-1])
+    bounds = stored_bounds(file, index_dir)
+    return None if bounds is None else len(bounds) - 1
+
+
+def _chunk_index(file: File) -> ChunkIndex | None:
+    from recordio.records.riegeli.index import read_index
+
+    try:
+        return read_index(file.range_reader(), file.size or 0)
+    except CorruptRecordError as error:
+        error.path = file.name
+        raise
 
 
 class Table:
-    """Holds 8 bytes a record. `firsts[i]` is the number of file i's first record; the last is the total."""
+    """The positions of the records of uncompressed TFRecord files and ArrayRecord files.
+
+    It takes 8 bytes for each record, and 24 more for each ArrayRecord chunk. A file with a declared number of
+    records is not opened until one of them is needed.
+
+    Args:
+        files: The files, in the order in which their records are numbered.
+        index_dir: Where to look for indexes first.
+        keep_damage: Count each damaged range as a record, whose error `read` returns, instead of raising.
+        max_open_files: How many files to keep open.
+
+    Attributes:
+        firsts: The number of each file's first record, then the total.
+    """
 
     def __init__(
         self,
@@ -44,18 +106,20 @@ class Table:
         self._max_open_files = max_open_files
         self._starts = np.array([file.record_range.start if file.record_range else 0 for file in files])
         self._loaded = np.array([file.num_records is None for file in files])
+        self._chunks: dict[int, ChunkIndex] = {}  # For the ArrayRecord files.
         for file in files:
             if file.size is not None and (file.num_records or 0) > file.size:  # Before allocating for them.
                 reason = f"{file.size:,} bytes cannot hold the {file.num_records:,} records that are declared"
                 raise RecordCountError(reason, path=file.name)
 
-        def initial_bounds(file: File) -> Bounds:
-            count = file.num_selected
-            return self._find_bounds(file) if count is None else np.zeros(count + 1, np.int64)
+        def initial_bounds(index: int) -> Bounds:
+            count = self.files[index].num_selected
+            return self._find_bounds(index) if count is None else np.zeros(count + 1, np.int64)
 
+        indexes = list(range(len(files)))
         scan_now = self._remote and bool(self._loaded.any())
-        parts = map_files(initial_bounds, self.files, True) if scan_now else map(initial_bounds, self.files)
-        # Joined as they come, and a lone file's not copied, so that the bounds are never held twice.
+        parts = map_files(initial_bounds, indexes, True) if scan_now else map(initial_bounds, indexes)
+        # To avoid holding the bounds twice, each file's are appended at once, and a lone file's not copied.
         joined, counts = array("q"), [0]
         for part in parts:
             counts.append(len(part) - 1)
@@ -64,7 +128,13 @@ class Table:
         self._bounds = np.frombuffer(joined, np.int64) if len(files) > 1 else part
         self.firsts = np.cumsum(counts, dtype=np.int64)
 
-    def _find_bounds(self, file: File) -> Bounds:
+    def _find_bounds(self, index: int) -> Bounds:
+        file = self.files[index]
+        if file.size is not None and detect_format(file) == "riegeli" and (chunks := _chunk_index(file)):
+            self._chunks[index] = chunks
+            # Only the differences of these bounds are used, as estimates of the records' sizes.
+            sizes = np.minimum(chunks.record_sizes, limits.max_record_bytes) + OVERHEAD
+            return np.append(0, sizes.repeat(np.diff(chunks.firsts)).cumsum())
         require_plain(file)
         bounds = stored_bounds(file, self._index_dir)
         return scan_bounds(file, keep_damage=self._keep_damage) if bounds is None else bounds
@@ -72,7 +142,7 @@ class Table:
     def _load(self, index: int) -> None:
         """Fill in the bounds of a file with a declared count. Threads that race write the same values."""
         file = self.files[index]
-        bounds = self._find_bounds(file)
+        bounds = self._find_bounds(index)
         if len(bounds) - 1 != file.num_records:
             raise count_error(file, len(bounds) - 1)
         start, at, count = self._starts[index], self.firsts[index] + index, file.num_selected or 0
@@ -83,36 +153,45 @@ class Table:
         return int(self.firsts[-1])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_reader"}
+        return {name: value for name, value in self.__dict__.items() if name != "_open_files"}
 
     @property
-    def _open(self) -> Callable[[int], Callable[[int, int], bytes]]:
-        # lru_cache takes no lock that a fork could inherit, and an evicted file closes after its last read.
-        if "_reader" not in self.__dict__:
-            files = self.files
-            self._reader = functools.lru_cache(self._max_open_files)(lambda i: files[i].range_reader())
-        return self._reader
+    def _open(self) -> _OpenFiles:
+        if "_open_files" not in self.__dict__:
+            self._open_files = _OpenFiles(self.files, self._chunks, self._max_open_files)
+        return self._open_files
 
     def close(self) -> None:
         """Close the open files. A later read opens them again."""
-        self.__dict__.pop("_reader", None)
+        self.__dict__.pop("_open_files", None)
 
     def locate(self, indices: NDArray[np.int64]) -> NDArray[np.int64]:
-        """A row for each record: its file, its number there, its offset and its frame's size."""
+        """Return a row for each record: its file, its number in that file, its offset and its size.
+
+        The size includes the frame. For ArrayRecord, the offset is the chunk's and the size is an estimate.
+        """
         files = self.firsts.searchsorted(indices, "right") - 1
         if not (loaded := self._loaded[files]).all():
             map_files(self._load, np.unique(files[~loaded]).tolist(), self._remote)
+        numbers = indices - self.firsts[files] + self._starts[files]
         offsets = self._bounds[indices + files]
         sizes = self._bounds[indices + files + 1] - offsets
-        return np.stack([files, indices - self.firsts[files] + self._starts[files], offsets, sizes], axis=1)
+        if self._chunks:
+            for file in set(files.tolist()):
+                if chunks := self._chunks.get(file):
+                    rows = files == file
+                    offsets[rows] = chunks.offsets[chunks.find(numbers[rows])]
+        return np.stack([files, numbers, offsets, sizes], axis=1)
 
-    def read(self, places: NDArray[np.int64]) -> list[bytes | CorruptRecordError]:
-        """The record, or the error, at each row of `locate`."""
+    def read(self, places: NDArray[np.int64]) -> list[Result]:
+        """Return the record, or the error, for each row from `locate`."""
         warm_heap()
-        reader = self._open
+        reader = self._open.reader
 
-        def read_one(place: list[int]) -> bytes | CorruptRecordError:
-            file, _, offset, size = place
+        def read_one(place: list[int]) -> Result:
+            file, number, offset, size = place
+            if file in self._chunks:
+                return self._read_from_chunk(file, number, offset)
             if size - OVERHEAD <= limits.max_record_bytes:
                 frame = reader(file)(offset, size)
                 if len(frame) == size and framing.is_valid(frame):
@@ -125,8 +204,22 @@ class Table:
         results = map_files(read_one, places[order].tolist(), self._remote)
         return [results[i] for i in order.argsort().tolist()]
 
+    def _read_from_chunk(self, file: int, number: int, offset: int) -> Result:
+        chunks = self._chunks[file]
+        chunk = int(chunks.firsts.searchsorted(number, "right")) - 1
+        try:
+            record = self._open.chunk(file, chunk)[number - int(chunks.firsts[chunk])]
+            if reason := limit_message("max_record_bytes", len(record), "a record"):
+                raise CorruptRecordError(reason)
+        except FileChangedError:
+            raise
+        except CorruptRecordError as error:
+            error.path, error.record, error.offset = self.files[file].name, number, offset
+            return error.with_traceback(None)
+        return record
+
     def _error(self, file: int, number: int, offset: int, size: int) -> CorruptRecordError:
-        read_at = self._open(file)
+        read_at = self._open.reader(file)
         head = read_at(offset, min(size, HEAD_BYTES))
         length = framing.declared_length(head[:HEADER])
         changed = not read_at(offset + size - 1, 1) or (length is not None and length + OVERHEAD < size)
@@ -134,3 +227,17 @@ class Table:
         error = CorruptRecordError(reason, path=self.files[file].name, record=number, offset=offset)
         error.length = size
         return error
+
+
+class _OpenFiles:
+    """The files and ArrayRecord chunks that were used last.
+
+    `lru_cache` takes no lock that a fork could inherit, and an evicted file closes after its last read.
+    """
+
+    def __init__(self, files: list[File], chunks: dict[int, ChunkIndex], max_open_files: int) -> None:
+        reader = functools.lru_cache(max_open_files)(lambda file: files[file].range_reader())
+        self.reader: Callable[[int], Callable[[int, int], bytes]] = reader
+        self.chunk: Callable[[int, int], list[bytes]] = functools.lru_cache(_CACHED_CHUNKS)(
+            lambda file, chunk: chunks[file].read(reader(file), chunk)
+        )

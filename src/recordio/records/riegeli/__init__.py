@@ -1,4 +1,4 @@
-"""Riegeli/records files with simple chunks. For small datasets: every byte is hashed in pure Python."""
+"""Riegeli/records files with simple chunks, which include ArrayRecord files."""
 
 from recordio.records.riegeli.reader import read_chunks
 from recordio.records.riegeli.writer import write_records

@@ -10,26 +10,27 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator, Sequence
 
-from recordio.errors import CorruptRecordError
+from recordio.errors import CorruptRecordError, UnsupportedFormatError
 from recordio.extras import require
+from recordio.records import snappy
 
 _LONGEST_VARINT = 10
 _STEP = 1 << 20  # Output is taken in steps, so that a stream that outgrows its declared size stops early.
 
 
 def pack(records: Sequence[bytes]) -> bytes:
-    """The uncompressed data of a chunk of `records`."""
+    """Return the uncompressed data of a chunk of `records`."""
     sizes = b"".join(varint(len(record)) for record in records)
     return b"".join([b"\0", varint(len(sizes)), sizes, *records])
 
 
 def unpack(data: bytes, num_records: int, decoded_size: int) -> list[bytes]:
-    """The records in `data`, which must agree with the two figures from the chunk's header."""
+    """Return the records in `data`, which must match the count and size from the chunk's header."""
     stream = io.BytesIO(data)
     codec = stream.read(1)
-    length = min(_read_varint(stream), len(data))
+    length = min(read_varint(stream), len(data))
     table = io.BytesIO(_expand(codec, stream.read(length), _LONGEST_VARINT * num_records))
-    sizes = [_read_varint(table) for _ in range(num_records)]
+    sizes = [read_varint(table) for _ in range(num_records)]
     values = _expand(codec, stream.read(), decoded_size)
     if table.read(1) or not sum(sizes) == len(values) == decoded_size:
         raise CorruptRecordError(
@@ -40,7 +41,7 @@ def unpack(data: bytes, num_records: int, decoded_size: int) -> list[bytes]:
 
 
 def varint(value: int) -> bytes:
-    """`value` in protobuf's base-128 form."""
+    """Return `value` in protobuf's base-128 form."""
     encoded = bytearray()
     while value >= 0x80:
         encoded.append(value & 0x7F | 0x80)
@@ -49,7 +50,8 @@ def varint(value: int) -> bytes:
     return bytes(encoded)
 
 
-def _read_varint(stream: io.BytesIO) -> int:
+def read_varint(stream: io.BytesIO) -> int:
+    """Read one integer in protobuf's base-128 form."""
     value = shift = 0
     while shift < 7 * _LONGEST_VARINT and (byte := stream.read(1)):
         value |= (byte[0] & 0x7F) << shift
@@ -62,15 +64,17 @@ def _read_varint(stream: io.BytesIO) -> int:
 def _expand(codec: bytes, data: bytes, at_most: int) -> bytes:
     if codec == b"\0":
         return data
-    if codec not in (b"b", b"z"):
-        name = "Snappy" if codec == b"s" else f"the unknown codec {codec!r}"
-        raise CorruptRecordError(f"a Riegeli chunk uses {name}; only Brotli, Zstandard and none can be read")
+    if codec not in _DECOMPRESSORS:
+        raise UnsupportedFormatError(
+            f"Riegeli chunks with the unknown codec {codec!r} are unsupported; "
+            "write the file again with Brotli, Zstandard, Snappy or no compression"
+        )
     stream = io.BytesIO(data)
-    size = _read_varint(stream)
+    size = read_varint(stream)
     if size > at_most:
         raise CorruptRecordError(f"part of a Riegeli chunk declares {size:,} bytes; at most {at_most:,} fit")
     expanded = io.BytesIO()
-    for piece in (_brotli if codec == b"b" else _zstandard)(stream):
+    for piece in _DECOMPRESSORS[codec](stream):
         expanded.write(piece)
         if expanded.tell() > size:
             break
@@ -95,3 +99,10 @@ def _zstandard(stream: io.BytesIO) -> Iterator[bytes]:
         yield from zstandard.ZstdDecompressor().read_to_iter(stream, write_size=_STEP)
     except zstandard.ZstdError as error:
         raise CorruptRecordError(f"a Riegeli chunk holds bad Zstandard data: {error}") from None
+
+
+def _snappy(stream: io.BytesIO) -> Iterator[bytes]:
+    yield snappy.decompress(stream.read())
+
+
+_DECOMPRESSORS = {b"b": _brotli, b"z": _zstandard, b"s": _snappy}

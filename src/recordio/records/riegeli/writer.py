@@ -1,4 +1,4 @@
-"""Records to a Riegeli file: a signature, then uncompressed simple chunks."""
+"""Writing a Riegeli file: a signature, then uncompressed simple chunks."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 def write_records(write: Callable[[bytes], object], records: Iterable[bytes]) -> None:
-    """Hands `write` a whole file that holds `records`."""
+    """Call `write` with the successive parts of a file that holds `records`."""
     signature = frame(0, b"s")
     write(signature)
     position = len(signature)

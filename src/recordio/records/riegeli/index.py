@@ -1,0 +1,117 @@
+"""Random access to an ArrayRecord file through the index that it ends with.
+
+An ArrayRecord file is a Riegeli file whose data chunks are followed by two more:
+
+    footer       a record of metadata, then one for each data chunk: its offset, decoded size and record count
+    postscript   at the start of the last 64 KiB, three copies of the footer's offset and a magic number
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.errors import CorruptRecordError, FileChangedError
+from recordio.records.riegeli.framing import BLOCK, SIGNATURE_BYTES, Chunk, chunks, peek
+from recordio.records.riegeli.reader import decode, postscript
+from recordio.records.riegeli.simple import read_varint
+
+ReadAt = Callable[[int, int], bytes]
+
+_POSTSCRIPT_BYTES = 256  # More than its chunk can take.
+
+
+class ChunkIndex(NamedTuple):
+    """Where the data chunks of a file are.
+
+    Attributes:
+        offsets: Where each chunk starts, then where the last one ends.
+        firsts: The number of each chunk's first record, then the total.
+        record_sizes: The mean size of each chunk's records, once decompressed.
+    """
+
+    offsets: NDArray[np.int64]
+    firsts: NDArray[np.int64]
+    record_sizes: NDArray[np.int64]
+
+    def find(self, numbers: NDArray[np.int64]) -> NDArray[np.intp]:
+        """Return the chunk that holds each of these records."""
+        return self.firsts.searchsorted(numbers, "right") - 1
+
+    def read(self, read_at: ReadAt, chunk: int) -> list[bytes]:
+        """Return the records of one chunk, or raise CorruptRecordError."""
+        start, end = self.offsets[chunk : chunk + 2].tolist()
+        found = _read_chunk(read_at, start, end)
+        # A gap after the chunk can be padding, but a chunk of records there would be lost.
+        skips_records = found.end < end and peek(read_at, found.end).num_records
+        if skips_records or found.num_records != self.firsts[chunk + 1] - self.firsts[chunk]:
+            raise CorruptRecordError("the ArrayRecord index does not match the chunks")
+        return decode(found)
+
+
+def find_footer(read_at: ReadAt, size: int) -> int | None:
+    """Return the offset of the footer, or None if this Riegeli file has no valid postscript."""
+    if size < 2 * BLOCK or size % BLOCK:
+        return None
+    try:
+        message = postscript(decode(_read_chunk(read_at, size - BLOCK, size - BLOCK + _POSTSCRIPT_BYTES)))
+        offset = _integers(message).get(1, 0) if message else 0
+    except FileChangedError:
+        raise
+    except CorruptRecordError:
+        return None
+    if not SIGNATURE_BYTES <= offset < size - BLOCK:
+        return None
+    # Only padding may follow the footer. In concatenated files, the offset leads into the first of them.
+    footer = peek(read_at, offset)
+    return offset if footer.num_records and size - footer.end < 3 * BLOCK else None
+
+
+def has_single_records(read_at: ReadAt) -> bool:
+    """Return whether the first chunk holds one record. A writer uses one group size for a whole file."""
+    return peek(read_at, SIGNATURE_BYTES).num_records == 1
+
+
+def read_index(read_at: ReadAt, size: int) -> ChunkIndex | None:
+    """Return the index of a Riegeli file, or None if it has none. Raise CorruptRecordError if damaged."""
+    if (start := find_footer(read_at, size)) is None:
+        return None
+    footer = _read_chunk(read_at, start, size - BLOCK)
+    entries = [_integers(message) for message in decode(footer)[1:]]
+    rows = [(entry.get(1, 0), entry.get(2, 0), entry.get(3, 0)) for entry in entries]
+    if any(value >> 62 for row in rows for value in row):
+        raise CorruptRecordError("the ArrayRecord index holds an impossible size", offset=start)
+    offsets, sizes, counts = np.array(rows, np.int64).reshape(-1, 3).T
+    offsets = np.append(offsets, start)
+    skips_records = offsets[0] != SIGNATURE_BYTES and peek(read_at, SIGNATURE_BYTES).num_records
+    # A chunk spans at least a byte for each record, which bounds the memory that an index can ask for.
+    if skips_records or (np.diff(offsets) < counts).any():
+        raise CorruptRecordError("the ArrayRecord index does not fit the file", offset=start)
+    return ChunkIndex(offsets, np.append(0, counts.cumsum()), sizes // np.maximum(counts, 1))
+
+
+def _read_chunk(read_at: ReadAt, start: int, end: int) -> Chunk:
+    error = CorruptRecordError("the file ends inside a Riegeli chunk", offset=start)
+    for item in chunks(io.BytesIO(read_at(start, end - start)).read, start):
+        if isinstance(item, Chunk):
+            if item.start == start:
+                return item
+            break
+        if item.offset == start:  # Otherwise only a block header is damaged, and it holds no data.
+            error = item
+    raise error
+
+
+def _integers(message: bytes) -> dict[int, int]:
+    """Parse a protobuf message whose fields are all integers."""
+    stream, fields = io.BytesIO(message), {}
+    while stream.tell() < len(message):
+        tag = read_varint(stream)
+        if tag & 7:
+            raise CorruptRecordError("the ArrayRecord index holds an unknown kind of field")
+        fields[tag >> 3] = read_varint(stream)
+    return fields
