@@ -1,4 +1,4 @@
-"""Decode, resize and crop images as `tf.image` does, bit for bit, on NumPy arrays."""
+"""Decode, resize and augment images as `tf.image` does, bit for bit, on NumPy arrays."""
 
 from recordio.image.decode import (
     decode_and_crop_jpeg,
@@ -13,13 +13,40 @@ from recordio.image.decode import (
 from recordio.image.dtypes import convert_image_dtype
 from recordio.image.encode import encode_image
 from recordio.image.header import ImageInfo
-from recordio.image.ops.crop import central_crop, crop_to_bounding_box
-from recordio.image.ops.resize import resize
+from recordio.image.ops.augment import (
+    stateless_random_brightness,
+    stateless_random_contrast,
+    stateless_random_crop,
+    stateless_random_flip_left_right,
+    stateless_random_flip_up_down,
+    stateless_random_hue,
+    stateless_random_saturation,
+)
+from recordio.image.ops.boxes import crop_and_resize, stateless_sample_distorted_bounding_box
+from recordio.image.ops.color import (
+    adjust_brightness,
+    adjust_contrast,
+    adjust_gamma,
+    grayscale_to_rgb,
+    per_image_standardization,
+    rgb_to_grayscale,
+)
+from recordio.image.ops.crop import central_crop, crop_to_bounding_box, resize_with_crop_or_pad
+from recordio.image.ops.geometry import flip_left_right, flip_up_down, pad_to_bounding_box, rot90, transpose
+from recordio.image.ops.hsv import adjust_hue, adjust_saturation, hsv_to_rgb, rgb_to_hsv
+from recordio.image.ops.resize import resize, resize_with_pad
+from recordio.image.ops.warp import projective_transform
 
 __all__ = [
     "ImageInfo",
+    "adjust_brightness",
+    "adjust_contrast",
+    "adjust_gamma",
+    "adjust_hue",
+    "adjust_saturation",
     "central_crop",
     "convert_image_dtype",
+    "crop_and_resize",
     "crop_to_bounding_box",
     "decode_and_crop_jpeg",
     "decode_image",
@@ -28,7 +55,28 @@ __all__ = [
     "decode_png",
     "encode_image",
     "extract_jpeg_shape",
+    "flip_left_right",
+    "flip_up_down",
+    "grayscale_to_rgb",
+    "hsv_to_rgb",
     "image_info",
     "is_jpeg",
+    "pad_to_bounding_box",
+    "per_image_standardization",
+    "projective_transform",
     "resize",
+    "resize_with_crop_or_pad",
+    "resize_with_pad",
+    "rgb_to_grayscale",
+    "rgb_to_hsv",
+    "rot90",
+    "stateless_random_brightness",
+    "stateless_random_contrast",
+    "stateless_random_crop",
+    "stateless_random_flip_left_right",
+    "stateless_random_flip_up_down",
+    "stateless_random_hue",
+    "stateless_random_saturation",
+    "stateless_sample_distorted_bounding_box",
+    "transpose",
 ]

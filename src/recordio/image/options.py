@@ -83,31 +83,6 @@ def check_palette(palette: str) -> None:
         raise ValueError(f'palette must be "indices" or "luminance", not {palette!r}')
 
 
-def check_resize_method(method: str, antialias: bool) -> None:
-    if method not in ("bilinear", "nearest"):
-        raise ValueError(
-            f'method must be "bilinear" or "nearest", not {method!r}: no other matches TensorFlow exactly'
-        )
-    if antialias and method == "bilinear":  # TensorFlow ignores it for "nearest"
-        raise ValueError("antialias=True cannot be matched with TensorFlow exactly")
-
-
-def check_size(size: Any) -> tuple[int, int]:
-    """The (height, width) to resize to."""
-    try:
-        height, width = map(operator.index, size)
-    except (TypeError, ValueError):
-        raise ValueError(f"size must be two integers, (height, width), not {size!r}") from None
-    if height <= 0 or width <= 0:
-        raise ValueError(f"size must be positive, not {(height, width)}")
-    return height, width
-
-
-def check_central_fraction(central_fraction: float) -> None:
-    if not 0 < central_fraction <= 1:
-        raise ValueError(f"central_fraction must be above 0 and at most 1, not {central_fraction!r}")
-
-
 def check_window(window: tuple[int, int, int, int], size: tuple[int, int]) -> None:
     """That (top, left, height, width) is not empty and lies within an image of `size`."""
     top, left, height, width = window

@@ -76,8 +76,7 @@ def test_an_unchanged_size_is_only_cast():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda image: resize(image, (2, 2), "bicubic"), "exactly"),
-        (lambda image: resize(image, (2, 2), antialias=True), "exactly"),
+        (lambda image: resize(image, (2, 2), "cubic"), "method must be one of"),
         (lambda image: resize(image, (2, 0)), "positive"),
         (lambda image: resize(image, 224), "two integers"),
         (lambda image: resize(image, (2.5, 2)), "two integers"),

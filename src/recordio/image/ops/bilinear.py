@@ -1,7 +1,8 @@
-"""Bilinear resizing with TensorFlow's arithmetic: float32, `a + (b - a) * t`, across and then down.
+"""Bilinear resizing with TensorFlow's arithmetic: `a + (b - a) * t` in float32, along rows first.
 
-The order of operations is fixed by that. The speed comes from treating each row as one flat vector, gathering
-in the source's narrow dtype, and making a dozen long NumPy calls in place, each without the GIL.
+Matching TensorFlow fixes the order of the operations. The speed comes from treating each row as one flat
+vector, gathering in the source's narrow dtype, and making a dozen long in-place NumPy calls, each of which
+releases the GIL.
 """
 
 from __future__ import annotations
@@ -16,20 +17,20 @@ from numpy.typing import NDArray
 from recordio.image import rgbx
 from recordio.image.options import check_window
 
-# Output is made in bands of about this many values, which bounds the scratch memory at 4 MiB. Bands small
-# enough for the L2 cache were slower: they multiply the calls.
+# The output is computed in bands of rows with about this many values, which limits scratch memory to 4 MiB.
+# Bands small enough for the L2 cache are slower, because they need many more NumPy calls.
 _BAND_VALUES = 1 << 18
-# NumPy copies broadcast weights into a buffer unless their rows are longer than it, which doubles the cost of
-# a multiplication. The setting is the calling thread's own.
+# NumPy copies broadcast weights into its ufunc buffer unless their rows are longer than the buffer. The copy
+# doubles the cost of a multiplication, so the buffer is made small. The setting affects only this thread.
 _UFUNC_BUFFER = 256
 _local = threading.local()
 
 
 class _Taps(NamedTuple):
-    """For a run of outputs along one axis, the inputs `a` and `b` of each and the weight `t`."""
+    """The two inputs `a` and `b`, and the weight `t`, of consecutive outputs along one axis."""
 
-    inputs: slice | NDArray[np.intp]  # the inputs that are needed
-    indices: NDArray[np.intp]  # (2, outputs): a and b, counted within `inputs`
+    inputs: slice | NDArray[np.intp]  # The inputs that these outputs read.
+    indices: NDArray[np.intp]  # Shape (2, outputs): `a` and `b`, as indices into `inputs`.
     weights: NDArray[np.float32]
 
 
@@ -41,10 +42,16 @@ def resize_window(
     scale: float | np.float32 | None = None,
     out: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
-    """The `window` (top, left, height, width) of `image * scale` resized to `size`, computing no more.
+    """Scale, resize and crop an image in one step, computing only the pixels that the crop keeps.
 
-    `image` is (H, W, C). The result equals casting to float32, scaling, resizing and cropping, bit for bit.
-    `out` is a C-contiguous float32 array of the result's shape.
+    The result equals casting to float32, multiplying, resizing and cropping, bit for bit.
+
+    Args:
+        image: An image (H, W, C).
+        size: The (height, width) to resize to.
+        window: The (top, left, height, width) to keep of the resized image; all of it by default.
+        scale: A factor applied before resizing.
+        out: A C-contiguous float32 array to write the result to.
     """
     top, left, height, width = window = window or (0, 0, *size)
     check_window(window, size)
@@ -53,7 +60,7 @@ def resize_window(
         out = np.empty(shape, np.float32)
     elif out.shape != shape or out.dtype != np.float32 or not out.flags.c_contiguous:
         raise ValueError(f"out must be C-contiguous float32 of shape {shape}, not {out.dtype} of {out.shape}")
-    if image.shape[:2] == (size[0], size[1]):  # TensorFlow only casts, which keeps infinities and -0
+    if image.shape[:2] == (size[0], size[1]):  # TensorFlow only casts, which keeps infinities and -0.
         _cast(image[top : top + height, left : left + width], scale, out)
         return out
 
@@ -66,7 +73,7 @@ def resize_window(
         for start in range(0, height, band):
             rows = _row_taps(len(image), size[0], top + start, min(band, height - start))
             source = flat_image[rows.inputs, columns.inputs]
-            # No index is out of range. "wrap" is the quickest mode, and the default would copy an `out`.
+            # No index is out of range. "wrap" is the fastest mode, and does not buffer `out`.
             if as_words:
                 pairs = rgbx.narrow(rgbx.widen(source).take(columns.indices, axis=1, mode="wrap"))
             else:
@@ -84,17 +91,18 @@ def _interpolate(
     scale: float | np.float32 | None,
     out: NDArray[np.float32],
 ) -> None:
-    """`pairs` is (input rows, 2, output values): the left and right neighbour of each output column."""
+    """Blend `pairs`, the left and right input of each output value: (input rows, 2, output values)."""
     scratch = _scratch(2 * max(len(pairs), len(out)), out.shape[1])
     both = scratch[: 2 * len(pairs)].reshape(2, len(pairs), -1)
     _cast(pairs.swapaxes(0, 1), scale, both)
-    across = _blend(both[0], both[1], columns.weights)
+    across = blend(both[0], both[1], columns.weights)
     above = across.take(rows.indices[0], axis=0, out=out, mode="wrap")
     below = across.take(rows.indices[1], axis=0, out=scratch[-len(out) :], mode="wrap")
-    _blend(above, below, rows.weights)
+    blend(above, below, rows.weights)
 
 
-def _blend(a: NDArray[np.float32], b: NDArray[np.float32], t: NDArray[np.float32]) -> NDArray[np.float32]:
+def blend(a: NDArray[np.float32], b: NDArray[np.float32], t: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return `a + (b - a) * t`, overwriting both `a` and `b`."""
     b -= a
     b *= t
     a += b
@@ -108,7 +116,7 @@ def _cast(pixels: NDArray[Any], scale: float | np.float32 | None, out: NDArray[n
 
 
 def _scratch(rows: int, columns: int) -> NDArray[np.float32]:
-    """This thread's buffer. A fresh one would be paged in anew for most images."""
+    """Return this thread's reusable buffer. A new one for each image would cost page faults."""
     buffer: NDArray[np.float32] | None = getattr(_local, "buffer", None)
     if buffer is None or len(buffer) < rows * columns:
         buffer = _local.buffer = np.empty(rows * columns, np.float32)
@@ -117,7 +125,7 @@ def _scratch(rows: int, columns: int) -> NDArray[np.float32]:
 
 @functools.lru_cache(256)
 def _column_taps(inputs: int, outputs: int, start: int, count: int, channels: int, as_words: bool) -> _Taps:
-    """Taps for a row seen as a flat vector. Indices count its values, or its pixels if `as_words`."""
+    """Return the taps of a flattened row. They index values, or whole RGBX pixels if `as_words`."""
     indices, weights = _neighbours(inputs, outputs, start, count)
     first, last = int(indices[0, 0]), int(indices[1, -1])
     indices -= first
@@ -132,7 +140,7 @@ def _row_taps(inputs: int, outputs: int, start: int, count: int) -> _Taps:
     first, last = int(indices[0, 0]), int(indices[1, -1])
     if last - first < 2 * count:
         return _Taps(slice(first, last + 1), indices - first, weights[:, None])
-    # Shrinking by more than half leaves rows that no output reads.
+    # When shrinking by more than half, some rows are never read, so list only those that are.
     return _Taps(indices.ravel(), np.arange(2 * count).reshape(2, count), weights[:, None])
 
 

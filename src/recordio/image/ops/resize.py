@@ -2,60 +2,112 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recordio.image import options
+from recordio.image.ops import checks, filters
+from recordio.image.ops.arrays import as_images
 from recordio.image.ops.bilinear import resize_window
+from recordio.image.ops.checks import ResizeMethod, Size
+from recordio.image.ops.geometry import pad_to_bounding_box
+from recordio.image.options import check_dtype
 
-__all__ = ["resize", "resize_window"]
+__all__ = ["resize", "resize_window", "resize_with_pad"]
 
 
 def resize(
     images: ArrayLike,
-    size: Sequence[int] | NDArray[np.integer[Any]],
-    method: str = "bilinear",
+    size: Size,
+    method: ResizeMethod = "bilinear",
     preserve_aspect_ratio: bool = False,
     antialias: bool = False,
+    name: str | None = None,
 ) -> NDArray[Any]:
-    """Resize to `size`, (height, width), as `tf.image.resize` does.
+    """Resize images, as `tf.image.resize` does.
 
-    "bilinear" gives float32, in the range of the input; "nearest" keeps the dtype. `preserve_aspect_ratio`
-    gives the largest such image that fits within `size`. Other methods, and `antialias`, are errors.
+    The result equals TensorFlow's bit for bit, except for rounding in the weights of the lanczos methods.
 
-    >>> resize(np.array([[[0], [100]]], np.uint8), (1, 4))[0, :, 0]
-    array([  0.,  25.,  75., 100.], dtype=float32)
+    Args:
+        images: An image (H, W, C) or a batch (N, H, W, C).
+        size: The new (height, width).
+        method: "bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian" or
+            "mitchellcubic".
+        preserve_aspect_ratio: Give the largest image of the same proportions that fits within `size`.
+        antialias: Widen the filter when shrinking, so that every input pixel counts. It has no effect on
+            "nearest" and "area".
+        name: Ignored.
+
+    Returns:
+        A float32 array on the input's scale, so 0 to 255 for uint8. Cubic and lanczos filters can overshoot
+        that range. "nearest" keeps the input's dtype.
+
+    Raises:
+        ValueError: The shape, the size or the method is invalid.
+
+    Example:
+        >>> rio.image.resize(np.array([[[0], [100]]], np.uint8), (1, 4))[0, :, 0]
+        array([  0.,  25.,  75., 100.], dtype=float32)
     """
-    options.check_resize_method(method, antialias)
-    pixels, size = _as_images(images), options.check_size(size)
+    checks.check_resize_method(method)
+    pixels, size = as_images(images), checks.check_size(size)
     height, width, channels = pixels.shape[-3:]
     if preserve_aspect_ratio:
         sides = np.array([height, width], np.float32)
-        size = options.check_size(np.rint(sides * min(np.array(size, np.float32) / sides)).astype(int))
+        size = checks.check_size(np.rint(sides * min(np.array(size, np.float32) / sides)).astype(int))
     if method == "nearest":
         return pixels.take(_nearest(height, size[0]), axis=-3).take(_nearest(width, size[1]), axis=-2)
 
-    options.check_dtype(pixels.dtype)
+    check_dtype(pixels.dtype)
     result = np.empty((*pixels.shape[:-3], *size, channels), np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):  # infinities give NaN, in TensorFlow too
+    with np.errstate(over="ignore", invalid="ignore"):  # Infinities give NaN, in TensorFlow too.
         for index in np.ndindex(pixels.shape[:-3]):
-            resize_window(pixels[index], size, out=result[index])
+            if method == "bilinear" and not antialias:
+                resize_window(pixels[index], size, out=result[index])
+            else:
+                filters.resample(pixels[index], method, bool(antialias), out=result[index])
     return result
 
 
-def _as_images(images: ArrayLike) -> NDArray[Any]:
-    pixels = np.asarray(images)
-    if pixels.ndim not in (3, 4) or 0 in pixels.shape[-3:]:
-        raise ValueError(f"expected shape (height, width, channels), or a batch of those, not {pixels.shape}")
-    return pixels
+def resize_with_pad(
+    image: ArrayLike,
+    target_height: int,
+    target_width: int,
+    method: ResizeMethod = "bilinear",
+    antialias: bool = False,
+) -> NDArray[Any]:
+    """Resize to fit a size without distortion and pad the rest, as `tf.image.resize_with_pad` does.
+
+    Args:
+        image: An image (H, W, C) or a batch (N, H, W, C).
+        target_height: The height of the result.
+        target_width: The width of the result.
+        method: One of the methods of `resize`.
+        antialias: Widen the filter when shrinking, as in `resize`.
+
+    Returns:
+        The resized image, centred among zeros. It is float32, except with "nearest".
+
+    Raises:
+        ValueError: An argument is invalid, or the image is so thin that its short side would vanish.
+
+    Example:
+        >>> rio.image.resize_with_pad(np.ones((2, 4, 1)), 3, 2)[..., 0].tolist()
+        [[0.0, 0.0], [1.0, 1.0], [0.0, 0.0]]
+    """
+    pixels, target = as_images(image), checks.check_size((target_height, target_width), "the target size")
+    checks.check_fits((pixels.shape[-3], pixels.shape[-2]), target)
+    sides, canvas = np.array(pixels.shape[-3:-1], np.float32), np.array(target, np.float32)
+    fitted = sides / (sides / canvas).max()
+    top, left = np.maximum((canvas - fitted) // 2, 0).astype(int).tolist()
+    resized = resize(pixels, fitted.astype(int), method, antialias=antialias)
+    return pad_to_bounding_box(resized, top, left, *target)
 
 
 def _nearest(inputs: int, outputs: int) -> NDArray[np.intp]:
-    # In float32, as TensorFlow has it: exact arithmetic picks another pixel now and then.
-    centres = (np.arange(outputs, dtype=np.float32) + np.float32(0.5)) * (
-        np.float32(inputs) / np.float32(outputs)
-    )
+    """Return the input index for each output along one axis."""
+    # TensorFlow computes this in float32. Exact arithmetic would pick another pixel now and then.
+    step = np.float32(inputs) / np.float32(outputs)
+    centres = (np.arange(outputs, dtype=np.float32) + np.float32(0.5)) * step
     return np.minimum(centres.astype(np.intp), inputs - 1)

@@ -6,20 +6,30 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.image import options
+from recordio.image.ops import checks
+from recordio.image.options import check_window
 from recordio_tf.graph import graph_ops, size_of
-from recordio_tf.image.ops.resize import _as_images
+from recordio_tf.image.ops.inputs import as_images, as_int32, as_size
+from recordio_tf.random.inputs import is_constant
 
 
 @graph_ops
 def central_crop(image: Any, central_fraction: float) -> tf.Tensor:
-    """The middle `central_fraction` of each side, the same whether or not the image's size is static.
+    """Keep the middle of an image. The result is the same whether or not the image's size is static.
 
-    >>> central_crop(np.zeros((375, 500, 3)), 0.875).shape.as_list()
-    [329, 438, 3]
+    Args:
+        image: An image (H, W, C) or a batch (N, H, W, C).
+        central_fraction: The fraction of each side to keep, above 0 and at most 1.
+
+    Returns:
+        The image with equal margins removed from opposite sides.
+
+    Example:
+        >>> central_crop(np.zeros((375, 500, 3)), 0.875).shape.as_list()
+        [329, 438, 3]
     """
-    options.check_central_fraction(central_fraction)
-    pixels = _as_images(image)
+    checks.check_central_fraction(central_fraction)
+    pixels = as_images(image)
     height, width = size_of(pixels, -3), size_of(pixels, -2)
     top, left = (_margin(side, float(central_fraction)) for side in (height, width))
     return pixels[..., top : height - top, left : width - left, :]
@@ -29,16 +39,47 @@ def central_crop(image: Any, central_fraction: float) -> tf.Tensor:
 def crop_to_bounding_box(
     image: Any, offset_height: Any, offset_width: Any, target_height: Any, target_width: Any
 ) -> tf.Tensor:
-    """A box that lies within the image.
+    """Cut a box out of an image, with `tf.image.crop_to_bounding_box`.
 
-    >>> crop_to_bounding_box(np.zeros((10, 20, 3)), 2, 5, 8, 6).shape.as_list()
-    [8, 6, 3]
+    Args:
+        image: An image (H, W, C) or a batch (N, H, W, C).
+        offset_height: The box's first row.
+        offset_width: The box's first column.
+        target_height: The box's height.
+        target_width: The box's width.
+
+    Returns:
+        The box, which must lie within the image.
+
+    Example:
+        >>> crop_to_bounding_box(np.zeros((10, 20, 3)), 2, 5, 8, 6).shape.as_list()
+        [8, 6, 3]
     """
-    pixels = _as_images(image)
+    pixels = as_images(image)
     window = (offset_height, offset_width, target_height, target_width)
-    if pixels.shape[-3:-1].is_fully_defined() and not any(map(tf.is_tensor, window)):
-        options.check_window(window, (pixels.shape[-3], pixels.shape[-2]))
-    return tf.image.crop_to_bounding_box(pixels, *window)
+    if pixels.shape[-3:-1].is_fully_defined() and is_constant(window):
+        check_window(window, (pixels.shape[-3], pixels.shape[-2]))
+    return tf.image.crop_to_bounding_box(pixels, *map(as_int32, window))
+
+
+@graph_ops
+def resize_with_crop_or_pad(image: Any, target_height: Any, target_width: Any) -> tf.Tensor:
+    """Crop or pad each side evenly to a size, with `tf.image.resize_with_crop_or_pad`.
+
+    Args:
+        image: An image (H, W, C) or a batch (N, H, W, C).
+        target_height: The height of the result.
+        target_width: The width of the result.
+
+    Returns:
+        A tensor with the image's middle at its middle, and zeros where the image does not reach.
+
+    Example:
+        >>> resize_with_crop_or_pad([[[1], [2], [3]]], 3, 1)[..., 0].numpy().tolist()
+        [[0], [2], [0]]
+    """
+    target = as_size((target_height, target_width), "the target size")
+    return tf.image.resize_with_crop_or_pad(as_images(image), *target)
 
 
 def _margin(side: Any, fraction: float) -> Any:

@@ -6,34 +6,78 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.image import options
+from recordio.image.ops import checks
+from recordio.image.ops.checks import ResizeMethod
 from recordio_tf.graph import graph_ops
+from recordio_tf.image.ops.geometry import pad_to_bounding_box
+from recordio_tf.image.ops.inputs import as_images, as_size
+from recordio_tf.random.inputs import is_constant
 
 
 @graph_ops
 def resize(
     images: Any,
     size: Any,
-    method: str = "bilinear",
+    method: ResizeMethod = "bilinear",
     preserve_aspect_ratio: bool = False,
     antialias: bool = False,
+    name: str | None = None,
 ) -> tf.Tensor:
-    """Resize to `size`, (height, width), by one of the two methods that both backends have.
+    """Resize images with `tf.image.resize`.
 
-    >>> resize(np.array([[[0], [100]]], np.uint8), (1, 4))[0, :, 0].numpy().tolist()
-    [0.0, 25.0, 75.0, 100.0]
+    Args:
+        images: An image (H, W, C) or a batch (N, H, W, C).
+        size: The new (height, width).
+        method: "bilinear", "nearest", "bicubic", "area", "lanczos3", "lanczos5", "gaussian" or
+            "mitchellcubic".
+        preserve_aspect_ratio: Give the largest image of the same proportions that fits within `size`.
+        antialias: Widen the filter when shrinking, so that every input pixel counts.
+        name: Ignored.
+
+    Returns:
+        A float32 tensor on the input's scale. "nearest" keeps the input's dtype.
+
+    Example:
+        >>> resize(np.array([[[0], [100]]], np.uint8), (1, 4))[0, :, 0].numpy().tolist()
+        [0.0, 25.0, 75.0, 100.0]
     """
-    options.check_resize_method(method, antialias)
-    if not any(map(tf.is_tensor, tf.nest.flatten(size))):
-        size = options.check_size(size)
-    return tf.image.resize(_as_images(images), size, method, preserve_aspect_ratio)
+    checks.check_resize_method(method)
+    return tf.image.resize(as_images(images), as_size(size), method, preserve_aspect_ratio, antialias)
 
 
-def _as_images(images: Any) -> tf.Tensor:
-    pixels = tf.convert_to_tensor(images)
-    if pixels.shape.rank not in (3, 4) or 0 in pixels.shape[-3:].as_list():
-        hint = "; decode with expand_animations=False" if pixels.shape.rank is None else ""
-        raise ValueError(
-            f"expected shape (height, width, channels), or a batch of those, not {pixels.shape}{hint}"
-        )
-    return pixels
+@graph_ops
+def resize_with_pad(
+    image: Any,
+    target_height: Any,
+    target_width: Any,
+    method: ResizeMethod = "bilinear",
+    antialias: bool = False,
+) -> tf.Tensor:
+    """Resize to fit a size without distortion and pad the rest, with `tf.image.resize_with_pad`.
+
+    Args:
+        image: An image (H, W, C) or a batch (N, H, W, C).
+        target_height: The height of the result.
+        target_width: The width of the result.
+        method: One of the methods of `resize`.
+        antialias: Widen the filter when shrinking, as in `resize`.
+
+    Returns:
+        The resized image, centred among zeros. It is float32, except with "nearest".
+
+    Example:
+        >>> resize_with_pad(np.ones((2, 4, 1)), 3, 2)[..., 0].numpy().tolist()
+        [[0.0, 0.0], [1.0, 1.0], [0.0, 0.0]]
+    """
+    checks.check_resize_method(method)
+    pixels, target = as_images(image), as_size((target_height, target_width), "the target size")
+    height, width = pixels.shape[-3:-1]
+    if height and width and is_constant(target):
+        checks.check_fits((height, width), target)
+    sides, canvas = tf.cast(tf.shape(pixels)[-3:-1], tf.float32), tf.cast(tf.stack(target), tf.float32)
+    # The graph optimizer replaces a division by a constant with a multiplication that rounds differently,
+    # so `tf.image.resize_with_pad` can be a row short inside a graph. It leaves `divide_no_nan` alone.
+    fitted = tf.math.divide_no_nan(sides, tf.reduce_max(tf.math.divide_no_nan(sides, canvas)))
+    top, left = tf.unstack(tf.cast(tf.maximum((canvas - fitted) // 2, 0), tf.int32))
+    resized = resize(pixels, tf.cast(fitted, tf.int32), method, antialias=antialias)
+    return pad_to_bounding_box(resized, top, left, *target)
