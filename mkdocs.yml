@@ -13,6 +13,7 @@ nav:
       - records.md
       - features.md
       - images.md
+      - augmentation.md
       - tasks.md
       - training.md
       - jobs.md

@@ -91,7 +91,7 @@ def stateless_normal(
 
     Example:
         >>> rio.random.stateless_normal([3], seed=(1, 2)).round(2)
-        array([ 0.54,  0.21,  0.07], dtype=float32)
+        array([0.54, 0.21, 0.07], dtype=float32)
     """
     options.check_algorithm(alg)
     sizes, dtype = options.check_shape(shape), options.check_dtype(dtype, integers=False)

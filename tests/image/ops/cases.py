@@ -14,7 +14,7 @@ TOLERANCES = {
     "resize lanczos5": 1e-6,
     "resize gaussian": 1e-6,
     "adjust_gamma": 3e-7,
-    "per_image_standardization": 1e-5,
+    "per_image_standardization": 2e-6,
 }
 
 

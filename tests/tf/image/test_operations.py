@@ -1,6 +1,7 @@
 """Both backends' image operations against `tf.image`, on seeded random inputs."""
 
 import inspect
+import re
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import tensorflow as tf
 
 import recordio as rio
 import recordio_tf
+from tests import manual
 from tests.image.ops import cases
 from tests.tf.image.oracle import tf_image
 
@@ -103,3 +105,16 @@ def test_parameters_are_tensorflows(module):
 def test_bad_arguments_get_the_errors_of_the_core(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(recordio_tf.image, np.zeros((4, 5, 3), np.uint8))
+
+
+def test_gamma_rarely_moves_a_uint8_level():
+    levels, gammas = np.arange(256, dtype=np.uint8), np.linspace(0.1, 3, 500).tolist()
+    ours, theirs = (np.int16([ops.adjust_gamma(levels, g) for g in gammas]) for ops in (rio.image, tf.image))
+    assert np.abs(ours - theirs).max() <= 1
+    assert np.mean(ours != theirs) < 1e-4
+
+
+def test_the_porting_page_has_every_name():
+    page = (manual.ROOT / "docs/porting.md").read_text("utf-8")
+    names = {name for module in (tf.image, tf.random) for name in dir(module) if not name.startswith("_")}
+    assert names - set(re.findall(r"\w+", page)) == set()

@@ -77,7 +77,8 @@ def _channel_means(floats: NDArray[np.float32]) -> NDArray[np.float32]:
 def adjust_gamma(image: ArrayLike, gamma: float = 1, gain: float = 1) -> NDArray[Any]:
     """Compute `gain * image ** gamma`, as `tf.image.adjust_gamma` does.
 
-    TensorFlow's power function is approximate, so the last bits of a float result may differ.
+    TensorFlow's power function is approximate, so the last bit of a float result may differ. Rarely, that
+    moves an integer result by one.
 
     Args:
         image: An array of any shape. Integers are scaled to 0 to 1 first.

@@ -27,7 +27,7 @@ def resize(
 ) -> NDArray[Any]:
     """Resize images, as `tf.image.resize` does.
 
-    The result equals TensorFlow's bit for bit, except for rounding in the weights of the lanczos methods.
+    The result equals TensorFlow's bit for bit, except for the rounding of lanczos and gaussian weights.
 
     Args:
         images: An image (H, W, C) or a batch (N, H, W, C).
