@@ -16,7 +16,7 @@ from recordio.features.specs import (
     VarLenFeature,
 )
 from recordio.records.writer import RecordWriter
-from recordio_tf import image, random, tasks
+from recordio_tf import image, random, tasks, tfds
 from recordio_tf.crosscheck import FieldReport, Finding, Report, Unmatched, crosscheck
 from recordio_tf.features.parse import (
     parse_example,
@@ -25,6 +25,7 @@ from recordio_tf.features.parse import (
     parse_single_sequence_example,
 )
 from recordio_tf.features.tensor import decode_raw, parse_tensor, serialize_tensor
+from recordio_tf.features.wav import decode_wav
 from recordio_tf.pipeline.dataset import dataset
 from recordio_tf.pipeline.mixture import mix
 from recordio_tf.records.reader import read_records
@@ -43,6 +44,7 @@ __all__ = [
     "crosscheck",
     "dataset",
     "decode_raw",
+    "decode_wav",
     "image",
     "mix",
     "parse_example",
@@ -54,4 +56,5 @@ __all__ = [
     "read_records",
     "serialize_tensor",
     "tasks",
+    "tfds",
 ]

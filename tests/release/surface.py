@@ -24,6 +24,8 @@ CORE_MODULES = [
     "recordio.tasks",
     *(f"recordio.tasks.{name}" for name in ["base", "builder", "keys", *_TASKS]),
     "recordio.testing",
+    "recordio.tfds",
+    "recordio.tfds.features",
 ]
 PARTNER_MODULES = [
     "recordio.torch",
@@ -33,6 +35,7 @@ PARTNER_MODULES = [
     "recordio_tf.random",
     "recordio_tf.tasks",
     *(f"recordio_tf.tasks.{name}" for name in _TASKS),
+    "recordio_tf.tfds",
 ]
 # Users get these from a function. Their constructors take private types.
 NOT_CONSTRUCTED = {"Dataset", "DatasetIterator"}

@@ -169,16 +169,14 @@ def _slice(split: SplitInfo, selector: str | None) -> tuple[int, int]:
     bounds = [match for part in selector.split(":") if (match := _BOUND.fullmatch(part))]
     if len(bounds) != selector.count(":") + 1 or len(bounds) > 2 or selector == ":":
         raise ValueError("expected a slice with no step, such as [10:20], [:80%] or [2shard:]")
-    units = {bound["unit"] for bound in bounds} - {None}
-    if len(units) > 1:
-        raise ValueError("both bounds must have the same unit")
+    unit = bounds[0]["unit"] or bounds[-1]["unit"]  # As in TFDS, one unit covers both bounds.
     numbers = [bound["number"] for bound in bounds]
-    if units == {"shard"}:
+    if unit == "shard":
         return _shard_slice(split.shard_lengths, [None if n is None else int(n) for n in numbers])
     if len(bounds) == 1:
         raise ValueError("only a shard can be selected without a slice, as in [2shard]")
     start, stop = (
-        default if number is None else _position(number, total, is_percent=bool(units))
+        default if number is None else _position(number, total, is_percent=unit == "%")
         for number, default in zip(numbers, (0, total), strict=True)
     )
     return start, stop

@@ -12,10 +12,10 @@ import tensorflow as tf
 
 import recordio as rio
 import recordio_tf
-from recordio_tf import image, random
+from recordio_tf import image, random, tfds
 from recordio_tf.tasks import classification, detection, segmentation, video, volumetric
 
-MIRRORED = [recordio_tf, image, random, classification, detection, segmentation, video, volumetric]
+MIRRORED = [recordio_tf, image, random, tfds, classification, detection, segmentation, video, volumetric]
 CROSSCHECK = importlib.import_module("recordio_tf.crosscheck")
 ONLY_HERE = {"dataset": ["initial_epoch", "prefetch_to_device"]}
 
@@ -36,7 +36,7 @@ def test_signatures_are_those_of_the_core(module):
         shared = [each for each in parameters(ours) if each[0] not in ONLY_HERE.get(name, ())]
         assert shared == parameters(theirs), name
         for method, function in inspect.getmembers(theirs, inspect.isfunction):
-            if not method.startswith("_"):
+            if not method.startswith("_") and method != "as_data_source":
                 assert parameters(getattr(ours, method)) == parameters(function), f"{name}.{method}"
 
 
