@@ -1,4 +1,4 @@
-"""The plan for a COCO dataset: detection records with the keys of the Model Garden's own converter."""
+"""Plans the conversion of a COCO dataset to detection records, with the Model Garden's keys."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ from recordio.features.messages import Feature
 from recordio.image import encode_image
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS
-from recordio.tools.convert.coco_file import Annotation, CocoImage, read_coco
+from recordio.tools.convert.coco_file import CocoAnnotation, CocoImage, read_coco
 from recordio.tools.convert.folders import class_numbers, composed
-from recordio.tools.convert.image import load_photo, name_of
+from recordio.tools.convert.image import load_image, name_of
 from recordio.tools.convert.job import Built, Plan
 
 _COLUMNS = {
@@ -40,7 +40,7 @@ def plan_coco(
     masks: bool = True,
     use_exif: bool = True,
 ) -> Plan:
-    """Category ids are kept, unless they are not numbers or `label_map` gives others by name."""
+    """Plan the records. Category ids are kept, unless they are not numbers or `label_map` replaces them."""
     coco = read_coco(annotations)
     if label_map is not None:
         by_name = class_numbers(coco.categories.values(), label_map, str(annotations))
@@ -53,13 +53,14 @@ def plan_coco(
     columns = _COLUMNS | ({keys.KEY_OBJECT_MASK: "bytes_list"} if masks else {})
 
     def build(image: CocoImage, path: Path) -> Built:
-        photo = load_photo(path, image.size, use_exif=use_exif)
-        size = photo.height, photo.width
+        stored = load_image(path, image.size, use_exif=use_exif)
+        size = stored.height, stored.width
         if image.size and image.size != size:
             declared = f"{image.size[1]}x{image.size[0]}"
-            raise DecodeError(f"is {photo.width}x{photo.height}, but {annotations.name} says {declared}")
-        notes, rows = photo.notes, []
+            raise DecodeError(f"is {stored.width}x{stored.height}, but {annotations.name} says {declared}")
+        notes, rows = stored.notes, []
         for annotation in image.annotations:
+            notes += [f'annotations whose "{name}" was dropped' for name in annotation.other_fields]
             if row := _shape_values(annotation, size, masks, notes):
                 row[keys.KEY_OBJECT_LABEL] = ids[annotation.category]
                 row[keys.KEY_OBJECT_TEXT] = coco.categories[annotation.category].encode()
@@ -69,7 +70,7 @@ def plan_coco(
         objects = {
             key: Feature(**{kind: {"value": [row[key] for row in rows]}}) for key, kind in columns.items()
         }
-        return Built(photo.values(image.file_name) | {keys.KEY_SOURCE_ID: image.id} | objects, notes)
+        return Built(stored.values(image.file_name) | {keys.KEY_SOURCE_ID: image.id} | objects, notes)
 
     paths = _locate(images, [image.file_name for image in coco.images])
     classes = {number: name for name, number in (label_map or {}).items()}
@@ -80,9 +81,10 @@ def plan_coco(
 
 
 def _locate(root: Path, file_names: list[str]) -> list[Path]:
-    """Exporters store paths from their own machine, so the longest tail that exists under `root` is meant.
+    """Find the file for each name.
 
-    A tail that two names share tells them apart no more, and is not tried.
+    Exporters store paths from their own machine, so use the longest tail of each name that exists under
+    `root`. A tail that two names share is ambiguous, and is not tried.
     """
     tails = {name: _tails(name) for name in file_names}
     shared = Counter(tail for group in set(tails.values()) for tail in group)
@@ -95,22 +97,22 @@ def _locate(root: Path, file_names: list[str]) -> list[Path]:
                 entries.setdefault(_folded(name_of(entry, folder)), []).append(entry)
         return entries
 
-    def loosely(tail: str) -> list[Path]:
-        """Windows and macOS match names whatever their letter case, and macOS however accents are spelled."""
+    def loose_matches(tail: str) -> list[Path]:
+        """Match ignoring letter case and the encoding of accents, as Windows and macOS do."""
         paths = [root]
         for part in tail.split("/"):
             paths = [entry for path in paths for entry in listing(path).get(_folded(part), [])]
         return paths
 
-    def find(whole: str, *shorter: str) -> Path:
-        for tail in (whole, *(tail for tail in shorter if shared[tail] == 1)):
-            if os.path.isfile(path := root / os.fsdecode(tail.encode())):  # in any locale
+    def find(full: str, *shorter: str) -> Path:
+        for tail in (full, *(tail for tail in shorter if shared[tail] == 1)):
+            if os.path.isfile(path := root / os.fsdecode(tail.encode())):  # The same bytes in any locale.
                 return path
-            # A file that another entry names exactly is that entry's.
-            found = [p for p in loosely(tail) if name_of(p, root) not in shared and os.path.isfile(p)]
+            # Do not take a file that another entry names exactly.
+            found = [p for p in loose_matches(tail) if name_of(p, root) not in shared and os.path.isfile(p)]
             if len(found) == 1:
                 return found[0]
-        return root / os.fsdecode(whole.encode())
+        return root / os.fsdecode(full.encode())
 
     return [find(*tails[name]) for name in file_names]
 
@@ -120,7 +122,7 @@ def _folded(name: str) -> str:
 
 
 def _tails(file_name: str) -> tuple[str, ...]:
-    """The name and each shorter ending of it, without any drive or `..`: none leaves the images' folder."""
+    """Return a path and each shorter ending of it. Drives and `..` are cut, so all stay inside the folder."""
     parts: list[str] = []
     for part in re.split(r"[/\\]", file_name.replace("\0", "")):
         if part == ".." or part.endswith(":"):
@@ -131,9 +133,9 @@ def _tails(file_name: str) -> tuple[str, ...]:
 
 
 def _shape_values(
-    annotation: Annotation, size: tuple[int, int], with_mask: bool, notes: list[str]
+    annotation: CocoAnnotation, size: tuple[int, int], with_mask: bool, notes: list[str]
 ) -> dict[str, Any] | None:
-    """One object's box, area, crowd flag and mask, or None if nothing of it lies in the image."""
+    """Return one object's box, area, crowd flag and mask, or None if it lies outside the image."""
     height, width = size
     mask = _mask(annotation, size) if annotation.segmentation and (with_mask or not annotation.box) else None
     x, y, w, h = annotation.box or _bounds(mask)
@@ -165,8 +167,8 @@ def _bounds(mask: NDArray[np.uint8] | None) -> list[float]:
     return [columns[0], rows[0], columns[-1] + 1 - columns[0], rows[-1] + 1 - rows[0]]
 
 
-def _mask(annotation: Annotation, size: tuple[int, int]) -> NDArray[np.uint8] | None:
-    """Zeros and ones, or None if no polygon has three corners."""
+def _mask(annotation: CocoAnnotation, size: tuple[int, int]) -> NDArray[np.uint8] | None:
+    """Draw a mask of zeros and ones. Return None if no polygon has three corners."""
     purpose = "drawing COCO masks (--no-masks leaves them out)" if annotation.box else "boxing COCO outlines"
     tools = require("pycocotools.mask", purpose)
     shape = annotation.segmentation
@@ -190,14 +192,18 @@ def _run_lengths(tools: Any, shape: dict[str, Any], size: tuple[int, int]) -> An
     if declared != size:
         raise ValueError(f"its size is {list(declared)}, but the image's is {list(size)}")
     counts = _unpacked(counts) if isinstance(counts, str) else [round(float(count)) for count in counts]
-    # pycocotools would leave the pixels after the last run as it found them in memory.
+    # pycocotools would leave any pixels after the last run uninitialised.
     if sum(counts) != size[0] * size[1] or min(counts) < 0:
         raise ValueError(f"its runs cover {sum(counts):,} pixels of {size[0] * size[1]:,}")
     return tools.frPyObjects({"size": list(size), "counts": counts}, *size)
 
 
 def _unpacked(text: str) -> list[int]:
-    """Runs stored five bits a character; from the fourth on, as differences from two runs before."""
+    """Decode compressed RLE counts.
+
+    Each character holds five bits. From the fourth count on, each is stored as its difference from the count
+    two before it.
+    """
     counts: list[int] = []
     value = shift = 0
     for code in (ord(character) - ord("0") for character in text):
@@ -216,6 +222,6 @@ def _polygons(shape: Any, size: tuple[int, int]) -> list[list[float]]:
     for outline in outlines:
         if len(outline) % 2:
             raise ValueError(f"a polygon has {len(outline)} coordinates")
-        if not (np.abs(outline) <= 100 * max(size)).all():  # Memory would follow the perimeter.
+        if not (np.abs(outline) <= 100 * max(size)).all():  # pycocotools allocates by the perimeter.
             raise ValueError("a polygon reaches far outside the image")
     return [outline.tolist() for outline in outlines if len(outline) >= 6]

@@ -1,4 +1,4 @@
-"""A COCO annotation file, checked, in one spelling. Exporters disagree on types and on what is optional."""
+"""Reads and checks a COCO annotation file. Exporters disagree on types and on which fields are optional."""
 
 from __future__ import annotations
 
@@ -12,10 +12,17 @@ from typing import Any
 from recordio.errors import ParseError
 from recordio.tools.convert.folders import composed
 
+# The fields of an annotation that are stored, or that add nothing to those.
+_FIELDS = ("id", "image_id", "category_id", "bbox", "area", "iscrowd", "segmentation", "num_keypoints")
+
 
 @dataclass(slots=True)
-class Annotation:
-    """`box` is x, y, width and height in pixels. `where` names the entry in messages."""
+class CocoAnnotation:
+    """One object.
+
+    `where` names the entry in messages, and `box` is (x, y, width, height) in pixels. `other_fields` names
+    the fields with a value that records have no place for, such as "keypoints".
+    """
 
     where: str
     category: str
@@ -23,27 +30,29 @@ class Annotation:
     area: float | None
     is_crowd: bool
     segmentation: Any
+    other_fields: tuple[str, ...]
 
 
 @dataclass(slots=True)
 class CocoImage:
-    """`size` is (height, width), if the file gives one."""
+    """One image and its objects. `size` is (height, width), if the file gives one."""
 
     id: str
     file_name: str
     size: tuple[int, int] | None
-    annotations: list[Annotation] = field(default_factory=list)
+    annotations: list[CocoAnnotation] = field(default_factory=list)
 
 
 @dataclass
 class CocoFile:
-    """`categories` has the name of each id, and no name twice."""
+    """The images, and a distinct name for each category id."""
 
     images: list[CocoImage]
     categories: dict[str, str]
 
 
 def read_coco(path: Path) -> CocoFile:
+    """Read a COCO JSON file. Raise ParseError, naming the entry at fault, if it is invalid."""
     try:
         return _checked(json.loads(path.read_bytes()))
     except json.JSONDecodeError as error:
@@ -82,7 +91,8 @@ def _checked(document: Any) -> CocoFile:
 
 
 def _distinct(categories: dict[str, str], used: set[str]) -> dict[str, str]:
-    """Roboflow adds an unused category 0 as the parent of the rest, often with the name of one of them."""
+    """Make the category names distinct, by adding the id to any that is repeated."""
+    # Roboflow adds an unused category 0 as the parent of the rest, often with the name of one of them.
     kept = {key: name for key, name in categories.items() if key != "0" or key in used or not used}
     if not used and len(set(kept.values())) < len(kept):
         kept.pop("0", None)
@@ -97,7 +107,7 @@ def _entries(document: dict[str, Any], section: str) -> list[tuple[str, dict[str
     return [(f"{section}[{index}]", entry) for index, entry in enumerate(entries)]
 
 
-def _annotation(entry: dict[str, Any], where: str, category: str) -> Annotation:
+def _annotation(entry: dict[str, Any], where: str, category: str) -> CocoAnnotation:
     box, segmentation = entry.get("bbox") or None, entry.get("segmentation") or None
     if segmentation == [[]]:
         segmentation = None
@@ -108,18 +118,24 @@ def _annotation(entry: dict[str, Any], where: str, category: str) -> Annotation:
     if box is not None and (not isinstance(box, list) or len(box) != 4):
         raise ValueError(f'{where} has the "bbox" {box!r:.60}; expected [x, y, width, height]')
     crowd = entry.get("iscrowd") or 0
-    return Annotation(
+    return CocoAnnotation(
         where,
         category,
         box and [_number(value, "bbox", where) for value in box],
         _area(entry.get("area") or 0, where),
         bool(_number({"true": 1, "false": 0}.get(str(crowd).lower(), crowd), "iscrowd", where)),
         segmentation,
+        tuple(name[:40] for name, value in entry.items() if name not in _FIELDS and _has_content(value)),
     )
 
 
+def _has_content(value: Any) -> bool:
+    """Exporters fill unused fields with 0, "" or {}, and unlabelled keypoints with zeros."""
+    return any(value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value])
+
+
 def _area(value: Any, where: str) -> float | None:
-    """0, -1 and NaN all say that nobody computed it."""
+    """Return the area, or None for the placeholders 0, -1 and NaN."""
     if isinstance(value, float) and math.isnan(value):
         return None
     return max(_number(value, "area", where), 0) or None
@@ -140,7 +156,7 @@ def _number(value: Any, name: str, where: str) -> float:
 
 
 def _id(entry: dict[str, Any], name: str, where: str) -> str:
-    """7, 7.0 and "7" are one id."""
+    """Return an id as text, so that 7, 7.0 and "7" are equal."""
     value = entry.get(name)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
@@ -151,4 +167,4 @@ def _text(entry: dict[str, Any], name: str, where: str) -> str:
     value = entry.get(name)
     if not isinstance(value, str | int) or not str(value).strip():
         raise ValueError(f'{where} has no "{name}"' if value in (None, "") else f'{where} has a bad "{name}"')
-    return str(value).encode(errors="backslashreplace").decode()  # JSON can spell half a surrogate pair.
+    return str(value).encode(errors="backslashreplace").decode()  # JSON can hold a lone surrogate.

@@ -1,9 +1,11 @@
-"""An image file as it goes into a record: as a JPEG or PNG that every decoder reads, the right way up."""
+"""Prepares an image file for a record: an upright JPEG or PNG, which every decoder reads."""
 
 from __future__ import annotations
 
 import hashlib
+import io
 import os
+import struct
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +21,9 @@ from recordio.tools.content import image_header
 _PNG_MODES = ("1", "L", "LA", "I;16", "RGB", "RGBA")
 
 
-class Photo(NamedTuple):
+class ImageFile(NamedTuple):
+    """An image as it will be stored. `notes` has an entry for each thing that was changed or dropped."""
+
     data: bytes
     format: str
     height: int
@@ -27,51 +31,77 @@ class Photo(NamedTuple):
     notes: list[str]
 
     def values(self, name: str) -> dict[str, Any]:
-        """The features that every task's records share."""
+        """Rerotate the features that the records of every task have."""
         return {
             keys.KEY_ENCODED_IMAGE: self.data,
             keys.KEY_IMAGE_FORMAT: self.format.lower(),
             keys.KEY_IMAGE_FILENAME: name,
             keys.KEY_IMAGE_HEIGHT: self.height,
             keys.KEY_IMAGE_WIDTH: self.width,
-            keys.KEY_IMAGE_CHANNELS: 3,  # as decoded, which is how upstream's converters count
+            keys.KEY_IMAGE_CHANNELS: 3,  # After decoding, as in upstream's converters.
             "image/key/sha256": hashlib.sha256(self.data).hexdigest(),
         }
 
 
-def load_photo(path: Path, annotated_size: tuple[int, int] | None = None, *, use_exif: bool = True) -> Photo:
-    """The file's own bytes wherever they will do.
+def load_image(
+    path: Path, annotated_size: tuple[int, int] | None = None, *, use_exif: bool = True
+) -> ImageFile:
+    """Read an image file, and re-encode it only if necessary.
 
-    Decoders ignore EXIF orientation, so a photo is stored upright, as annotation tools show it. The exception
-    is one whose `annotated_size`, (height, width), shows that it was annotated as it lies in the file.
+    Decoders ignore EXIF orientation, so a rotated image is stored upright, as annotation tools show it. The
+    exception is an image whose `annotated_size`, (height, width), shows that it was annotated unrotated.
     """
     data = path.read_bytes()
     info = image_header(data)
-    turn = use_exif and (info is None or info.orientation != 1)
+    rotate = use_exif and (info is None or info.orientation != 1)
     if info and info.orientation >= 5 and info.height != info.width and annotated_size == info[:2]:
-        turn = False
-    if info and info.format in ("JPEG", "PNG") and not turn:
+        rotate = False
+    if info and info.format in ("JPEG", "PNG") and not rotate:
         decode_image(data, channels=3)
-        return Photo(data, info.format, info.height, info.width, [])
-    picture = read_image(data) if turn else open_image(data)
-    notes = ["images turned upright by their EXIF orientation"] if info and turn else []
+        return ImageFile(data, info.format, info.height, info.width, _animation_note(data))
+    image = read_image(data) if rotate else open_image(data)
+    notes = ["images turned upright by their EXIF orientation"] if info and rotate else []
+    notes += losses(data)
     if info and info.format == "JPEG":
-        picture = picture if picture.mode == "L" else picture.convert("RGB")
-        data = save_image(picture, "JPEG", quality=95, subsampling=0)
-        return Photo(data, "JPEG", picture.height, picture.width, notes)
+        image = image if image.mode == "L" else image.convert("RGB")
+        data = save_image(image, "JPEG", quality=95, subsampling=0)
+        return ImageFile(data, "JPEG", image.height, image.width, notes)
     if not info or info.format != "PNG":
         notes.append("images in other formats stored as PNG")
-    return Photo(save_image(_for_png(picture), "PNG"), "PNG", picture.height, picture.width, notes)
+    return ImageFile(save_image(_for_png(image), "PNG"), "PNG", image.height, image.width, notes)
 
 
-def _for_png(picture: Image.Image) -> Image.Image:
-    if picture.mode in ("I", "F"):
+def _for_png(image: Image.Image) -> Image.Image:
+    if image.mode in ("I", "F"):
         raise DecodeError("its samples have 32 bits, which neither JPEG nor PNG can hold")
-    return (
-        picture if picture.mode in _PNG_MODES or picture.mode.startswith("I;16") else picture.convert("RGB")
-    )
+    if image.mode in _PNG_MODES or image.mode.startswith("I;16"):
+        return image
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")
+
+
+def losses(data: bytes) -> list[str]:
+    """Return a note for each part of an image file that decoding it with Pillow leaves out."""
+    with Image.open(io.BytesIO(data)) as image:
+        try:
+            further = getattr(image, "n_frames", 1) - 1
+        except (OSError, EOFError, SyntaxError, ValueError, TypeError, IndexError, struct.error) as error:
+            raise DecodeError(f"its pages or frames after the first are damaged: {error}") from None
+        kind = "TIFF pages" if image.format == "TIFF" else "frames of animations"
+        notes = [f"{kind} dropped (only the first is stored)"] * further
+        # Pillow has no 16-bit colour modes. It reads such samples with a raw mode like "RGB;16B".
+        arguments = image.tile[0][3] if image.tile else ""
+        is_wide = ";16" in str(arguments) and image.format != "BMP"
+        is_wide |= image.format == "PPM" and isinstance(arguments, tuple) and arguments[-1] > 255
+        if is_wide and image.mode in ("LA", "RGB", "RGBA", "CMYK"):
+            notes.append("16-bit colour images reduced to 8 bits")
+    return notes
+
+
+def _animation_note(data: bytes) -> list[str]:
+    is_animated = data.startswith(b"\x89PNG") and data.find(b"acTL", 0, data.find(b"IDAT")) > 0
+    return ["animated PNGs stored with all their frames, of which decoders read the first"] * is_animated
 
 
 def name_of(path: Path, root: Path) -> str:
-    """The name to store. Bytes that are not UTF-8, as in old archives, are spelled out."""
+    """Return the file name to store. Bytes that are not UTF-8, as in old archives, become escapes."""
     return os.fsencode(path.relative_to(root).as_posix()).decode(errors="backslashreplace")

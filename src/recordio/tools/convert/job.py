@@ -1,4 +1,4 @@
-"""Running a conversion: every image in parallel, then the shards and their label map, or nothing."""
+"""Runs a conversion: builds the records in parallel, then writes the shards and label map, or nothing."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from recordio.tools.output import Destination
 
 
 class Built(NamedTuple):
-    """One record's values, what had to be adjusted for it, and any classes that only it could tell of."""
+    """One record's values, notes on what was adjusted or dropped, and any classes found only in its mask."""
 
     values: dict[str, Any]
     notes: list[str]
@@ -26,7 +26,7 @@ class Built(NamedTuple):
 
 @dataclass
 class Plan:
-    """`builders` has a function for each image. It raises RecordError or OSError if the image is bad."""
+    """The work to do: a function for each image, which raises RecordError or OSError if the image is bad."""
 
     builders: list[tuple[Path, Callable[[], Built]]]
     classes: dict[int, str]
@@ -35,13 +35,15 @@ class Plan:
 
 @dataclass
 class BadImage:
+    """An image that is missing or cannot be converted."""
+
     path: str
     reason: str
 
 
 @dataclass
 class Conversion:
-    """`files` is empty if bad images kept the output from being written. `notes` counts adjustments."""
+    """The result. `files` is empty if bad images prevented any output. `notes` counts adjustments."""
 
     files: list[str] = field(default_factory=list)
     label_map: str | None = None
@@ -52,7 +54,7 @@ class Conversion:
 
 
 class _Abandoned(Exception):
-    pass
+    """Raised inside the writer, so that it discards what it has written."""
 
 
 def convert(
@@ -64,7 +66,7 @@ def convert(
     num_workers: int = 0,
     on_image: Callable[[int], object] = lambda count: None,
 ) -> Conversion:
-    """Tries every image, so that one run names all bad ones. With a `seed`, their order is shuffled."""
+    """Run a plan. Every image is tried, so one run lists all the bad ones. A `seed` shuffles the order."""
     result, classes = Conversion(notes=plan.notes.copy()), dict(plan.classes)
     builders = list(plan.builders)
     if seed is not None:
@@ -106,12 +108,13 @@ def _attempt(item: tuple[Path, Callable[[], Built]]) -> Built | BadImage:
 
 
 def label_map_path(prefix: str) -> str:
-    """Not named `<prefix>...`, which the usual pattern `train*` would hand to TensorFlow as records."""
+    """Return where the label map goes. It does not start with the prefix, or `train*` would match it."""
     name = os.path.basename(prefix)
     return f"{prefix.removesuffix(name)}label_map.{name}.pbtxt"
 
 
 def format_label_map(classes: Mapping[int, str]) -> bytes:
+    """Return a label map in the Object Detection API's .pbtxt format."""
     items = (
         f'item {{\n  id: {number}\n  name: "{_escaped(name)}"\n}}\n'
         for number, name in sorted(classes.items())
