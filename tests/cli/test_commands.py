@@ -11,7 +11,7 @@ from PIL import Image
 import recordio as rio
 from recordio.cli import main
 from recordio.storage.files import expand
-from tests.tools.helpers import coco_folder, detection, picture, put, write
+from tests.tools.helpers import coco_folder, detection, encoded_image, put, write
 
 READERS = [["inspect"], ["head"], ["count"], ["verify"], ["lint"]]
 WRITERS = [
@@ -78,7 +78,7 @@ def test_bad_data_exits_1_and_leaves_nothing(run, command):
         "head a -n x",
         "head a -n 1 --json --key typo",
         "view a -o sheet.txt",
-        "view a --shape 1,2",
+        "view a --shape 1",
         "index a.gz",
         "repair . -o out",
         "reshard a -o out --shards 2 --shard-size 1MB",
@@ -121,7 +121,7 @@ def test_inspect_reports_and_its_code_runs(run):
 
 
 def test_head_abbreviates(run):
-    write("a", [{"n": 0}, {"n": list(range(1000)), "image": picture(), "text": "x" * 9999}])
+    write("a", [{"n": 0}, {"n": list(range(1000)), "image": encoded_image(), "text": "x" * 9999}])
     output = run("head", "a", "--skip", 1).stdout
     assert "a, record 1" in output
     assert "<JPEG 30x20" in output

@@ -2,22 +2,27 @@
 
 import io
 import json
+import wave
 
 import numpy as np
 from PIL import Image
 
 import recordio as rio
 from recordio.storage.files import expand
+from recordio.tools.record import open_records
+from recordio.tools.view.layouts import read_scene
+from recordio.tools.view.scene import ViewOptions
+from recordio.tools.view.sheet import draw_sheet
 
 
 def write(path, records):
-    """Writes dicts as Examples, and anything else as it is."""
+    """Write dicts as Examples, and anything else as it is."""
     with rio.RecordWriter(path) as writer:
         writer.write_many(rio.serialize_example(r) if isinstance(r, dict) else r for r in records)
     return expand(path)
 
 
-def picture(height=20, width=30, format="JPEG", mode="RGB", orientation=None, pixels=None):
+def encoded_image(height=20, width=30, format="JPEG", mode="RGB", orientation=None, pixels=None):
     if pixels is None:
         pixels = np.random.default_rng(height).integers(0, 256, (height, width, 3), np.uint8)
     options = {}
@@ -32,6 +37,18 @@ def png(array):
     return rio.image.encode_image(array, "png")
 
 
+def wav(samples):
+    with wave.open(buffer := io.BytesIO(), "wb") as file:
+        file.setparams((1, 2, 16_000, 0, "NONE", ""))
+        file.writeframes(samples.astype("<i2").tobytes())
+    return buffer.getvalue()
+
+
+def sheet_of(files, size=320, **options):
+    view = ViewOptions(**options)
+    return draw_sheet((read_scene(record, view) for record in open_records(files)), view, size=size)
+
+
 def put(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
@@ -39,9 +56,9 @@ def put(path, data):
 
 
 def detection(**changes):
-    """A sound record. Changes name keys without `image/`, with `__` for `/`; `...` removes one."""
+    """A valid record. Each keyword sets a key under `image/`, with `__` for `/`. `...` removes the key."""
     values = {
-        "image/encoded": picture(),
+        "image/encoded": encoded_image(),
         "image/format": "jpeg",
         "image/height": 20,
         "image/width": 30,
@@ -87,6 +104,6 @@ def coco():
 
 
 def coco_folder(folder, document=None):
-    put(folder / "sub/é.jpg", picture())
-    put(folder / "b.JPG", picture(mode="L"))
+    put(folder / "sub/é.jpg", encoded_image())
+    put(folder / "b.JPG", encoded_image(mode="L"))
     return put(folder / "coco.json", coco() if document is None else document)

@@ -1,4 +1,4 @@
-"""The standard keys with any type, length and contents: a tool gives a result or a RecordError."""
+"""Whatever types, lengths and contents the standard keys have, each tool gives a result or a RecordError."""
 
 import contextlib
 import random
@@ -15,14 +15,32 @@ from recordio.tools.inspect.summary import summarize
 from recordio.tools.lint.run import lint
 from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import open_records
-from recordio.tools.view.sheet import draw_sheet
-from tests.tools.helpers import detection, picture, png, write
+from tests.tools.helpers import detection, encoded_image, png, sheet_of, wav, write
 
 KEYS = [value for name, value in vars(keys).items() if name.startswith("KEY_")]
-KEYS += ["objects/bbox", "objects/label", "label", "segmentation_mask", "", f"{keys.KEY_BOX_YMIN}_pixels"]
-IMAGES = [picture(), picture()[:300], picture(format="GIF"), picture(format="WEBP"), picture(format="BMP")]
+KEYS += [
+    "image",
+    "image/shape",
+    "height",
+    "width",
+    "depth",
+    "objects/bbox",
+    "objects/label",
+    "label",
+    "segmentation_mask",
+    "",
+    f"{keys.KEY_BOX_YMIN}_pixels",
+]
+IMAGES = [
+    encoded_image(),
+    encoded_image()[:300],
+    encoded_image(format="GIF"),
+    encoded_image(format="WEBP"),
+    encoded_image(format="BMP"),
+]
 IMAGES += [png(np.full((20, 30), 999, np.uint16)), png(np.ones((3, 3, 4), np.uint8))]
 VALUES = [None, np.int64([]), np.float32([]), 0, -1, 20, 30, [2**63 - 1, -(2**63)], 0.0, 20.0, [0.5] * 4]
+VALUES += [[20, 30], np.zeros(600), rio.serialize_tensor(np.ones((4, 5))), wav(np.int16([1, 2]))]
 VALUES += [np.nan, [np.inf, -3e38], b"", b"raw", b"\xff" * 32, bytes(600), bytes(2400), IMAGES, *IMAGES]
 
 
@@ -41,7 +59,7 @@ def test_no_tool_crashes(tmp_path, seed):
         assert write_json_lines(open_records(files), len, ()) == 1
         exec(make_snippet(summarize(files), [files[0].path], {}).code, {"print": lambda *values: None})
         with contextlib.suppress(rio.RecordError):
-            assert draw_sheet(open_records(files), size=48).records == 1
+            assert sheet_of(files, size=48).records == 1
         with contextlib.suppress(rio.RecordError):
             assert extract_images(
                 open_records(files), str(tmp_path / "out"), (), OverwritePolicy(force=True)

@@ -1,11 +1,11 @@
-"""The `recordio` command: options and output around the functions of `recordio.tools`."""
+"""The `recordio` command: argument parsing and printing for the functions in `recordio.tools`."""
 
 from __future__ import annotations
 
 import click
 
 from recordio import __version__
-from recordio.cli.commands import check, convert, crosscheck, demo, export, head, inspect, rewrite, view
+from recordio.cli.commands import check, convert, crosscheck, demo, export, head, inspect, lint, rewrite, view
 from recordio.cli.program import Program
 
 __all__ = ["main"]
@@ -14,7 +14,7 @@ __all__ = ["main"]
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="recordio", message="%(prog)s %(version)s")
 def main() -> None:
-    """Look into, check, repair and convert TFRecord files.
+    """Inspect, check, repair and convert TFRecord files.
 
     FILES are paths, folders, globs, name@N shard sets or URLs; - is standard input. The exit status is 0, 1
     for findings or bad data, and 2 for a wrong command line.
@@ -32,7 +32,7 @@ for _command in (
     check.count,
     view.view,
     check.verify,
-    check.lint,
+    lint.lint,
     rewrite.repair,
     rewrite.index,
     rewrite.reshard,

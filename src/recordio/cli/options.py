@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import pkgutil
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import click
 
-from recordio.cli.terminal import complain, counted, files_text
+from recordio.cli.terminal import complain, counted, files_text, missing_text
 from recordio.parallel.ordered import usable_cores
 from recordio.storage.files import SIDECAR, File, expand
 from recordio.tasks.declarations.label_map import read_label_map
+from recordio.tools import inputs
 from recordio.tools.output import Destination, OverwritePolicy
-from recordio.tools.record import Record, open_records
+from recordio.tools.record import OpenedRecord, open_records
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def settings(context: click.Context, parameter: click.Parameter, pairs: Sequence[str]) -> dict[str, Any]:
-    """NAME=VALUE pairs. A value is JSON, or Python's True, False or None; anything else is text."""
+    """Parse NAME=VALUE pairs. A value is JSON, or Python's True, False or None; anything else is text."""
     found = {}
     for pair in pairs:
         name, equals, value = pair.partition("=")
@@ -45,7 +48,29 @@ def _byte_size(context: click.Context, parameter: click.Parameter, text: str | N
     raise click.BadParameter(f"expected a size such as 200MB or 1GiB, not {text!r}")
 
 
+def _shape(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    if text is not None and not re.fullmatch(r"[1-9]\d*([,x][1-9]\d*){1,2}", text):
+        raise click.BadParameter(f"expected two or three sizes, such as 32,48 or 32,48,3, not {text!r}")
+    return None if text is None else tuple(map(int, re.split("[,x]", text)))
+
+
+def _output(context: click.Context, parameter: click.Parameter, path: str) -> str:
+    """If `path` is standard output, as /dev/stdout is, send the command's report to standard error."""
+    with contextlib.suppress(OSError, ValueError):  # `path` does not exist yet, or stdout is not a file.
+        if path != os.devnull and os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno())):
+            context.with_resource(contextlib.redirect_stdout(sys.stderr))
+    return path
+
+
+def output(help: str, **attributes: Any) -> Callable[[F], F]:
+    """Return the -o option, which is required unless it has a default."""
+    required = "default" not in attributes
+    return click.option("-o", "--output", required=required, callback=_output, help=help, **attributes)
+
+
 def stacked(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    """Combine several option decorators into one."""
+
     def apply(command: F) -> F:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -69,6 +94,17 @@ common = stacked(
         help="An fsspec option for URLs, such as anon=true. Repeatable.",
     ),
 )
+split = click.option(
+    "--split",
+    metavar="SPLIT",
+    help='The part of a TensorFlow Datasets folder to read, such as "train[:10%]".',
+)
+shape = click.option(
+    "--shape",
+    callback=_shape,
+    metavar="H,W[,C]",
+    help="The shape of raw pixels, bands or a volume, if the records do not give it.",
+)
 force = click.option(
     "-f", "--force", is_flag=True, help="Replace existing output. Inputs are never replaced."
 )
@@ -80,16 +116,16 @@ workers = click.option(
     type=click.IntRange(min=0),
     default=lambda: min(usable_cores(), 8),
     metavar="N",
-    help="Threads that work on images.  [default: one a core, up to 8]",
+    help="Threads that decode images.  [default: one for each core, up to 8]",
 )
 compression = click.option(
     "--compression",
     type=click.Choice(["auto", "none", "gzip", "zlib"], case_sensitive=False),
     default="auto",
-    help="Of the output. The default follows a .gz or .zz suffix.",
+    help="The output's compression. The default follows a .gz or .zz suffix.",
 )
 layout = stacked(
-    click.option("--shards", type=POSITIVE, metavar="N", help="Deal records in turn to N files."),
+    click.option("--shards", type=POSITIVE, metavar="N", help="Write records to N files, round-robin."),
     click.option(
         "--shard-size",
         callback=_byte_size,
@@ -99,25 +135,59 @@ layout = stacked(
     compression,
     click.option("--index", is_flag=True, help="Write an index beside each file."),
 )
-seed = click.option("--seed", type=int, default=0, show_default=True, help="Of the shuffle.")
+seed = click.option("--seed", type=int, default=0, show_default=True, help="The seed of the shuffle.")
 
 
 def without_sidecars(paths: Sequence[str]) -> list[str]:
-    """A shell turns `data/*` into a list before we see it, with the label maps and indexes in it."""
+    """Drop label maps, indexes and the like, which a shell includes when it expands `data/*`."""
     sidecars = [path for path in paths if os.path.isfile(path) and SIDECAR.fullmatch(os.path.basename(path))]
     if len(sidecars) in (0, len(paths)):
         return list(paths)
-    complain(f"passed over {files_text(sidecars)}: not named like record files", "note")
-    passed = set(sidecars)
-    return [path for path in paths if path not in passed]
+    complain(f"skipped {files_text(sidecars)}: not named like record files", "note")
+    skipped = set(sidecars)
+    return [path for path in paths if path not in skipped]
 
 
 def find_files(paths: Sequence[str], storage: dict[str, Any]) -> list[File]:
-    return expand([sys.stdin.buffer if path == "-" else path for path in without_sidecars(paths)], storage)
+    """Expand FILES, without reading any TFDS metadata."""
+    return expand(_sources(paths), storage)
 
 
-def chosen_records(files: list[File], skip: int, limit: int | None, only: list[str]) -> Iterator[Record]:
-    """A mistyped --key is an error, not a column left out."""
+def find_inputs(paths: Sequence[str], storage: dict[str, Any], split: str | None) -> inputs.Inputs:
+    """Expand FILES and --split, for a command that reports missing shards itself."""
+    return inputs.find_inputs(_sources(paths), storage, split)
+
+
+def readable_inputs(paths: Sequence[str], storage: dict[str, Any], split: str | None) -> inputs.Inputs:
+    """Expand FILES and --split. Missing shards get a warning, or an error if --split asks for them."""
+    found = find_inputs(paths, storage, split)
+    if found.missing and (split is not None or not found.files):
+        raise FileNotFoundError(missing_text(found.missing))
+    if not found.files:
+        raise ValueError(f"there are no records in {found.folder}" + f", split {split}" * bool(split))
+    if found.missing:
+        complain(missing_text(found.missing), "warning")
+    return found
+
+
+def _sources(paths: Sequence[str]) -> list[str | IO[bytes]]:
+    return [sys.stdin.buffer if path == "-" else path for path in without_sidecars(paths)]
+
+
+def load_object(name: str) -> Any:
+    """Import the object that `module:name` refers to. As with `python -m`, the current folder is searched."""
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        return pkgutil.resolve_name(name)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise click.UsageError(f"Cannot load {name}: {error}.") from None
+
+
+def chosen_records(
+    files: list[File], skip: int, limit: int | None, only: list[str]
+) -> Iterator[OpenedRecord]:
+    """Yield the records to print or export. A --key that none of them has is an error."""
     unseen, count = set(only), 0
     for record in open_records(files, skip, limit):
         unseen = {key for key in unseen if key not in record.features and key not in record.lists}
@@ -128,6 +198,7 @@ def chosen_records(files: list[File], skip: int, limit: int | None, only: list[s
 
 
 def find_label_map(path: str | None, storage: dict[str, Any]) -> dict[str, int] | None:
+    """Read the --label-map file, if one was given."""
     return None if path is None else read_label_map(path, storage_options=storage)
 
 
@@ -141,6 +212,7 @@ def destination(
     *,
     always_sharded: bool = False,
 ) -> Destination:
+    """Check the output options against each other, and return where to write."""
     if shards and shard_size:
         raise click.UsageError("Give --shards or --shard-size, not both.")
     if index and compression in ("gzip", "zlib"):

@@ -1,4 +1,4 @@
-"""How a command ends: whatever goes wrong is one line on standard error, and an exit status."""
+"""The top-level command group. It turns any error into one line on standard error and an exit status."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from typing import Any
 
 import click
 
-from recordio.cli.terminal import complain, forget_unread_output
+from recordio.cli.terminal import complain, discard_unread_output
 from recordio.errors import RecordError
 
 _USAGE_ERRORS = (ValueError, FileNotFoundError, FileExistsError, NotADirectoryError, ImportError)
 
 
 class Program(click.Group):
+    """A click group with recordio's error messages and exit statuses."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use
+        return list(self.commands)  # In the order of registration, where click would sort them.
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -26,7 +28,7 @@ class Program(click.Group):
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: complain(str(message), "warning")
-                # Click's own expansion, on Windows, would treat patterns unlike the library does.
+                # On Windows, click would expand patterns itself, by other rules than the library's.
                 options |= {"standalone_mode": False, "windows_expand_args": False}
                 status = super().main(*arguments, **options)
         except click.exceptions.NoArgsIsHelpError as error:
@@ -48,10 +50,10 @@ class Program(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:  # The reader has seen enough.
+        except BrokenPipeError:  # The reader, such as `head`, has closed the pipe. That is not a failure.
             return None
         finally:
-            forget_unread_output()
+            discard_unread_output()
 
 
 def _describe(error: Exception) -> str:

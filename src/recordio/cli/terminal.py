@@ -1,11 +1,12 @@
 """Everything that commands print.
 
-Text from records and file names is data. It passes through `printable` and never through a markup parser,
-and no key is wrapped or cut, so that it can always be copied or searched for whole.
+Text from records and file names is untrusted, so it is escaped with `printable` and never parsed as markup.
+Keys are never wrapped or shortened, so that they can be copied and searched for.
 """
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import dataclasses
 import json
@@ -21,26 +22,27 @@ from rich.cells import cell_len
 
 from recordio.errors import printable
 from recordio.storage.files import File
+from recordio.storage.gaps import describe_names
 from recordio.storage.meter import metered
 
-_WIDEST_COLUMN = 64  # One huge cell pushes its own row aside, not every row.
+_WIDEST_COLUMN = 64  # A wider cell shifts the rest of its own row, and no other.
 _NARROWEST_LAST_COLUMN = 24
 _COLOURS = {"error": "red", "warning": "yellow", "damaged": "red", "differs": "red", "ok": "green"}
 
 
 def say(text: str = "", **style: Any) -> None:
-    """One line on standard output."""
+    """Print one line on standard output, with control characters escaped."""
     write(click.style(printable(text), **style) if style else printable(text))
 
 
 def write(line: str) -> None:
-    """A line that is already safe. If the reader has gone, the command still ends with its true status."""
+    """Print an already escaped line. A closed pipe is ignored, so the command keeps its exit status."""
     with contextlib.suppress(BrokenPipeError):
         click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
 
 
-def forget_unread_output() -> None:
-    """What a closed pipe left in the buffer would make Python complain as it exits."""
+def discard_unread_output() -> None:
+    """Drop any output that a closed pipe left buffered. Otherwise Python prints an error as it exits."""
     try:
         sys.stdout.flush()
     except BrokenPipeError:
@@ -48,11 +50,13 @@ def forget_unread_output() -> None:
 
 
 def complain(text: str, level: str = "error") -> None:
+    """Print an error, warning or note on standard error."""
     label = click.style(f"{level}:", fg=_COLOURS.get(level), bold=True)
     click.echo(f"{label} {printable(text)}", err=True, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def show_json(data: object) -> None:
+    """Print one JSON document. Dataclasses become objects."""
     write(json.dumps(data, indent=2, allow_nan=False, default=_fields))
 
 
@@ -63,16 +67,16 @@ def _fields(value: Any) -> dict[str, Any]:
 def show_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], *, right: Sequence[int] = (), indent: int = 0
 ) -> None:
-    """`right` lists the columns to align right. A column named "status" or "severity" is coloured.
+    """Print aligned columns. `right` lists those to align right. "status" and "severity" are coloured.
 
-    A terminal gets the last column folded to its width. A pipe gets one line a row.
+    On a terminal the last column is wrapped to fit. In a pipe each row is one line.
     """
     screen = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     lines = [[printable(cell) for cell in row] for row in ([header] if header else []) + list(rows)]
     widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*lines, strict=True)]
     start = indent + sum(widths[:-1]) + 2 * len(widths[:-1])
     for number, line in enumerate(lines):
-        line[-1], *rest = _folded(line[-1], start, screen)
+        line[-1], *rest = _wrapped(line[-1], start, screen)
         cells = []
         for column, (cell, width) in enumerate(zip(line, widths, strict=True)):
             padding = " " * (width - cell_len(cell))
@@ -84,8 +88,8 @@ def show_table(
         write("\n".join([(" " * indent + "  ".join(cells)).rstrip(), *rest]))
 
 
-def _folded(cell: str, start: int, screen: int) -> list[str]:
-    """What of `cell` fits from column `start`, then indented lines with the rest. No word is split."""
+def _wrapped(cell: str, start: int, screen: int) -> list[str]:
+    """Wrap `cell` between words: the part that fits from column `start`, then indented lines."""
     if start + cell_len(cell) <= screen:
         return [cell]
     is_cramped = screen - start < max([_NARROWEST_LAST_COLUMN, *map(len, cell.split())])
@@ -97,6 +101,11 @@ def _folded(cell: str, start: int, screen: int) -> list[str]:
 
 
 def show_code(code: str) -> None:
+    """Print Python source, with syntax colours on a terminal."""
+    # Python reads source files as UTF-8, so code saved in another encoding would not run. Only strings and
+    # comments hold non-ASCII characters, and there an escape means the same.
+    if codecs.lookup(sys.stdout.encoding or "ascii").name != "utf-8":
+        code = code.encode("ascii", "backslashreplace").decode()
     if not sys.stdout.isatty():
         write(code.rstrip())
         return
@@ -108,7 +117,7 @@ def show_code(code: str) -> None:
 
 @contextlib.contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[[int], object]]:
-    """A bar on standard error, if that is a terminal. Gives the function that advances it."""
+    """Show a progress bar on standard error, if that is a terminal. Yield a function that advances it."""
     if not sys.stderr.isatty():
         yield lambda amount: None
         return
@@ -122,17 +131,19 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], object]]
 
 @contextlib.contextmanager
 def watching(label: str, files: Sequence[File], passes: int = 1) -> Iterator[list[File]]:
-    """`files`, advancing a bar as they are read."""
+    """Yield copies of `files` that advance a progress bar as they are read."""
     sizes = [file.size for file in files]
     with progress(label, None if None in sizes else passes * sum(filter(None, sizes))) as advance:
         yield [metered(file, advance) for file in files]
 
 
 def counted(number: int, noun: str) -> str:
+    """Return "1 record" or "2,000 records"."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def size_text(size: float) -> str:
+    """Return a number of bytes in decimal units, such as "1.5 MB"."""
     for unit in ("B", "kB", "MB", "GB"):
         if size < 999.95:
             return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
@@ -140,5 +151,12 @@ def size_text(size: float) -> str:
     return f"{size:,.1f} TB"
 
 
+def missing_text(shards: list[str]) -> str:
+    """Return a message that counts missing shards and names the first few."""
+    verb = "is" if len(shards) == 1 else "are"
+    return f"{counted(len(shards), 'shard')} {verb} missing: {describe_names(shards)}"
+
+
 def files_text(paths: Sequence[str]) -> str:
+    """Return the first path, and how many more there are."""
     return paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1:,} more"

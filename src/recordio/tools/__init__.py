@@ -1,1 +1,1 @@
-"""What the commands do, as functions that return data. Nothing here is public, and nothing here prints."""
+"""The work behind the commands, as private functions that return data. Printing is left to `recordio.cli`."""

@@ -1,20 +1,21 @@
-"""Finding every damaged range of a file, and saving the records around them."""
+"""Finds every damaged range of a file, and saves the valid records around them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from recordio.errors import CorruptRecordError
+from recordio.errors import CorruptRecordError, RecordCountError, UnsupportedFormatError
 from recordio.records.reader import scan
 from recordio.records.scanner import Block
 from recordio.storage.files import File
+from recordio.tools.lint.exclude import Exclusions
 from recordio.tools.output import Destination
 
 
 @dataclass
 class Damage:
-    """`length` bytes, if that is known, from `offset`. In a compressed file both count inflated bytes."""
+    """A range of `length` bytes, if that is known, from `offset`. Both count bytes after decompression."""
 
     file: str
     record: int | None
@@ -25,42 +26,72 @@ class Damage:
 
 @dataclass
 class VerifyResult:
-    """`records` counts the sound ones."""
+    """What reading one file to its end has shown.
+
+    Attributes:
+        path: The file.
+        records: The number of valid records.
+        damage: The ranges that could not be read.
+        unsupported: If recordio does not read the file's format, what the format is and what to do.
+        wrong_count: If TFDS metadata states another number of records, the two numbers in a sentence.
+    """
 
     path: str
     records: int = 0
     damage: list[Damage] = field(default_factory=list)
+    unsupported: str | None = None
+    wrong_count: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether the whole file was read, and nothing is wrong with it."""
+        return not (self.damage or self.unsupported or self.wrong_count)
 
 
 def damage_of(error: CorruptRecordError) -> Damage:
+    """Convert a reader's error to plain data."""
     return Damage(error.path or "", error.record, error.offset, error.length, error.reason)
 
 
 def verify(file: File) -> VerifyResult:
-    verdict = VerifyResult(file.name)
-    for _ in _sound_blocks(file, verdict):
-        pass
-    return verdict
+    """Read a file to its end, checking every checksum."""
+    result = VerifyResult(file.name)
+    try:
+        for _ in _valid_blocks(file, result):
+            pass
+    except UnsupportedFormatError as error:
+        result.unsupported = error.reason
+    except RecordCountError as error:
+        result.wrong_count = error.reason
+    return result
 
 
-def repair(file: File, destination: Destination) -> VerifyResult:
-    """Writes every sound record. A damaged file with none is an error, and nothing is written."""
-    verdict = VerifyResult(file.name)
+def repair(file: File, destination: Destination, exclusions: Exclusions | None = None) -> VerifyResult:
+    """Write every valid record that is not excluded.
+
+    Raises:
+        CorruptRecordError: The file is damaged and has no valid record. Nothing is written.
+        UnsupportedFormatError: Some of the file is in a format that recordio does not read, so a copy would
+            lose intact records. Nothing is written.
+    """
+    result = VerifyResult(file.name)
 
     def salvage() -> Iterator[bytes]:
-        for block in _sound_blocks(file, verdict):
-            yield from block.records
-        if verdict.damage and not verdict.records:
-            raise CorruptRecordError(f"no sound record to save: {verdict.damage[0].reason}", path=file.name)
+        for block in _valid_blocks(file, result):
+            yield from exclusions.kept(block) if exclusions else block.records
+        if result.damage and not result.records:
+            raise CorruptRecordError(f"no valid record to save: {result.damage[0].reason}", path=file.name)
 
     destination.write(salvage())
-    return verdict
+    return result
 
 
-def _sound_blocks(file: File, verdict: VerifyResult) -> Iterator[Block]:
+def _valid_blocks(file: File, result: VerifyResult) -> Iterator[Block]:
     for item in scan(file, recover=True):
         if isinstance(item, Block):
-            verdict.records += len(item.records)
+            result.records += len(item.records)
             yield item
+        elif isinstance(item, UnsupportedFormatError):
+            raise item
         else:
-            verdict.damage.append(damage_of(item))
+            result.damage.append(damage_of(item))

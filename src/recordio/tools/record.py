@@ -1,4 +1,4 @@
-"""Records read with no spec: whatever they hold, and where they lie."""
+"""Records parsed without a feature spec, for commands that must work on any file."""
 
 from __future__ import annotations
 
@@ -17,13 +17,23 @@ from recordio.storage.files import File
 Kind: TypeAlias = Literal["Example", "SequenceExample", "other"]
 Values: TypeAlias = NDArray[Any] | None  # None for a feature with no kind
 
-# Many other messages parse as an Example that has only unknown fields. These are the truly empty ones.
+# Many other protobuf messages parse as an Example with only unknown fields, which looks empty.
+# These are the encodings of an Example or SequenceExample that really is empty.
 _EMPTY_MESSAGES = (b"", b"\n\x00", b"\x12\x00", b"\n\x00\x12\x00")
 
 
 @dataclass(slots=True)
-class Record:
-    """`features` is an Example's features or a SequenceExample's context; `lists` has a value a step."""
+class OpenedRecord:
+    """One record, with its location and all of its features.
+
+    Attributes:
+        path: The file that it came from.
+        number: Its position in that file, counted from 0.
+        payload: Its serialized bytes.
+        kind: Which message the payload is. For "other", `features` and `lists` are empty.
+        features: An Example's features, or a SequenceExample's context.
+        lists: A SequenceExample's feature lists, with one entry for each step.
+    """
 
     path: str
     number: int
@@ -33,39 +43,40 @@ class Record:
     lists: dict[str, list[Values]] = field(default_factory=dict)
 
     def numbers(self, key: str) -> list[Any]:
-        """The integers or floats under `key`, if that is what it holds."""
+        """Return the integers or floats under `key`, or [] if it holds none."""
         values = self.features.get(key)
         return [] if values is None or values.dtype == object else list(values.tolist())
 
     def strings(self, key: str) -> list[bytes]:
-        """The bytes under `key`, if that is what it holds; of a feature list, those of every step."""
+        """Return the byte strings under `key`, or [] if it holds none. A feature list is flattened."""
         steps = self.lists.get(key) or [self.features.get(key)]
         return [item for values in steps if values is not None and values.dtype == object for item in values]
 
     def string_keys(self) -> list[str]:
-        """The keys that may hold bytes."""
-        held = [key for key, values in self.features.items() if values is not None and values.dtype.hasobject]
-        return [*held, *self.lists]
+        """Return the keys of all bytes features and of all feature lists."""
+        keys = [key for key, values in self.features.items() if values is not None and values.dtype.hasobject]
+        return [*keys, *self.lists]
 
     def text(self, *keys: str) -> str:
-        """The first value under any of `keys`, as text, or ""."""
+        """Return the first non-empty string under any of `keys` as text, or ""."""
         return next((text for key in keys for item in self.strings(key) if (text := as_text(item))), "")
 
     def count(self, key: str) -> int:
+        """Return the number of values in the feature `key`, or 0 if it is absent."""
         values = self.features.get(key)
         return 0 if values is None else len(values)
 
 
-def open_record(path: str, number: int, payload: bytes) -> Record:
-    """Never fails: a payload that is no Example or SequenceExample is of the kind "other"."""
+def open_record(path: str, number: int, payload: bytes) -> OpenedRecord:
+    """Parse a payload. One that is not an Example or SequenceExample gets the kind "other", not an error."""
     try:
-        message = read_message(SequenceExample, payload)  # On the wire, an Example is one with no lists.
+        message = read_message(SequenceExample, payload)  # An Example parses as one with no lists.
     except ParseError:
-        return Record(path, number, payload)
+        return OpenedRecord(path, number, payload)
     context, lists = message.context.feature, message.feature_lists.feature_list
     if not (context or lists or payload in _EMPTY_MESSAGES):
-        return Record(path, number, payload)
-    return Record(
+        return OpenedRecord(path, number, payload)
+    return OpenedRecord(
         path,
         number,
         payload,
@@ -76,14 +87,14 @@ def open_record(path: str, number: int, payload: bytes) -> Record:
 
 
 def _values(feature: Feature) -> Values:
-    kind, held = read_feature(feature)
-    return to_vector(kind, held) if kind else None
+    kind, values = read_feature(feature)
+    return to_vector(kind, values) if kind else None
 
 
 def open_records(
     files: Sequence[File], skip: int = 0, limit: int | None = None, on_corrupt: OnCorrupt = "raise"
-) -> Generator[Record, None, None]:
-    """Up to `limit` records, after the first `skip`. Nothing beyond them is looked at."""
+) -> Generator[OpenedRecord, None, None]:
+    """Yield up to `limit` records after the first `skip`. Damage after the last one is not reported."""
     with closing(read_blocks(files, on_corrupt=on_corrupt)) as blocks:
         while limit != 0 and (block := next(blocks, None)):
             payloads = block.records[skip:][:limit]
@@ -94,8 +105,10 @@ def open_records(
 
 
 def type_name(values: NDArray[Any]) -> str:
+    """Return the name of a feature's dtype, as feature specs spell it."""
     return {"O": "bytes", "f": "float32", "i": "int64"}[values.dtype.kind]
 
 
 def as_text(data: bytes) -> str:
+    """Decode UTF-8, showing any invalid bytes as escapes."""
     return data.decode(errors="backslashreplace")

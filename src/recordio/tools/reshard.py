@@ -1,6 +1,7 @@
 """A uniform shuffle of any number of records in bounded memory.
 
-What does not fit is dealt at random into piles on disk, and each pile is then shuffled the same way.
+If the records do not fit in memory, each goes to one of several temporary files, chosen at random. Each of
+those files is then shuffled in the same way, and the results are concatenated.
 """
 
 from __future__ import annotations
@@ -15,31 +16,34 @@ from recordio.records.reader import read_records
 from recordio.records.writer import RecordWriter
 
 MEMORY_BYTES = 128 << 20
-_PILES = 16
-_OBJECT_BYTES = 48  # What Python adds to each record that it holds.
+_BUCKETS = 16
+_OBJECT_BYTES = 48  # The memory overhead of one `bytes` object in a list.
 
 
 def shuffled(
     records: Iterable[bytes], rng: random.Random, temp_dir: str | None = None
 ) -> Generator[bytes, None, None]:
-    source, held, size = iter(records), [], 0
+    """Yield `records` in random order, spilling to `temp_dir` when they exceed `MEMORY_BYTES`."""
+    source, buffer, size = iter(records), [], 0
     for record in source:
-        held.append(record)
+        buffer.append(record)
         size += len(record) + _OBJECT_BYTES
-        if size > MEMORY_BYTES and len(held) > 2:  # Dealing cannot make a record smaller.
+        if (
+            size > MEMORY_BYTES and len(buffer) > 2
+        ):  # Without the count, one huge record would recurse forever.
             break
     else:
-        rng.shuffle(held)
-        yield from held
+        rng.shuffle(buffer)
+        yield from buffer
         return
     with tempfile.TemporaryDirectory(prefix="recordio-shuffle-", dir=temp_dir) as folder:
-        paths = [os.path.join(folder, str(number)) for number in range(_PILES)]
+        paths = [os.path.join(folder, str(number)) for number in range(_BUCKETS)]
         with contextlib.ExitStack() as stack:
-            piles = [stack.enter_context(RecordWriter(path)) for path in paths]
-            while held:
-                rng.choice(piles).write(held.pop())
+            buckets = [stack.enter_context(RecordWriter(path)) for path in paths]
+            while buffer:
+                rng.choice(buckets).write(buffer.pop())
             for record in source:
-                rng.choice(piles).write(record)
+                rng.choice(buckets).write(record)
         for path in paths:
             yield from shuffled(read_records(path), rng, folder)
             os.remove(path)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tests.tools.convert.test_convert import CLASSES, paletted
-from tests.tools.helpers import coco_folder, picture, put
+from tests.tools.helpers import coco_folder, encoded_image, put
 
 STRING, INT = (tf.io.FixedLenFeature((), dtype) for dtype in (tf.string, tf.int64))
 SIZED = {"image/encoded": STRING, "image/height": INT, "image/width": INT}
@@ -20,7 +20,7 @@ def parsed(features):
 def test_classes(run):
     kinds = [("JPEG", "L"), ("JPEG", "CMYK"), ("PNG", "P"), ("GIF", "P"), ("BMP", "RGB"), ("WEBP", "RGBA")]
     for format, mode in kinds:
-        put(Path(f"in/cat/{mode}.{format}"), picture(format=format, mode=mode))
+        put(Path(f"in/cat/{mode}.{format}"), encoded_image(format=format, mode=mode))
     run("convert", "classes", "in", "-o", "out/train")
     options = {"channels": 3, "fancy_upscaling": False, "dct_method": "INTEGER_FAST"}
     examples = parsed({"image/class/label": INT})
@@ -28,7 +28,7 @@ def test_classes(run):
 
 
 def test_masks(run):
-    put(Path("images/a.jpg"), picture())
+    put(Path("images/a.jpg"), encoded_image())
     put(Path("masks/a.png"), paletted([0, 0, 0, 128, 0, 0, 0, 128, 0]))
     run("convert", "masks", "images", "masks", "-o", "out/train")
     key = "image/segmentation/class/encoded"

@@ -16,7 +16,7 @@ from recordio.tools.convert.folders import plan_classes, plan_masks
 from recordio.tools.convert.job import convert
 from recordio.tools.lint.run import lint
 from recordio.tools.output import Destination, OverwritePolicy
-from tests.tools.helpers import coco, coco_folder, picture, png, put
+from tests.tools.helpers import coco, coco_folder, encoded_image, png, put
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")  # pycocotools, on NumPy 2
 
@@ -34,12 +34,12 @@ def run_coco(tmp_path, document=None, **options):
 
 def test_class_folders_as_people_have_them(tmp_path):
     images = {
-        "cat/a.JPG": picture(),
-        "cat/deep/grey.jpeg": picture(mode="L"),
-        "cat/really-a-png.jpg": picture(format="PNG", mode="RGBA"),
-        "e\u0301te\u0301/cmyk.jpg": picture(mode="CMYK"),
-        "e\u0301te\u0301/猫.gif": picture(format="GIF"),
-        "e\u0301te\u0301/scan.tif": picture(format="TIFF", mode="CMYK"),
+        "cat/a.JPG": encoded_image(),
+        "cat/deep/grey.jpeg": encoded_image(mode="L"),
+        "cat/really-a-png.jpg": encoded_image(format="PNG", mode="RGBA"),
+        "e\u0301te\u0301/cmyk.jpg": encoded_image(mode="CMYK"),
+        "e\u0301te\u0301/猫.gif": encoded_image(format="GIF"),
+        "e\u0301te\u0301/scan.tif": encoded_image(format="TIFF", mode="CMYK"),
     }
     for name, data in {
         **images,
@@ -61,7 +61,7 @@ def test_class_folders_as_people_have_them(tmp_path):
 
 
 def test_a_label_map_numbers_the_classes(tmp_path):
-    put(tmp_path / "in/dog/a.png", picture(format="PNG"))
+    put(tmp_path / "in/dog/a.png", encoded_image(format="PNG"))
     result, (record,) = run(plan_classes(tmp_path / "in", {"cat": 1, "dog": 2}), tmp_path)
     assert rio.parse_single_example(record)["image/class/label"] == [2]
     assert read_label_map(result.label_map) == {"cat": 1, "dog": 2}
@@ -70,7 +70,11 @@ def test_a_label_map_numbers_the_classes(tmp_path):
 
 
 def test_every_bad_image_is_named_and_nothing_written(tmp_path):
-    for name, data in {"cut.jpg": picture()[:-99], "empty.png": b"", "good.jpg": picture()}.items():
+    for name, data in {
+        "cut.jpg": encoded_image()[:-99],
+        "empty.png": b"",
+        "good.jpg": encoded_image(),
+    }.items():
         put(tmp_path / "in/cat" / name, data)
     (tmp_path / "in/cat/gone.jpg").symlink_to("nowhere")
     result, _ = run(plan_classes(tmp_path / "in"), tmp_path)
@@ -97,12 +101,12 @@ def paletted(colours):
         (png(np.dstack([CLASSES] * 3)), CLASSES),
         (paletted([0, 0, 0, 128, 0, 0, 0, 128, 0]), CLASSES),
         (paletted([0] * 3 + [7] * 3 + [14] * 3), CLASSES * 7),
-        (picture(format="PNG", mode="1", pixels=CLASSES > 0), CLASSES > 0),
+        (encoded_image(format="PNG", mode="1", pixels=CLASSES > 0), CLASSES > 0),
     ],
     ids=["grey", "16-bit", "rgb", "palette", "grey palette", "1-bit"],
 )
 def test_masks_keep_their_classes_under_tensorflows_rules(tmp_path, mask, expected):
-    put(tmp_path / "in/a.JPG", picture(mode="L"))
+    put(tmp_path / "in/a.JPG", encoded_image(mode="L"))
     put(tmp_path / "in/a_mask.PNG", mask)
     result, (record,) = run(plan_masks(tmp_path / "in", tmp_path / "in", mask_suffix="_mask"), tmp_path)
     label = SegmentationDecoder(False, palette="luminance")(record)["label"]
@@ -112,12 +116,12 @@ def test_masks_keep_their_classes_under_tensorflows_rules(tmp_path, mask, expect
 
 def test_bad_masks_are_explained(tmp_path):
     masks = {
-        "colour": picture(format="PNG"),
+        "colour": encoded_image(format="PNG"),
         "small": png(CLASSES[1:]),
         "wide": png(CLASSES * np.uint16(900)),
     }
     for name in (*masks, "alone"):
-        put(tmp_path / f"images/{name}.jpg", picture())
+        put(tmp_path / f"images/{name}.jpg", encoded_image())
     for name, data in masks.items():
         put(tmp_path / f"masks/{name}.png", data)
     result, _ = run(plan_masks(tmp_path / "images", tmp_path / "masks"), tmp_path)
@@ -225,7 +229,7 @@ def test_file_names_from_other_machines(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["../secret.jpg", "elsewhere/b.JPG"])
 def test_a_name_finds_no_file_outside_the_folder_or_of_another_entry(tmp_path, name):
-    put(tmp_path / "secret.jpg", picture())
+    put(tmp_path / "secret.jpg", encoded_image())
     document = coco()
     document["images"][0]["file_name"] = name
     assert len(run_coco(tmp_path, document)[0].bad_images) == 1
@@ -288,7 +292,7 @@ def test_bad_outlines_are_named(tmp_path, outline):
 def test_boxes_stay_on_their_objects_in_turned_photos(tmp_path, orientation, upright):
     pixels = np.zeros((40, 64, 3), np.uint8)
     pixels[8:16, 16:32] = 255
-    path = put(tmp_path / "in/a.jpg", picture(pixels=pixels, orientation=orientation))
+    path = put(tmp_path / "in/a.jpg", encoded_image(pixels=pixels, orientation=orientation))
     with Image.open(path) as stored:
         seen = (ImageOps.exif_transpose(stored) if upright else stored).convert("L").point(lambda v: v > 127)
     left, top, right, bottom = seen.getbbox()
@@ -313,9 +317,9 @@ def test_boxes_in_fractions_are_noticed(tmp_path):
 
 def test_black_and_white_masks_are_noticed_and_jpeg_masks_explained(tmp_path):
     for name in "ab":
-        put(tmp_path / f"images/{name}.jpg", picture())
+        put(tmp_path / f"images/{name}.jpg", encoded_image())
     put(tmp_path / "masks/a.png", png(np.eye(20, 30) * 255))
-    put(tmp_path / "masks/b.jpg", picture(mode="L"))
+    put(tmp_path / "masks/b.jpg", encoded_image(mode="L"))
     result, _ = run(plan_masks(tmp_path / "images", tmp_path / "masks"), tmp_path, skip_bad=True)
     assert any("only 0 and 255" in note for note in result.notes)
     (bad,) = result.bad_images

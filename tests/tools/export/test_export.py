@@ -12,7 +12,7 @@ from recordio.tools.export import tables
 from recordio.tools.export.images import extract_images
 from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import open_records
-from tests.tools.helpers import picture, put, write
+from tests.tools.helpers import encoded_image, put, write
 
 INTS = [-(2**63), 2**63 - 1, 2**53 + 1]
 FLOATS = np.float32([0.1, -0.0, 1e-45, 3.4028235e38, np.nan, np.inf, -np.inf])
@@ -74,7 +74,7 @@ def test_parquet_keeps_records_with_no_keys(tmp_path):
 def test_stored_names_stay_in_the_folder_and_lose_no_image(tmp_path):
     names = ["a.JPEG", "a.JPEG", "a-2.JPEG", "../../up.png", "/etc/x", "C:\\y\\z.jpg", "..", "", ".hidden"]
     names += ["NUL.jpg", "-rf", "é" * 500, "a\0\n\x1b[2J", b"\xff\xfe"]
-    images = [picture(height) for height in range(1, len(names) + 1)]
+    images = [encoded_image(height) for height in range(1, len(names) + 1)]
     records = [{"image/encoded": i, "image/filename": n} for i, n in zip(images, names, strict=True)]
     files = write(tmp_path / "in/a", [*records, {"no": "image"}])
     result = extract_images(open_records(files), str(tmp_path / "x/out"), (), OverwritePolicy())
@@ -87,7 +87,7 @@ def test_stored_names_stay_in_the_folder_and_lose_no_image(tmp_path):
 
 
 def test_images_replace_nothing_unasked_and_follow_no_link(tmp_path):
-    files = write(tmp_path / "a", [{"image": picture(), "filename": name} for name in "ab"])
+    files = write(tmp_path / "a", [{"image": encoded_image(), "filename": name} for name in "ab"])
     other = put(tmp_path / "other", b"mine")
     (folder := tmp_path / "out").mkdir()
     (folder / "b.jpg").symlink_to(other)
@@ -95,11 +95,11 @@ def test_images_replace_nothing_unasked_and_follow_no_link(tmp_path):
         extract_images(open_records(files), str(folder), (), OverwritePolicy())
     assert os.listdir(folder) == ["b.jpg"]
     extract_images(open_records(files), str(folder), (), OverwritePolicy(force=True))
-    assert (other.read_bytes(), (folder / "b.jpg").read_bytes()) == (b"mine", picture())
+    assert (other.read_bytes(), (folder / "b.jpg").read_bytes()) == (b"mine", encoded_image())
 
 
 def test_chosen_keys_are_told_apart(tmp_path):
-    files = write(tmp_path / "a", [{"image": picture(), "o/mask": [picture(format="PNG")] * 2}])
+    files = write(tmp_path / "a", [{"image": encoded_image(), "o/mask": [encoded_image(format="PNG")] * 2}])
     extract_images(open_records(files), str(tmp_path / "out"), ("image", "o/mask"), OverwritePolicy())
     expected = ["000000.image.jpg", "000000.o_mask.0000.png", "000000.o_mask.0001.png"]
     assert sorted(os.listdir(tmp_path / "out")) == expected

@@ -8,12 +8,13 @@ from recordio import testing
 from recordio.storage.files import expand
 from recordio.tasks.segmentation import create_tfexample
 from recordio.tools.content import identify
+from recordio.tools.inspect import sampling
 from recordio.tools.inspect import summary as summaries
 from recordio.tools.inspect.snippet import make_snippet
 from recordio.tools.inspect.summary import summarize
 from recordio.tools.inspect.value_stats import Span
 from recordio.tools.record import open_record, open_records
-from tests.tools.helpers import detection, picture, png, write
+from tests.tools.helpers import detection, encoded_image, png, write
 
 
 @pytest.mark.parametrize(
@@ -23,8 +24,8 @@ from tests.tools.helpers import detection, picture, png, write
         ("BMW é\n".encode(), ("text", "")),
         (b"\xff\xd8\xff not really", ("binary", "")),
         (b"a\0b", ("binary", "")),
-        (picture(), ("JPEG", "30x20")),
-        (picture(format="BMP"), ("BMP", "30x20")),
+        (encoded_image(), ("JPEG", "30x20")),
+        (encoded_image(format="BMP"), ("BMP", "30x20")),
         (rio.serialize_tensor(np.zeros((2, 3), np.int16)), ("TensorProto", "int16[2, 3]")),
     ],
     ids=range(7),
@@ -55,7 +56,7 @@ def test_skip_and_limit_run_across_files(tmp_path):
             assert found == [(n, n % 3) for n in range(6)][skip:][:limit]
 
 
-def test_tallies(tmp_path):
+def test_key_statistics(tmp_path):
     records = [{"n": [-(2**63), 2**63 - 1], "x": [np.nan, 0.5, np.inf]}, {"n": None}, {"x": "text"}]
     summary = summarize(write(tmp_path / "a.gz", records))
     n, x = summary.features["n"], summary.features["x"]
@@ -74,7 +75,7 @@ def test_a_sample_covers_the_whole_of_what_is_read(tmp_path, monkeypatch):
 
 
 def test_large_inputs_are_estimated_unless_asked(tmp_path, monkeypatch):
-    monkeypatch.setattr(summaries, "LOCAL_BYTES", 1 << 20)
+    monkeypatch.setattr(sampling, "LOCAL_BYTES", 1 << 20)
     files = write(tmp_path / "a", [bytes(40_000)] * 100) * 2
     summary = summarize(files)
     assert summary.estimated
@@ -96,13 +97,13 @@ _MASK = png(np.zeros((20, 30), np.uint8))
 _CASES = {
     "detection": ("detection", [testing.create_detection_test_example(8, 8, 3, 2)]),
     "classification": ("classification", [testing.create_classification_example(8, 8)]),
-    "semantic": ("segmentation", [create_tfexample(picture(), "jpeg", "a", _MASK, "png")]),
-    "panoptic": ("segmentation", [create_tfexample(picture(), "jpeg", "a", bytes(2400), "raw")]),
+    "semantic": ("segmentation", [create_tfexample(encoded_image(), "jpeg", "a", _MASK, "png")]),
+    "panoptic": ("segmentation", [create_tfexample(encoded_image(), "jpeg", "a", bytes(2400), "raw")]),
     "no file name": ("segmentation", [testing.create_segmentation_test_example(8, 8, 3)]),
     "volume": ("volumetric", [testing.create_3d_image_test_example(4, 4, 4, 1)]),
     "video": ("video", [testing.make_video_test_example((8, 8, 3))]),
     "empty image": ("detection", [detection(encoded=b"")]),
-    "tfds": (None, [{"image": picture(), "label": 3, "t": rio.serialize_tensor(np.eye(2))}]),
+    "tfds": (None, [{"image": encoded_image(), "label": 3, "t": rio.serialize_tensor(np.eye(2))}]),
     "hostile keys": (None, [{"\"\\\n\x1b\u2028'é": 1, "{x}": "a"}, {"{x}": 2.0}]),
     "many keys": (None, [{f"k{n}": n for n in range(10_000)}, {}]),
     "lists": (None, [rio.serialize_sequence_example({}, {"a": v}) for v in ([[1], [2, 3]], [])]),

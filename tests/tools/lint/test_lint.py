@@ -5,28 +5,32 @@ import recordio as rio
 from recordio import testing
 from recordio.storage.files import expand
 from recordio.tools.lint.run import lint
-from tests.tools.helpers import detection, picture, png, write
+from recordio.tools.lint.sample import LintOptions
+from tests.tools.helpers import detection, encoded_image, png, write
 
 NO_BOXES = {f"object__bbox__{side}": ... for side in ("xmin", "xmax", "ymin", "ymax")}
 MASK, SMALL_MASK = png(np.ones((20, 30), np.uint8)), png(np.ones((5, 5), np.uint8))
 LABEL = "image/object/class/label"
 PLANE = "image/segmentation/class/encoded"
+ALLOW_REPEATS = LintOptions(ignore=["duplicate-record", "duplicate-image"])
 
 
 def findings(tmp_path, records):
-    return [(f.severity, f.kind, f.key) for f in lint(write(tmp_path / "a", records), 2).findings]
+    return [
+        (f.severity, f.kind, f.key) for f in lint(write(tmp_path / "a", records), 2, ALLOW_REPEATS).findings
+    ]
 
 
 @pytest.mark.parametrize(
     ("changes", "severity", "kind", "key"),
     [
-        ({"encoded": picture()[:-200]}, "error", "undecodable-image", "image/encoded"),
+        ({"encoded": encoded_image()[:-200]}, "error", "undecodable-image", "image/encoded"),
         ({"encoded": b""}, "error", "undecodable-image", "image/encoded"),
         ({"encoded": ...}, "error", "missing", "image/encoded"),
         ({"height": 21}, "error", "size-mismatch", "image/height"),
         ({"format": "raw", "encoded": bytes(7)}, "error", "size-mismatch", "image/encoded"),
         ({"format": "png"}, "warning", "format-mismatch", "image/format"),
-        ({"encoded": picture(orientation=6)}, "warning", "exif-rotation", "image/encoded"),
+        ({"encoded": encoded_image(orientation=6)}, "warning", "exif-rotation", "image/encoded"),
         ({"object__bbox__xmax": [0.4, 29.0]}, "error", "box-out-of-range", "image/object/bbox/xmax"),
         ({"object__bbox__xmin": [np.nan, 0.5]}, "error", "box-out-of-range", "image/object/bbox/xmin"),
         ({"object__bbox__ymin": [0.5, 0.5]}, "error", "box-inverted", "image/object/bbox/ymin"),
@@ -44,7 +48,9 @@ def findings(tmp_path, records):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_each_fault_is_found_alone(tmp_path, changes, severity, kind, key):
-    report = lint(write(tmp_path / "a", [detection(), detection(**changes), detection(**changes)]))
+    report = lint(
+        write(tmp_path / "a", [detection(), detection(**changes), detection(**changes)]), 0, ALLOW_REPEATS
+    )
     found = [(f.severity, f.kind, f.key, f.count, f.record) for f in report.findings]
     assert found == [(severity, kind, key, 2, 1)]
     assert report.errors == (severity == "error")
@@ -54,7 +60,7 @@ def test_each_fault_is_found_alone(tmp_path, changes, severity, kind, key):
     "record",
     [
         detection(format="JPG", height=-1, width=-1, object__bbox__xmax=[0.4, 1.0000001]),
-        detection(encoded=picture(mode="CMYK"), object__keypoint__x=[0.5] * 34),
+        detection(encoded=encoded_image(mode="CMYK"), object__keypoint__x=[0.5] * 34),
         detection(encoded=bytes(1800), format="RAW"),
         detection(object__class__label=..., class__label=3),
         testing.create_detection_test_example(16, 16, 3, 2),
@@ -65,27 +71,28 @@ def test_each_fault_is_found_alone(tmp_path, changes, severity, kind, key):
     ],
     ids=range(9),
 )
-def test_sound_records_have_no_findings(tmp_path, record):
-    assert findings(tmp_path, [record, record]) == []
+def test_valid_records_have_no_findings(tmp_path, record):
+    # `create_detection_test_example` draws its class ids and names independently.
+    assert [found for found in findings(tmp_path, [record, record]) if found[1] != "class-clash"] == []
 
 
 @pytest.mark.parametrize(
     ("records", "expected"),
     [
-        ([{"image": b"junk"}, {"image": picture()}], ("error", "undecodable-image", "image")),
+        ([{"image": b"junk"}, {"image": encoded_image()}], ("error", "undecodable-image", "image")),
         ([b"junk", {"a": 1}], ("error", "not-an-example", "")),
         ([b"junk", b""], ("warning", "unchecked", "")),
         ([], ("error", "no-records", "")),
         ([detection(height=20.0)], ("error", "wrong-type", "image/height")),
-        ([{"image/encoded": picture(), PLANE: SMALL_MASK}], ("error", "mask-size", PLANE)),
-        ([{"image/encoded": picture(), PLANE: bytes(2399)}], ("error", "mask-size", PLANE)),
+        ([{"image/encoded": encoded_image(), PLANE: SMALL_MASK}], ("error", "mask-size", PLANE)),
+        ([{"image/encoded": encoded_image(), PLANE: bytes(2399)}], ("error", "mask-size", PLANE)),
         ([{"objects/bbox": [0.5, 0, 0.2, 1], "objects/label": 1}], ("error", "box-inverted", "objects/bbox")),
         (
             [detection(object__class__label=..., object__class__text=["a", "b"])],
             ("warning", "names-without-ids", LABEL),
         ),
         (
-            [rio.serialize_sequence_example({}, {"image/encoded": [picture(), picture(8, 8)]})],
+            [rio.serialize_sequence_example({}, {"image/encoded": [encoded_image(), encoded_image(8, 8)]})],
             ("error", "size-mismatch", "image/encoded"),
         ),
     ],
@@ -98,17 +105,24 @@ def test_faults_of_other_layouts(tmp_path, records, expected):
 def test_linting_goes_on_after_damage(tmp_path):
     write(path := tmp_path / "a", [detection(), detection(height=1)])
     path.write_bytes(b"\xff" + path.read_bytes()[1:])
-    assert [(f.kind, f.record) for f in lint(expand(path)).findings] == [("damaged", 0), ("size-mismatch", 1)]
+    assert [(f.kind, f.record) for f in lint(expand(path), 0, ALLOW_REPEATS).findings] == [
+        ("damaged", 0),
+        ("size-mismatch", 1),
+    ]
 
 
 @pytest.mark.parametrize(("format", "expected"), [("raw", [("error", "mask-size", PLANE)]), ("RAW", [])])
 def test_deeplabs_raw_labels_take_four_bytes_a_pixel(tmp_path, format, expected):
-    record = {"image/encoded": picture(), PLANE: bytes(20 * 30), "image/segmentation/class/format": format}
+    record = {
+        "image/encoded": encoded_image(),
+        PLANE: bytes(20 * 30),
+        "image/segmentation/class/format": format,
+    }
     assert findings(tmp_path, [record]) == expected
 
 
 def test_a_grey_image_counts_against_the_limit_as_decoders_read_it(tmp_path, limits):
     limits.max_image_bytes = 2 * 20 * 30
-    assert findings(tmp_path, [detection(encoded=picture(mode="L"))]) == [
+    assert findings(tmp_path, [detection(encoded=encoded_image(mode="L"))]) == [
         ("error", "undecodable-image", "image/encoded")
     ]

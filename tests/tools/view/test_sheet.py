@@ -5,18 +5,18 @@ import recordio as rio
 from recordio import testing
 from recordio.tools.demo.run import run_demo
 from recordio.tools.record import open_records
-from recordio.tools.view.scene import read_scene
-from recordio.tools.view.sheet import draw_sheet
+from recordio.tools.view.layouts import read_scene
+from recordio.tools.view.scene import ViewOptions
 from recordio.tools.view.style import colour_of
 from recordio.tools.view.tile import draw_tile
-from tests.tools.helpers import detection, picture, png, write
+from tests.tools.helpers import detection, encoded_image, png, sheet_of, write
 
 BLACK = png(np.zeros((20, 30, 3), np.uint8))
 
 
 def scene_of(tmp_path, record, names=None, shape=None):
     (opened,) = open_records(write(tmp_path / "a", [record]))
-    return read_scene(opened, names or {}, 3, None, shape)
+    return read_scene(opened, ViewOptions(names or {}, 3, None, shape))
 
 
 def tile_of(tmp_path, record):
@@ -45,13 +45,18 @@ def test_segmentation_tints_all_but_the_background(tmp_path, encode):
 
 def test_names_come_from_the_label_map_then_the_record(tmp_path):
     scene = scene_of(tmp_path, detection(object__class__text=["a", "b"]), {2: "mapped"})
-    assert [thing.name for thing in scene.frames[0].things] == ["a", "mapped"]
+    assert [found.name for found in scene.frames[0].objects] == ["a", "mapped"]
 
 
 def test_tensorflow_datasets_layout(tmp_path):
-    record = {"a_mask": BLACK, "image": picture(8, 8), "objects/bbox": [0, 0.25, 0.5, 1], "objects/label": 4}
+    record = {
+        "a_mask": BLACK,
+        "image": encoded_image(8, 8),
+        "objects/bbox": [0, 0.25, 0.5, 1],
+        "objects/label": 4,
+    }
     (frame,) = scene_of(tmp_path, record).frames
-    assert (frame.pixels.shape, frame.things[0].box, frame.things[0].number) == (
+    assert (frame.pixels.shape, frame.objects[0].box, frame.objects[0].number) == (
         (8, 8, 3),
         (0, 0.25, 0.5, 1),
         4,
@@ -59,7 +64,7 @@ def test_tensorflow_datasets_layout(tmp_path):
 
 
 def test_clips_and_volumes_are_strips(tmp_path):
-    clip = rio.serialize_sequence_example({}, {"image/encoded": [picture()] * 9})
+    clip = rio.serialize_sequence_example({}, {"image/encoded": [encoded_image()] * 9})
     assert [frame.tag for frame in scene_of(tmp_path, clip).frames] == ["frame 0", "frame 4", "frame 8"]
     cube = scene_of(tmp_path, testing.create_3d_image_test_example(9, 9, 9, 2))
     assert [frame.tag for frame in cube.frames] == ["slice 2", "slice 4", "slice 6"]
@@ -75,9 +80,9 @@ def test_bad_records_are_drawn_and_listed(tmp_path):
         detection(object__mask=[b"junk", BLACK]),
         detection(object__bbox__xmin=[0.1]),
         {"no": "image"},
-        detection(encoded=picture(1, 4000), object__class__label=[-(2**63), 2**63 - 1]),
+        detection(encoded=encoded_image(1, 4000), object__class__label=[-(2**63), 2**63 - 1]),
     ]
-    sheet = draw_sheet(open_records(write(tmp_path / "a", records)), size=32)
+    sheet = sheet_of(write(tmp_path / "a", records), size=32)
     assert (sheet.records, [problem.record for problem in sheet.problems]) == (5, [1, 2, 3, 4])
 
 

@@ -1,4 +1,4 @@
-"""`recordio count`, `recordio verify` and `recordio lint`."""
+"""`recordio count` and `recordio verify`."""
 
 from __future__ import annotations
 
@@ -8,115 +8,101 @@ from typing import Any
 import click
 
 from recordio.cli import options
-from recordio.cli.terminal import complain, counted, say, show_json, show_table, watching
+from recordio.cli.terminal import complain, counted, missing_text, say, show_json, show_table, watching
 from recordio.errors import RecordError
+from recordio.storage.files import File
 from recordio.tools import damage
-from recordio.tools.lint import run as linting
 
 
 @click.command()
 @options.paths
+@options.split
 @options.common
-def count(paths: list[str], as_json: bool, storage: dict[str, Any]) -> int:
+def count(paths: list[str], split: str | None, as_json: bool, storage: dict[str, Any]) -> int:
     """Count the records of each file.
 
-    Of a damaged file it counts the sound records, says so, and exits 1.
+    For a damaged file it counts the valid records, reports the damage, and exits 1.
 
     \b
     Example:
       recordio count data/train@8
     """
-    verdicts = _verdicts("Counting", paths, storage)
-    total = sum(verdict.records for verdict in verdicts)
+    results = _verify_all("Counting", options.readable_inputs(paths, storage, split).files)
+    readable = [result for result in results if not result.unsupported]
+    total = sum(result.records for result in readable)
     if as_json:
-        files = [{"path": v.path, "records": v.records, "damaged": bool(v.damage)} for v in verdicts]
+        files = [
+            {"path": result.path, "records": result.records, "damaged": bool(result.damage)}
+            | ({"records": None, "unsupported": result.unsupported} if result.unsupported else {})
+            for result in results
+        ]
         show_json({"records": total, "files": files})
     else:
-        rows = [(str(verdict.records), verdict.path) for verdict in verdicts]
+        rows = [(str(result.records), result.path) for result in readable]
         show_table([], rows + [(str(total), "total")] * (len(rows) > 1), right=[0])
-    for first in (verdict.damage[0] for verdict in verdicts if verdict.damage):
-        complain(str(RecordError(first.reason, path=first.file, record=first.record)))
-    return 1 if any(verdict.damage for verdict in verdicts) else 0
+    for result in results:
+        if result.damage:
+            first = result.damage[0]
+            complain(str(RecordError(first.reason, path=first.file, record=first.record)))
+        if reason := result.unsupported or result.wrong_count:
+            complain(f"{result.path}: {reason}")
+    return 0 if all(result.ok for result in results) else 1
 
 
 @click.command()
 @options.paths
+@options.split
 @options.common
-def verify(paths: list[str], as_json: bool, storage: dict[str, Any]) -> int:
-    """Check every checksum, and list each damaged range.
+def verify(paths: list[str], split: str | None, as_json: bool, storage: dict[str, Any]) -> int:
+    """Check every checksum, and that no shard is missing.
 
-    In a compressed file, offsets and lengths count decompressed bytes.
+    It lists each damaged range. In a compressed file, offsets and lengths count decompressed bytes. In a
+    TensorFlow Datasets folder, it also compares each shard's number of records with the metadata.
 
     \b
     Example:
       recordio verify data/
     """
-    verdicts = _verdicts("Verifying", paths, storage)
-    found = [entry for verdict in verdicts for entry in verdict.damage]
-    total = sum(verdict.records for verdict in verdicts)
+    inputs = options.find_inputs(paths, storage, split)
+    results = _verify_all("Verifying", inputs.files)
+    ok = not inputs.missing and all(result.ok for result in results)
     if as_json:
-        show_json({"ok": not found, "records": total, "files": verdicts})
-    elif found:
+        total = sum(result.records for result in results)
+        show_json({"ok": ok, "records": total, "files": results, "missing": inputs.missing})
+    else:
+        _show_verified(results, inputs.missing)
+    return 0 if ok else 1
+
+
+def _verify_all(label: str, files: Sequence[File]) -> list[damage.VerifyResult]:
+    with watching(label, files) as metered:
+        return [damage.verify(file) for file in metered]
+
+
+def _show_verified(results: list[damage.VerifyResult], missing: list[str]) -> None:
+    found = [entry for result in results for entry in result.damage]
+    total = sum(result.records for result in results)
+    if found:
         show_damage(found)
         say()
-        damaged = sum(bool(verdict.damage) for verdict in verdicts)
-        where = f"{damaged:,} of {counted(len(verdicts), 'file')}"
-        say(f"{counted(len(found), 'damaged range')} in {where}; {counted(total, 'sound record')}.")
-    else:
-        say(f"No damage in {counted(total, 'record')} of {counted(len(verdicts), 'file')}.")
-    return 1 if found else 0
-
-
-def _verdicts(label: str, paths: list[str], storage: dict[str, Any]) -> list[damage.VerifyResult]:
-    with watching(label, options.find_files(paths, storage)) as files:
-        return [damage.verify(file) for file in files]
+        damaged = sum(bool(result.damage) for result in results)
+        where = f"{damaged:,} of {counted(len(results), 'file')}"
+        say(f"{counted(len(found), 'damaged range')} in {where}; {counted(total, 'valid record')}.")
+    elif checked := sum(not result.unsupported for result in results):
+        say(f"No damage in {counted(total, 'record')} of {counted(checked, 'file')}.")
+    for result in results:
+        if result.unsupported:
+            say(f"{result.path} was not checked: {result.unsupported}")
+        if result.wrong_count:
+            say(f"{result.path}: {result.wrong_count}")
+    if missing:
+        say(missing_text(missing))
 
 
 def show_damage(found: Sequence[damage.Damage]) -> None:
+    """Print a table of damaged ranges."""
     rows = [
-        (
-            d.file,
-            *("?" if number is None else str(number) for number in (d.record, d.offset, d.length)),
-            d.reason,
-        )
+        (d.file, *("?" if n is None else str(n) for n in (d.record, d.offset, d.length)), d.reason)
         for d in found
     ]
     show_table(["file", "record", "offset", "bytes", "cause"], rows, right=[1, 2, 3])
-
-
-@click.command()
-@options.paths
-@click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
-@options.workers
-@options.common
-def lint(paths: list[str], strict: bool, workers: int, as_json: bool, storage: dict[str, Any]) -> int:
-    """Find what would stop or mislead training.
-
-    It decodes every image, and checks sizes, formats, boxes, masks, lengths and types. Errors exit 1.
-
-    \b
-    Example:
-      recordio lint "data/train-*"
-    """
-    with watching("Linting", options.find_files(paths, storage)) as files:
-        report = linting.lint(files, workers)
-    if as_json:
-        show_json(report)
-    elif report.findings:
-        rows = [
-            (
-                f.severity,
-                f.kind,
-                f.key,
-                f"{f.count:,}",
-                str(RecordError(f.detail, path=f.file, record=f.record)),
-            )
-            for f in report.findings
-        ]
-        show_table(["severity", "kind", "key", "records", "first"], rows, right=[3])
-        say()
-        totals = f"{counted(report.errors, 'error')} and {counted(report.warnings, 'warning')}"
-        say(f"{totals} in {counted(report.records, 'record')}.")
-    else:
-        say(f"No findings in {counted(report.records, 'record')}.")
-    return 1 if report.errors or (strict and report.warnings) else 0

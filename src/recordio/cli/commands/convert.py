@@ -18,9 +18,7 @@ from recordio.tools.output import OverwritePolicy
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 _shared = options.stacked(
-    click.option(
-        "-o", "--output", required=True, metavar="PREFIX", help="Of the shards, such as data/train."
-    ),
+    options.output("The start of the shards' names, such as data/train.", metavar="PREFIX"),
     click.option("--label-map", metavar="FILE", help="A .pbtxt file with the number of each class."),
     options.layout,
     click.option(
@@ -31,7 +29,7 @@ _shared = options.stacked(
         "--skip-bad", is_flag=True, help="Leave out missing and broken images, instead of writing nothing."
     ),
     click.option(
-        "--ignore-exif", is_flag=True, help="Keep pixels as they lie in the file; do not turn photos upright."
+        "--ignore-exif", is_flag=True, help="Do not rotate images upright by their EXIF orientation."
     ),
     options.workers,
     options.force,
@@ -70,18 +68,35 @@ def classes(folder: Path, ignore_exif: bool, shuffle: bool | None, **rest: Any) 
 @convert.command()
 @click.argument("images", type=_FOLDER)
 @click.argument("masks", type=_FOLDER)
-@click.option("--mask-suffix", default="", help="What masks' names add to their images', such as _mask.")
+@click.option("--image-suffix", default="", help="How the images' names end, such as _leftImg8bit.")
+@click.option("--mask-suffix", default="", help="How the masks' names end, such as _gtFine_labelIds.")
 @click.option("--panoptic", is_flag=True, help="Store masks as raw int32, which holds numbers over 255.")
 @_shared
-def masks(images: Path, masks: Path, mask_suffix: str, panoptic: bool, ignore_exif: bool, **rest: Any) -> int:
+def masks(
+    images: Path,
+    masks: Path,
+    image_suffix: str,
+    mask_suffix: str,
+    panoptic: bool,
+    ignore_exif: bool,
+    **rest: Any,
+) -> int:
     """Segmentation records from images, and masks of the same names.
 
     \b
-    Example:
+    Examples:
       recordio convert masks JPEGImages/ SegmentationClass/ -o data/train
+      recordio convert masks leftImg8bit/train gtFine/train -o data/train \\
+        --image-suffix _leftImg8bit --mask-suffix _gtFine_labelIds
     """
     plan = plan_masks(
-        images, masks, _label_map(rest), mask_suffix=mask_suffix, panoptic=panoptic, use_exif=not ignore_exif
+        images,
+        masks,
+        _label_map(rest),
+        image_suffix=image_suffix,
+        mask_suffix=mask_suffix,
+        panoptic=panoptic,
+        use_exif=not ignore_exif,
     )
     return _run(plan, **rest)
 

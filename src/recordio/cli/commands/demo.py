@@ -18,7 +18,7 @@ from recordio.tools.demo.run import run_demo
 def demo(folder: Path, as_json: bool) -> None:
     """Write a small detection dataset, decode it and draw it.
 
-    FOLDER defaults to recordio-demo. The demo replaces no file that it did not make.
+    FOLDER defaults to recordio-demo. The demo replaces only files that it wrote itself.
 
     \b
     Example:

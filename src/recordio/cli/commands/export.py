@@ -13,17 +13,17 @@ from recordio.cli import options
 from recordio.cli.terminal import counted, say, show_json, watching
 from recordio.tools.export.images import extract_images
 from recordio.tools.export.tables import write_json_lines, write_parquet
+from recordio.tools.metadata import declared_features
 from recordio.tools.output import OverwritePolicy
-from recordio.tools.record import Record
+from recordio.tools.record import OpenedRecord
 
 _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet": "parquet"}
 
 
 @click.command()
 @options.paths
-@click.option(
-    "-o", "--output", default="-", help="A file, or a folder for images.  [default: standard output]"
-)
+@options.split
+@options.output("A file, or a folder for images.  [default: standard output]", default="-")
 @click.option(
     "--format",
     "chosen",
@@ -33,38 +33,42 @@ _BY_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".parquet
 @click.option("-k", "--key", "only", multiple=True, help="Export only this key. Repeatable.")
 @click.option("-n", "--limit", type=click.IntRange(min=0), metavar="N", help="Stop after N records.")
 @options.skip
+@options.shape
 @options.force
 @options.common
 def export(
     paths: list[str],
+    split: str | None,
     output: str,
     chosen: str | None,
     only: list[str],
     limit: int | None,
     skip: int,
+    shape: tuple[int, ...] | None,
     force: bool,
     as_json: bool,
     storage: dict[str, Any],
 ) -> None:
     """Write JSON Lines, Parquet or the image files.
 
-    Numbers and bytes survive exactly.
+    Numbers, bytes and pixels are written exactly.
 
     \b
     Examples:
       recordio export "data/train-*" -o train.parquet
-      recordio export "data/train-*" -o pictures/
+      recordio export "data/train-*" -o images/
     """
-    kind, found = _format(output, chosen), options.find_files(paths, storage)
+    kind, inputs = _format(output, chosen), options.readable_inputs(paths, storage, split)
+    found = inputs.files
     if kind == "parquet" and any(file.size is None for file in found):
         raise click.UsageError("Parquet takes two passes, so its input cannot be a pipe.")
-    if output == "-" and sys.stdout.isatty():  # A bar would be drawn over the lines.
+    if output == "-" and sys.stdout.isatty():  # A progress bar would be drawn over the lines.
         write_json_lines(options.chosen_records(found, skip, limit, only), sys.stdout.buffer.write, only)
         return
     guard = OverwritePolicy(found, force, storage)
     with watching("Exporting", found, 2 if kind == "parquet" else 1) as files:
 
-        def read() -> Iterator[Record]:
+        def read() -> Iterator[OpenedRecord]:
             return options.chosen_records(files, skip, limit, only)
 
         if output == "-":
@@ -72,7 +76,7 @@ def export(
             sys.stdout.flush()
             return
         if kind == "images":
-            facts = vars(extract_images(read(), output, only, guard))
+            facts = vars(extract_images(read(), output, only, guard, shape, declared_features(inputs)))
         else:
             with guard.create(output) as file:
                 count = (
@@ -85,7 +89,8 @@ def export(
         show_json({"output": output, "format": kind, **facts})
     elif kind == "images":
         lacking = f" No image in {counted(facts['without_image'], 'record')}." * bool(facts["without_image"])
-        say(f"Wrote {counted(facts['images'], 'image')} to {output}.{lacking}")
+        guessed = " Their shape is a guess; set it with --shape." * facts["guessed_shape"]
+        say(f"Wrote {counted(facts['images'], 'image')} to {output}.{lacking}{guessed}")
     else:
         say(f"Wrote {counted(facts['records'], 'record')} to {output}.")
 

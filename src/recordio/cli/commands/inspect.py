@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,21 +12,39 @@ import numpy as np
 
 from recordio.cli import options
 from recordio.cli.commands.check import show_damage
-from recordio.cli.terminal import counted, say, show_code, show_json, show_table, size_text, watching
-from recordio.tools.inspect.snippet import Snippet, make_snippet
-from recordio.tools.inspect.summary import Summary, summarize
-from recordio.tools.inspect.value_stats import Span, Tally
+from recordio.cli.terminal import (
+    complain,
+    counted,
+    missing_text,
+    say,
+    show_code,
+    show_json,
+    show_table,
+    size_text,
+    watching,
+)
+from recordio.tools.inspect.literals import masked_url
+from recordio.tools.inspect.record_stats import ClassCount, EventStats, RawStats
+from recordio.tools.inspect.snippet import Snippet, make_snippet, make_tfds_snippet
+from recordio.tools.inspect.summary import KeySummary, Summary, summarize
+from recordio.tools.inspect.tfds import TfdsSummary, describe_tfds
+from recordio.tools.inspect.value_stats import Span
+from recordio.tools.metadata import declared_features
 
 _EXAMPLES_WIDTH = 44
+_ROWS_SHOWN = 30
 
 
 @click.command()
 @options.paths
-@click.option("--all", "everything", is_flag=True, help="Look into every record, however many there are.")
+@options.split
+@click.option("--all", "everything", is_flag=True, help="Examine every record, however many there are.")
 @click.option("--code", is_flag=True, help="Print only the Python.")
 @options.common
-def inspect(paths: list[str], everything: bool, code: bool, as_json: bool, storage: dict[str, Any]) -> int:
-    """Say what files hold, and print Python that reads them.
+def inspect(
+    paths: list[str], split: str | None, everything: bool, code: bool, as_json: bool, storage: dict[str, Any]
+) -> int:
+    """Describe what files hold, and print Python that reads them.
 
     Large inputs are sampled, and the report says so.
 
@@ -34,77 +53,146 @@ def inspect(paths: list[str], everything: bool, code: bool, as_json: bool, stora
       recordio inspect "data/train-*"
     """
     paths = options.without_sidecars(paths)
-    with watching("Reading", options.find_files(paths, storage)) as files:
-        summary = summarize(files, everything=everything)
-    snippet = make_snippet(summary, ["/dev/stdin" if path == "-" else path for path in paths], storage)
+    inputs = options.find_inputs(paths, storage, split)
+    if inputs.missing:
+        complain(missing_text(inputs.missing), "warning")
+    with watching("Reading", inputs.files) as files:
+        summary = summarize(files, everything=everything, declared=declared_features(inputs))
+    tfds = describe_tfds(inputs.builder) if inputs.builder else None
+    if inputs.builder and tfds:
+        snippet = make_tfds_snippet(inputs.builder, inputs.folder, split or tfds.usual_split(), storage)
+    else:
+        snippet = make_snippet(summary, ["/dev/stdin" if path == "-" else path for path in paths], storage)
     if as_json:
-        show_json(_as_data(summary, snippet))
+        show_json({**_as_data(summary), "missing": inputs.missing, "tfds": tfds, **vars(snippet)})
     elif code:
         show_code(snippet.code)
     else:
-        _show(summary, snippet)
+        if tfds:
+            _show_tfds(tfds)
+        if summary.files:
+            _show(summary, None if tfds else snippet)
+        if snippet.obstacle:
+            say(f"# The {snippet.task} decoder {snippet.obstacle}", dim=True)
+        show_code(snippet.code)
     return 1 if summary.damage else 0
 
 
-def _as_data(summary: Summary, snippet: Snippet) -> dict[str, Any]:
-    data = {name: value for name, value in vars(summary).items() if name not in ("first", "survey")}
-    data["other"] = summary.other if summary.other.present else None
-    return {"sampled": summary.sampled, **data, **vars(snippet)}
+def _as_data(summary: Summary) -> dict[str, Any]:
+    stats = summary.record_stats
+    data = {
+        name: value
+        for name, value in vars(summary).items()
+        if name not in ("first", "survey", "record_stats")
+    }
+    return {
+        "sampled": summary.sampled,
+        **data,
+        "classes": stats.class_counts(),
+        "objects_per_image": dict(sorted(stats.objects.items())) if any(stats.objects) else None,
+        "raw_images": {key: {"width": raw.width, "height": raw.height} for key, raw in stats.raw.items()},
+        "tensorboard_events": stats.events,
+    }
 
 
-def _show(summary: Summary, snippet: Snippet) -> None:
-    files = summary.files
+def _show_tfds(tfds: TfdsSummary) -> None:
+    facts = {"dataset": tfds.name, "config": tfds.config, "version": tfds.version, "format": tfds.format}
+    show_table([], [(name, value) for name, value in facts.items() if value])
+    say()
+    rows = [
+        (name, f"{s.examples:,}", f"{s.shards:,}", f"{s.missing:,} missing" if s.missing else "all present")
+        for name, s in tfds.splits.items()
+    ]
+    show_table(["split", "examples", "shards", "files"], rows, right=[1, 2])
+    say()
+    for line in tfds.features.splitlines():
+        say(line)
+    say()
+
+
+def _show(summary: Summary, snippet: Snippet | None) -> None:
+    files, stats = summary.files, summary.record_stats
     sizes = [file.bytes for file in files if file.bytes is not None]
+    first, last = masked_url(files[0].path), masked_url(files[-1].path)
+    kinds = {"other": "TensorBoard events"} if stats.events else {}
     facts = {
-        "files": files[0].path if len(files) == 1 else f"{len(files):,}: {files[0].path} to {files[-1].path}",
+        "files": first if len(files) == 1 else f"{len(files):,}: {first} to {last}",
         "size": size_text(sum(sizes)) if sizes else "unknown",
         "compression": ", ".join(sorted({f.compression for f in files if f.compression})) or "unknown",
         "records": f"{'about ' * summary.estimated}{summary.records:,}",
         "payload": ", ".join(
-            kind if len(summary.payloads) == 1 else f"{kind} ({count:,})"
+            kinds.get(kind, kind) + f" ({count:,})" * (len(summary.payloads) > 1)
             for kind, count in summary.payloads.most_common()
         ),
-        "task": snippet.task or "none of the built-in ones",
+        "task": snippet and (snippet.task or "none of the built-in ones"),
+        "objects": _objects(stats.objects),
+        "steps": stats.events and _span(stats.events.steps),
     }
     if summary.sampled:
         facts["sampled"] = (
-            f"what follows is from {counted(summary.examined, 'record')}; --all looks into every one"
+            f"what follows is from {counted(summary.examined, 'record')}; --all examines every one"
         )
-    show_table([], [(name, value) for name, value in facts.items() if value])
-    _show_tallies("key", summary.features.values(), summary.examined)
-    _show_tallies("feature list", summary.feature_lists.values(), summary.examined)
-    _show_tallies("other", [summary.other] if summary.other.present else [], summary.examined)
+    show_table([], [(name, str(value)) for name, value in facts.items() if value])
+    _show_keys("key", summary.features.values(), summary)
+    _show_keys("feature list", summary.feature_lists.values(), summary)
+    if stats.events:
+        _show_tags(stats.events)
+    elif summary.other:
+        _show_keys("other", [summary.other], summary)
+    for key, classes in stats.class_counts().items():
+        _show_classes(key, classes)
     if summary.damage:
         say()
         say("There is damage. `recordio verify` lists all of it, and `recordio repair` saves the rest.")
         show_damage(summary.damage)
     say()
-    if snippet.obstacle:
-        say(f"# The {snippet.task} decoder refuses the first record: {snippet.obstacle}", dim=True)
-    show_code(snippet.code)
 
 
-def _show_tallies(title: str, tallies: Iterable[Tally], records: int) -> None:
-    rows = [
-        [
-            tally.key,
-            " or ".join(tally.types) or "none",
-            *([_span(tally.steps)] if tally.steps else []),
-            _span(tally.length),
-            _share(tally.present, records),
-            "; ".join(
-                filter(None, [_numbers(tally), _strings(tally), f"{tally.unset:,} unset" * bool(tally.unset)])
-            ),
-        ]
-        for tally in tallies
-    ]
+def _objects(histogram: Counter[int]) -> str:
+    if not any(histogram):
+        return ""
+    total, span = (
+        sum(count * images for count, images in histogram.items()),
+        Span(min(histogram), max(histogram)),
+    )
+    empty = f"; none in {counted(histogram[0], 'image')}" if histogram[0] else ""
+    return f"{total:,}: {_span(span)} in an image, {total / histogram.total():.1f} on average{empty}"
+
+
+def _show_keys(title: str, columns: Iterable[KeySummary], summary: Summary) -> None:
+    rows = []
+    for stats in columns:
+        raw, unset = summary.record_stats.raw.get(stats.key), f"{stats.unset:,} unset" * bool(stats.unset)
+        values = "; ".join(filter(None, [_numbers(stats), _strings(stats), _raw(raw) if raw else "", unset]))
+        steps = [_span(stats.steps)] if stats.steps else []
+        present = _percentage(stats.present, summary.examined)
+        rows.append(
+            [stats.key, " or ".join(stats.types) or "none", *steps, _span(stats.length), present, values]
+        )
     if rows:
         say()
         show_table([title, "type", *["steps"] * (len(rows[0]) - 5), "length", "present", "values"], rows)
 
 
-def _share(part: int, whole: int) -> str:
-    """Rounding must not hide that a key is sometimes there, or sometimes not."""
+def _show_classes(key: str, classes: list[ClassCount]) -> None:
+    say()
+    say(f"{counted(len(classes), 'class')} in {key}", bold=True)
+    rows = [[f"{found.count:,}", "" if found.id is None else str(found.id), found.name] for found in classes]
+    if len(rows) > _ROWS_SHOWN:  # Show the two extremes, which reveal an imbalance.
+        rows = [row for _, row in sorted(zip(classes, rows, strict=True), key=lambda pair: -pair[0].count)]
+        rows[_ROWS_SHOWN // 3 : -_ROWS_SHOWN // 3] = [["...", "", "(--json lists all of them)"]]
+    width = 3 if any(row[2] for row in rows) else 2
+    show_table(["count", "id", "name"][:width], [row[:width] for row in rows], right=[0, 1], indent=2)
+
+
+def _show_tags(events: EventStats) -> None:
+    say()
+    rows = [(f"{count:,}", tag) for tag, count in sorted(events.tags.items())]
+    show_table(["values", "tag"], rows[:_ROWS_SHOWN] + [("...", "")] * (len(rows) > _ROWS_SHOWN), right=[0])
+
+
+def _percentage(part: int, whole: int) -> str:
+    """Format a share. Rounding never gives 0% or 100%, which would hide that a key is optional."""
     return "100%" if part == whole else f"{min(max(100 * part / whole, 0.1), 99.9):.1f}%"
 
 
@@ -115,22 +203,37 @@ def _span(span: Span | None) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _numbers(tally: Tally) -> str:
-    odd = f"{tally.non_finite:,} NaN or infinite" if tally.non_finite else ""
-    return ", ".join(filter(None, [_span(tally.range), odd]))
+def _image_sizes(width: Span | None, height: Span | None) -> str:
+    assert width
+    assert height
+    if width.min == width.max and height.min == height.max:
+        return f"{width.min}x{height.min}"
+    return f"{_span(width)} wide, {_span(height)} high"
 
 
-def _strings(tally: Tally) -> str:
-    if not tally.size:
+def _raw(raw: RawStats) -> str:
+    dtypes = " or ".join(sorted({layout.dtype.name for layout in raw.layouts.values()}))
+    return f"raw {dtypes} pixels, {_image_sizes(raw.width, raw.height)}"
+
+
+def _numbers(stats: KeySummary) -> str:
+    non_finite = f"{stats.non_finite:,} NaN or infinite" if stats.non_finite else ""
+    return ", ".join(filter(None, [_span(stats.range), non_finite]))
+
+
+def _strings(stats: KeySummary) -> str:
+    if not stats.size:
         return ""
-    kinds = " or ".join(kind for kind, _ in tally.contents.most_common())
-    is_text = tally.contents.keys() <= {"text", "empty"}
-    examples = [json.dumps(text, ensure_ascii=False) if is_text else text for text in tally.examples]
+    kinds = " or ".join(kind for kind, _ in stats.contents.most_common())
+    is_text = stats.contents.keys() <= {"text", "empty"}
+    examples = [json.dumps(text, ensure_ascii=False) if is_text else text for text in stats.examples]
     shown = examples[:1]
     while len(shown) < len(examples) and len(", ".join(examples[: len(shown) + 1])) <= _EXAMPLES_WIDTH:
         shown = examples[: len(shown) + 1]
-    listed = ", ".join(shown + ["..."] * (tally.more_examples or len(shown) < len(examples)))
+    listed = ", ".join(shown + ["..."] * (stats.more_examples or len(shown) < len(examples)))
     if is_text:
         return f"{kinds} {listed}".strip()
-    sizes = " to ".join(dict.fromkeys(map(size_text, (tally.size.min, tally.size.max))))
+    if images := stats.images:
+        listed = _image_sizes(images.width, images.height) + ", 16-bit" * (images.bit_depth == 16)
+    sizes = " to ".join(dict.fromkeys(map(size_text, (stats.size.min, stats.size.max))))
     return f"{kinds}, {sizes}" + (f": {listed}" if listed else "")

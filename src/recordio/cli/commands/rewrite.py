@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import click
@@ -12,22 +13,37 @@ from recordio.cli import options
 from recordio.cli.commands.check import show_damage
 from recordio.cli.terminal import counted, files_text, progress, say, show_json, watching
 from recordio.records.index import build_index, index_path, require_plain
-from recordio.records.reader import read_records
+from recordio.records.reader import read_blocks
 from recordio.tools import damage
+from recordio.tools.lint.exclude import Exclusions
 from recordio.tools.output import OverwritePolicy
 from recordio.tools.reshard import shuffled
+
+_exclude = click.option(
+    "--exclude",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    metavar="REPORT",
+    help="Leave out the records that have a finding in this output of `recordio lint --json`.",
+)
 
 
 @click.command()
 @click.argument("path", metavar="FILE")
-@click.option("-o", "--output", required=True, help="The file to write.")
+@options.output("The file to write.")
+@_exclude
 @options.compression
 @options.force
 @options.common
 def repair(
-    path: str, output: str, compression: str, force: bool, as_json: bool, storage: dict[str, Any]
+    path: str,
+    output: str,
+    exclude: Path | None,
+    compression: str,
+    force: bool,
+    as_json: bool,
+    storage: dict[str, Any],
 ) -> None:
-    """Save every sound record, and say what was lost.
+    """Save every valid record, and say what was lost.
 
     \b
     Example:
@@ -36,22 +52,24 @@ def repair(
     found = options.find_files([path], storage)
     if len(found) > 1:
         raise click.UsageError(f"{path} names {len(found)} files; repair takes one.")
+    exclusions = Exclusions(exclude, found)
     with watching("Repairing", found) as files:
-        verdict = damage.repair(
-            files[0], options.destination(output, OverwritePolicy(files, force, storage), compression)
-        )
+        destination = options.destination(output, OverwritePolicy(files, force, storage), compression)
+        result = damage.repair(files[0], destination, exclusions)
+    saved = result.records - exclusions.dropped
     if as_json:
-        show_json({"output": output, **vars(verdict)})
+        facts = {"path": result.path, "records": saved, "excluded": exclusions.dropped}
+        show_json({"output": output, **facts, "damage": result.damage})
         return
     lost = "Nothing was damaged."
-    if verdict.damage:
-        show_damage(verdict.damage)
+    if result.damage:
+        show_damage(result.damage)
         say()
-        amount = counted(sum(entry.length or 0 for entry in verdict.damage), "byte")
-        if any(entry.length is None for entry in verdict.damage):
+        amount = counted(sum(entry.length or 0 for entry in result.damage), "byte")
+        if any(entry.length is None for entry in result.damage):
             amount = "an unknown number of bytes"
-        lost = f"Lost {amount} in {counted(len(verdict.damage), 'range')}."
-    say(f"Saved {counted(verdict.records, 'record')} to {output}. {lost}")
+        lost = f"Lost {amount} in {counted(len(result.damage), 'range')}."
+    say(f"Saved {counted(saved, 'record')} to {output}. {lost}{_excluded_text(exclusions)}")
 
 
 @click.command()
@@ -88,22 +106,24 @@ def index(
 
 @click.command()
 @options.paths
-@click.option("-o", "--output", required=True, help="One file or, with --shards or --shard-size, a prefix.")
+@options.output("One file or, with --shards or --shard-size, a prefix.")
+@_exclude
 @options.layout
 @click.option(
-    "--shuffle", is_flag=True, help="Mix all records uniformly, using disk for what memory cannot hold."
+    "--shuffle", is_flag=True, help="Shuffle all records uniformly, on disk if they do not fit in memory."
 )
 @options.seed
 @click.option(
     "--temp-dir",
     type=click.Path(exists=True, file_okay=False),
-    help="Room for an uncompressed copy while shuffling.  [default: the system's]",
+    help="Where to put an uncompressed copy while shuffling.  [default: the system's]",
 )
 @options.force
 @options.common
 def reshard(
     paths: list[str],
     output: str,
+    exclude: Path | None,
     shuffle: bool,
     seed: int,
     temp_dir: str | None,
@@ -112,7 +132,7 @@ def reshard(
     storage: dict[str, Any],
     **layout: Any,
 ) -> None:
-    """Split, merge, shuffle, compress or decompress. Records stay as they are.
+    """Split, merge, shuffle, compress or decompress. Records are not changed.
 
     \b
     Examples:
@@ -121,12 +141,16 @@ def reshard(
     """
     with watching("Reading", options.find_files(paths, storage)) as files:
         destination = options.destination(output, OverwritePolicy(files, force, storage), **layout)
-        if shuffle:
-            with closing(shuffled(read_records(files), random.Random(seed), temp_dir)) as records:
-                written = destination.write(records)
-        else:
-            written = destination.write(read_records(files))
+        exclusions = Exclusions(exclude, files)
+        records = (record for block in read_blocks(files) for record in exclusions.kept(block))
+        with closing(shuffled(records, random.Random(seed), temp_dir) if shuffle else records) as ordered:
+            written = destination.write(ordered)
     if as_json:
-        show_json(written)
+        show_json({**vars(written), "excluded": exclusions.dropped})
     else:
-        say(f"Wrote {counted(written.records, 'record')} to {files_text(written.files)}.")
+        wrote = f"Wrote {counted(written.records, 'record')} to {files_text(written.files)}."
+        say(wrote + _excluded_text(exclusions))
+
+
+def _excluded_text(exclusions: Exclusions) -> str:
+    return f" Left out {counted(exclusions.dropped, 'record')} with findings." if exclusions.dropped else ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from typing import Any
 
 import click
@@ -12,22 +11,20 @@ from recordio.cli import options
 from recordio.cli.terminal import complain, counted, say, show_json
 from recordio.errors import DecodeError, RecordError
 from recordio.tasks.images import save_image
+from recordio.tools.metadata import declared_features
 from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import open_records
+from recordio.tools.view.layouts import read_scene
+from recordio.tools.view.scene import ViewOptions
 from recordio.tools.view.sheet import Problem, draw_sheet
 
 _SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 
-def _shape(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
-    if text is not None and not re.fullmatch(r"[1-9]\d*([,x][1-9]\d*){2}", text):
-        raise click.BadParameter(f"expected three sizes such as 128,128,64, not {text!r}")
-    return None if text is None else tuple(map(int, re.split("[,x]", text)))
-
-
 @click.command()
 @options.paths
-@click.option("-o", "--output", default="sheet.png", show_default=True, help="A .png or .jpg file.")
+@options.split
+@options.output("A .png or .jpg file.", default="sheet.png", show_default=True)
 @click.option("-n", "--limit", type=options.POSITIVE, default=12, show_default=True, help="How many records.")
 @options.skip
 @click.option(
@@ -42,11 +39,12 @@ def _shape(context: click.Context, parameter: click.Parameter, text: str | None)
 )
 @click.option("--label-map", metavar="FILE", help="A .pbtxt file that names the classes.")
 @click.option("-k", "--key", help="The key of the image.  [default: found from the contents]")
-@click.option("--shape", callback=_shape, metavar="H,W,D", help="Of a volume that is not a cube.")
+@options.shape
 @options.force
 @options.common
 def view(
     paths: list[str],
+    split: str | None,
     output: str,
     limit: int,
     skip: int,
@@ -61,7 +59,8 @@ def view(
 ) -> int:
     """Draw a contact sheet of images with their annotations.
 
-    It shows boxes, class names, instance masks, segmentation, video frames and volume slices.
+    It shows boxes, class names, instance masks, segmentation, video frames, episodes, bands and volume
+    slices. 16-bit and float images are scaled for display.
 
     \b
     Example:
@@ -69,14 +68,16 @@ def view(
     """
     if (suffix := os.path.splitext(output)[1].lower()) not in _SHEET_FORMATS:
         raise click.BadParameter("expected a name that ends in .png or .jpg", param_hint="--output")
-    files = options.find_files(paths, storage)
+    inputs = options.readable_inputs(paths, storage, split)
     names = {number: name for name, number in (options.find_label_map(label_map, storage) or {}).items()}
-    guard = OverwritePolicy(files, force, storage)
+    guard = OverwritePolicy(inputs.files, force, storage)
     guard.check(output)
+    settings = ViewOptions(names, columns, key, shape, declared_features(inputs))
     damage: list[RecordError] = []
     try:
-        records = open_records(files, skip, limit, damage.append)
-        sheet = draw_sheet(records, columns=columns, size=size, names=names, key=key, volume_shape=shape)
+        records = open_records(inputs.files, skip, limit, damage.append)
+        scenes = (read_scene(record, settings) for record in records)
+        sheet = draw_sheet(scenes, settings, columns=columns, size=size)
     except DecodeError as nothing_to_draw:
         raise (damage[0] if damage else nothing_to_draw) from None
     sheet.problems += [Problem(error.path or "", error.record, error.reason) for error in damage]
@@ -85,9 +86,10 @@ def view(
     width, height = sheet.image.size
     if as_json:
         facts = {"output": output, "width": width, "height": height, "records": sheet.records}
-        show_json({**facts, "problems": sheet.problems})
+        show_json({**facts, "scaled": sheet.scaled, "problems": sheet.problems})
     else:
         for problem in sheet.problems:
             complain(str(RecordError(problem.reason, path=problem.file, record=problem.record)))
-        say(f"Drew {counted(sheet.records, 'record')} in {output} ({width}x{height}).")
+        scaled = f" The values of {sheet.scaled:,} were scaled for display." * bool(sheet.scaled)
+        say(f"Drew {counted(sheet.records, 'record')} in {output} ({width}x{height}).{scaled}")
     return 1 if sheet.problems else 0

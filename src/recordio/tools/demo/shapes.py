@@ -1,4 +1,4 @@
-"""The demo's records: shapes over hills, with boxes, masks and class names, from a seed."""
+"""Generates the demo's records: shapes on a landscape, with boxes, masks and class names."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ HEIGHT, WIDTH = 192, 256
 
 _OVERSAMPLING = 4
 _FILLS = {"star": "#ffe9a3", "drop": "#c4f1fb", "heart": "#ffd0e2", "leaf": "#d3f5bd", "moon": "#ece4ff"}
-# The top of the sky, the horizon, and the nearest hill.
+# Each entry has the colours of the top of the sky, the horizon and the nearest hill.
 _SKIES = [
     ("#1d2b64", "#e08a8a", "#231c42"),
     ("#0f4c75", "#6fc3c9", "#0c3144"),
@@ -29,6 +29,7 @@ _SKIES = [
 
 
 def draw_record(number: int) -> bytes:
+    """Draw one image and serialize it as a detection Example. The same `number` gives the same record."""
     rng = random.Random(number)
     pixels = _landscape(rng, _SKIES[number % len(_SKIES)])
     labels, masks = [], []
@@ -66,7 +67,7 @@ def _landscape(rng: random.Random, colours: tuple[str, str, str]) -> NDArray[np.
 
 
 def _places(rng: random.Random, count: int) -> list[tuple[float, float, float]]:
-    """Centres and radii that leave room for each shape's name."""
+    """Choose (x, y, radius) for `count` shapes, far enough apart to leave room for their class names."""
     while True:
         radii = [rng.uniform(20, 58 - 7 * count) for _ in range(count)]
         places = [(rng.uniform(r + 8, WIDTH - r - 8), rng.uniform(r + 24, HEIGHT - r - 8), r) for r in radii]
@@ -79,7 +80,7 @@ def _places(rng: random.Random, count: int) -> list[tuple[float, float, float]]:
 
 
 def _outline(name: str) -> NDArray[np.complex128]:
-    """Points within about 1 of the origin, as x + iy with y downwards."""
+    """Return a shape's polygon, of radius about 1, as complex points x + iy with y pointing down."""
     t = np.linspace(0, 2 * math.pi, 120, endpoint=False)
     if name == "star":
         points = np.tile([1.05, 0.48], 5) * -1j * np.exp(1j * t[::12])
@@ -101,7 +102,7 @@ def _outline(name: str) -> NDArray[np.complex128]:
 
 
 def _cover(points: NDArray[np.complex128]) -> NDArray[np.float64]:
-    """How much of each pixel a polygon covers."""
+    """Return the fraction of each pixel that a polygon covers."""
     canvas = Image.new("L", (WIDTH * _OVERSAMPLING, HEIGHT * _OVERSAMPLING))
     ImageDraw.Draw(canvas).polygon([(p.real, p.imag) for p in (points * _OVERSAMPLING).tolist()], 255)
     return np.asarray(canvas.reduce(_OVERSAMPLING), np.float64) / 255

@@ -1,4 +1,4 @@
-"""Records as rows of JSON Lines or Parquet: a column a key, and every value a list, whatever its length."""
+"""Writes records as JSON Lines or Parquet. Each key is a column, and each cell is a list of any length."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from typing import Any, TypeAlias
 from recordio.errors import ParseError
 from recordio.extras import require
 from recordio.storage.atomic import AtomicFile
-from recordio.tools.record import Record, Values, type_name
+from recordio.tools.record import OpenedRecord, Values, type_name
 
 Cell: TypeAlias = Values | list[Values] | bytes
 
 _WRITE_BYTES = 1 << 20
 _GROUP_BYTES = 32 << 20
-_CELL_BYTES = 128  # What a small array takes in memory.
+_CELL_BYTES = 128  # The memory overhead of one small array.
 
 
-def row_of(record: Record, only: Sequence[str] = ()) -> dict[str, Cell]:
-    """Features and feature lists side by side, or the whole of any other payload."""
+def row_of(record: OpenedRecord, only: Sequence[str] = ()) -> dict[str, Cell]:
+    """Return a record's features and feature lists in one dict. Any other payload goes under "payload"."""
     row: dict[str, Cell] = {"payload": record.payload} if record.kind == "other" else {}
     row |= {key: values for key, values in record.features.items() if not only or key in only}
     for key, steps in record.lists.items():
@@ -34,7 +34,7 @@ def row_of(record: Record, only: Sequence[str] = ()) -> dict[str, Cell]:
 
 
 def to_json(cell: Cell) -> Any:
-    """Bytes that are not UTF-8 become {"base64": ...}, and floats that JSON lacks their names as text."""
+    """Convert a cell for JSON. Bytes that are not UTF-8 become {"base64": ...}, and NaN becomes "NaN"."""
     if cell is None:
         return None
     if isinstance(cell, bytes):
@@ -47,7 +47,10 @@ def to_json(cell: Cell) -> Any:
     return [number if math.isfinite(number) else json.dumps(number) for number in cell.tolist()]
 
 
-def write_json_lines(records: Iterable[Record], write: Callable[[bytes], object], only: Sequence[str]) -> int:
+def write_json_lines(
+    records: Iterable[OpenedRecord], write: Callable[[bytes], object], only: Sequence[str]
+) -> int:
+    """Pass one line of JSON for each record to `write`, and return the number of records."""
     count, pending = 0, bytearray()
     try:
         for record in records:
@@ -57,13 +60,16 @@ def write_json_lines(records: Iterable[Record], write: Callable[[bytes], object]
             if len(pending) > _WRITE_BYTES:
                 write(bytes(pending))
                 pending.clear()
-    finally:  # A pipe gets the records before any damage.
+    finally:  # If reading fails, a pipe still gets the records before the failure.
         write(bytes(pending))
     return count
 
 
-def write_parquet(read: Callable[[], Iterable[Record]], file: AtomicFile, only: Sequence[str]) -> int:
-    """Reads twice, since the schema comes first and the last record may bring a new key."""
+def write_parquet(read: Callable[[], Iterable[OpenedRecord]], file: AtomicFile, only: Sequence[str]) -> int:
+    """Write a Parquet file, and return the number of records.
+
+    `read` is called twice, because the schema must be written first and the last record may have a new key.
+    """
     arrow, parquet = (require(name, "writing Parquet") for name in ("pyarrow", "pyarrow.parquet"))
     fields = []
     for key, (depth, name) in sorted(_column_types(read(), only).items()):
@@ -71,7 +77,7 @@ def write_parquet(read: Callable[[], Iterable[Record]], file: AtomicFile, only: 
         for _ in range(depth):
             kind = arrow.list_(kind)
         fields.append((key, kind))
-    schema = arrow.schema(fields or [("payload", arrow.binary())])  # With no column there would be no rows.
+    schema = arrow.schema(fields or [("payload", arrow.binary())])  # A table with no columns has no rows.
     count = 0
     with parquet.ParquetWriter(arrow.PythonFile(_Sink(file), mode="w"), schema) as writer:
         for rows in _row_groups(read(), only, len(schema)):
@@ -81,35 +87,35 @@ def write_parquet(read: Callable[[], Iterable[Record]], file: AtomicFile, only: 
     return count
 
 
-def _column_types(records: Iterable[Record], only: Sequence[str]) -> dict[str, tuple[int, str | None]]:
-    """For each column, how deep its lists are nested and what they hold, if anything says."""
+def _column_types(records: Iterable[OpenedRecord], only: Sequence[str]) -> dict[str, tuple[int, str | None]]:
+    """Return each column's depth of list nesting, and its dtype if any record has one."""
     depths: dict[str, int] = {}
-    held: dict[str, str] = {}
-    declared: dict[str, str] = {}  # An empty list has a type too, but can give way.
+    filled_types: dict[str, str] = {}
+    empty_types: dict[str, str] = {}  # The types of empty lists, used only if no list has values.
     for record in records:
         for key, cell in row_of(record, only).items():
             depth = 0 if isinstance(cell, bytes) else 2 if isinstance(cell, list) else 1
             if depths.setdefault(key, depth) != depth:
                 raise _conflict(record, key, "is a feature in some records and not in others")
             if isinstance(cell, bytes):
-                held[key] = "bytes"
+                filled_types[key] = "bytes"
                 continue
             for values in cell if isinstance(cell, list) else [cell]:
                 if values is not None:
                     name = type_name(values)
-                    first = (held if len(values) else declared).setdefault(key, name)
+                    first = (filled_types if len(values) else empty_types).setdefault(key, name)
                     if len(values) and first != name:
                         raise _conflict(record, key, f"is {name} here, but {first} earlier")
-    return {key: (depth, held.get(key) or declared.get(key)) for key, depth in depths.items()}
+    return {key: (depth, filled_types.get(key) or empty_types.get(key)) for key, depth in depths.items()}
 
 
-def _conflict(record: Record, key: str, what: str) -> ParseError:
+def _conflict(record: OpenedRecord, key: str, what: str) -> ParseError:
     reason = f'"{key}" {what}. A Parquet column has one type; JSON Lines takes any'
     return ParseError(reason, path=record.path, record=record.number, key=key)
 
 
 def _row_groups(
-    records: Iterable[Record], only: Sequence[str], width: int
+    records: Iterable[OpenedRecord], only: Sequence[str], width: int
 ) -> Iterator[list[dict[str, Cell]]]:
     rows, size = [], 0
     for record in records:
@@ -130,7 +136,7 @@ def _to_arrow(cell: Cell) -> Any:
 
 
 class _Sink:
-    """The little that Arrow asks of a file."""
+    """The minimal file interface that Arrow writes to."""
 
     closed = False
 

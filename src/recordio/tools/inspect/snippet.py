@@ -1,119 +1,110 @@
-"""The task that fits some files, and Python that reads them.
-
-The code must run as printed, so a decoder is offered only after it has decoded a record.
-"""
+"""Writes the Python that reads a dataset. It must run as printed, and give every stored value."""
 
 from __future__ import annotations
 
-import importlib
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from recordio.errors import RecordError, printable
-from recordio.tasks import keys
-from recordio.tools.content import IMAGE_FORMATS, picture_key
-from recordio.tools.inspect.summary import Summary
-from recordio.tools.inspect.value_stats import Tally
+from recordio.errors import printable
+from recordio.tfds import DatasetBuilder
+from recordio.tfds.features import Unsupported, walk
+from recordio.tools.inspect.conversions import Conversion, conversion_for
+from recordio.tools.inspect.literals import literal, masked_options, masked_url
+from recordio.tools.inspect.summary import KeySummary, Summary
+from recordio.tools.inspect.task_choice import TaskChoice, choose_task, find_obstacle, is_single
 
 _KEYS_SPELLED_OUT = 100
-_SECRET = re.compile("key|secret|token|password|credential|authorization|connection_string", re.IGNORECASE)
 
 
 @dataclass
 class Snippet:
-    """`task` is None if none fits. `obstacle` says why the task's decoder is not in the code."""
+    """The printed code. `task` is None if none fits. `obstacle` says why its decoder is not in the code."""
 
     task: str | None
     code: str
     obstacle: str | None = None
 
 
-@dataclass
-class _Decoder:
-    task: str
-    name: str
-    options: dict[str, Any] = field(default_factory=dict)
-
-
 def make_snippet(summary: Summary, paths: Sequence[str], storage_options: Mapping[str, Any]) -> Snippet:
-    files = _literal(paths[0]) if len(paths) == 1 else f"[{', '.join(map(_literal, paths))}]"
+    """Write code that reads `paths`: with a task's decoder if one fits, and otherwise with feature specs."""
+    names = [masked_url(path) for path in paths]
+    files = f"files = {literal(names[0] if len(names) == 1 else names)}"
     has_specs = bool(summary.survey.feature_specs() or summary.survey.list_specs())
-    raw = not has_specs or 2 * summary.payloads["other"] >= summary.examined
-    options = ['on_corrupt="skip"'] if summary.damage or (summary.payloads["other"] and not raw) else []
-    if storage_options:
-        options.append(f"storage_options={_without_secrets(storage_options)!r}")
-    decoder = _fitting_decoder(summary)
-    obstacle = _obstacle(decoder, summary) if decoder else None
-    lines = ["import recordio as rio"]
-    body: list[str]
-    if decoder and not obstacle:
-        settings = ", ".join(f"{name}={_literal(value)}" for name, value in decoder.options.items())
-        lines += [f"from recordio.tasks.{decoder.task} import {decoder.name}", "", f"files = {files}"]
-        lines.append(f"decoder = {decoder.name}({settings})")
-        target, arguments, body = "sample", ["transform=decoder"], []
-    elif raw:
-        lines += ["", f"files = {files}"]
-        target, arguments, body = "record", [], []
+    is_raw = not has_specs or 2 * summary.payloads["other"] >= summary.examined
+    options = ['on_corrupt="skip"'] if summary.damage or (summary.payloads["other"] and not is_raw) else []
+    options += _storage_argument(storage_options)
+    choice = choose_task(summary)
+    obstacle = find_obstacle(choice, summary) if choice else None
+    imports, body = {"import recordio as rio"}, []
+    if choice and not obstacle:
+        imports.add(f"from recordio.tasks.{choice.task} import {choice.name}")
+        setup, target, arguments = _decoder(choice, summary), "sample", ["transform=decoder"]
+    elif is_raw:
+        setup, target, arguments = [], "record", []
+        body = _payload_lines(summary, imports)
+    elif summary.feature_lists:
+        setup, target = _specs(summary, options), "context, lists"
+        arguments = ["features", "sequence_features=sequence_features"]
+        body = _feature_lines(summary, "context", imports)
     else:
-        lines += ["", f"files = {files}", *_specs(summary, options)]
-        if summary.feature_lists:
-            target, arguments, body = (
-                "context, lists",
-                ["features", "sequence_features=sequence_features"],
-                [],
-            )
-        else:
-            target, arguments, body = "example", ["features"], _decoding(summary)
-    lines.append(f"for {target} in rio.dataset({', '.join(['files', *arguments, *options])}):")
-    lines += [f"    {line}" for line in (*body, f"print({target})", "break")]
-    return Snippet(decoder.task if decoder else None, "\n".join(lines) + "\n", obstacle)
+        setup, target, arguments = _specs(summary, options), "example", ["features"]
+        body = _feature_lines(summary, "example", imports)
+    loop = _loop(target, f"rio.dataset({', '.join(['files', *arguments, *options])})", body)
+    lines = [*sorted(imports, key=lambda line: (line.startswith("from"), line)), "", files, *setup, *loop]
+    return Snippet(choice.task if choice else None, "\n".join(lines) + "\n", obstacle)
 
 
-def _fitting_decoder(summary: Summary) -> _Decoder | None:
-    features = summary.features
-
-    def has(key: str) -> bool:
-        return key in features and _longest(features[key]) > 0
-
-    if keys.KEY_ENCODED_IMAGE in summary.feature_lists:
-        flags = {
-            "include_audio": keys.KEY_AUDIO in summary.feature_lists,
-            "is_multilabel": not _is_single(features.get(keys.KEY_CLIP_LABEL), summary),
-        }
-        return _Decoder("video", "VideoDecoder", _chosen(flags))
-    if not has(keys.KEY_ENCODED_IMAGE):
-        return None
-    if has(keys.KEY_ENCODED_LABEL):
-        flags = {
-            "is_video_dataset": has(keys.KEY_SEQUENCE_ID),
-            "is_depth_dataset": has(keys.KEY_ENCODED_DEPTH),
-            "use_two_frames": has(keys.KEY_ENCODED_PREV_IMAGE),
-            "use_next_frame": has(keys.KEY_ENCODED_NEXT_IMAGE),
-        }
-        raw = not _holds_images(features[keys.KEY_ENCODED_LABEL])
-        return _Decoder("segmentation", "SegmentationDecoder", {"is_panoptic_dataset": raw, **_chosen(flags)})
-    # ImageNet's records have boxes too, but no class for each.
-    if has(keys.KEY_CLASS_LABEL) and not (has(keys.KEY_OBJECT_LABEL) or has(keys.KEY_OBJECT_TEXT)):
-        if "bytes" in features[keys.KEY_CLASS_LABEL].types:
-            raw = not _holds_images(features[keys.KEY_ENCODED_IMAGE])
-            return _Decoder("volumetric", "Decoder") if raw else None
-        sizes = {"height": 224, "width": 224, "batch_size": 1, "num_cores": 1}
-        return _Decoder("classification", "RecordInputImagePreprocessor", sizes)
-    if keys.KEY_BOX_XMIN in features or keys.KEY_SOURCE_ID in features:
-        return _Decoder("detection", "TfExampleDecoder", _chosen({"include_mask": has(keys.KEY_OBJECT_MASK)}))
-    return None
+def make_tfds_snippet(
+    builder: DatasetBuilder, folder: str, split: str, storage_options: Mapping[str, Any]
+) -> Snippet:
+    """Write code that reads one split of a TFDS folder."""
+    arguments = ", ".join([literal(masked_url(folder)), *_storage_argument(storage_options)])
+    lines = ["import recordio as rio", "", f"builder = rio.tfds.builder_from_directory({arguments})"]
+    decoders: dict[str, Any] = {}
+    for path, _, leaf in walk(builder.info.features):
+        if isinstance(leaf, Unsupported) and path:
+            level = decoders
+            for name in path[:-1]:
+                level = level.setdefault(name, {})
+            level[path[-1]] = _Code("rio.tfds.SkipDecoding()")
+    if decoders:
+        lines += ["# Only their own classes can decode these features.", f"decoders = {literal(decoders)}"]
+    call = f"builder.as_dataset(split={literal(split)}{', decoders=decoders' * bool(decoders)})"
+    return Snippet(None, "\n".join([*lines, *_loop("example", call, [])]) + "\n")
 
 
-def _obstacle(decoder: _Decoder, summary: Summary) -> str | None:
-    assert summary.first
-    build = getattr(importlib.import_module(f"recordio.tasks.{decoder.task}"), decoder.name)
-    try:
-        build(**decoder.options)(summary.first.payload)
-    except RecordError as error:
-        return error.reason
-    return None
+@dataclass
+class _Code:
+    """An expression that `literal` inserts as it is."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def _storage_argument(options: Mapping[str, Any]) -> list[str]:
+    return [f"storage_options={masked_options(options)!r}"] if options else []
+
+
+def _loop(target: str, source: str, body: list[str]) -> list[str]:
+    return [f"for {target} in {source}:", *(f"    {line}" for line in (*body, f"print({target})", "break"))]
+
+
+def _decoder(choice: TaskChoice, summary: Summary) -> list[str]:
+    options, lines = dict(choice.options), []
+    if "label_map" in options:
+        lines.append("# The records store only class names. Use your model's own ids if it has them.")
+        lines += ["# From a sample: `recordio inspect --all` finds every class."] * summary.sampled
+        lines.append(f"label_map = {literal(options['label_map'])}")
+        options["label_map"] = _Code("label_map")
+    if choice.task == "classification":
+        lines.append(
+            "# It crops and resizes as for evaluation. rio.image.decode_image gives the whole image."
+        )
+    settings = ", ".join(f"{name}={literal(value)}" for name, value in options.items())
+    return [*lines, f"decoder = {choice.name}({settings})"]
 
 
 def _specs(summary: Summary, options: list[str]) -> list[str]:
@@ -125,65 +116,59 @@ def _specs(summary: Summary, options: list[str]) -> list[str]:
         infer = "infer_sequence_features" if summary.feature_lists else "infer_features"
         limit = [f"limit={summary.examined}"] if summary.sampled else []
         return [*lines, f"{', '.join(groups)} = rio.{infer}({', '.join(['files', *limit, *options])})"]
-    for name, (tallies, specs) in groups.items():
+    for name, (columns, specs) in groups.items():
         entries = [
-            f"    {_literal(key)}: rio." + repr(specs[key]).replace("'", '"') + ","
+            f"    {literal(key)}: rio." + repr(specs[key]).replace("'", '"') + ","
             if key in specs
-            else f"    # No spec reads {_literal(key)}, which is {' or '.join(tally.types)} by turns."
-            for key, tally in tallies.items()
+            else f"    # No spec reads {literal(key)}, whose type varies: {' or '.join(stats.types)}."
+            for key, stats in columns.items()
         ]
         lines += [f"{name} = {{", *entries, "}"] if entries else [f"{name} = {{}}"]
     return lines
 
 
-def _decoding(summary: Summary) -> list[str]:
-    """A line for each key that always holds one image or one tensor."""
+def _payload_lines(summary: Summary, imports: set[str]) -> list[str]:
+    if summary.record_stats.events:
+        return ["# With TensorBoard installed: tensorboard.compat.proto.event_pb2.Event.FromString(record)"]
+    only_other = summary.other and summary.other.present == summary.examined
+    if summary.other and only_other and (conversion := conversion_for(summary.other, summary)):
+        imports.update(conversion.imports)
+        return [f"record = {_one(conversion, 'record', summary.other)}"]
+    return []
+
+
+def _feature_lines(summary: Summary, features: str, imports: set[str]) -> list[str]:
+    """Return an assignment for each key whose values need decoding. `features` names the dict of features."""
     lines = []
-    for key, tally in summary.features.items():
-        value = f"example[{_literal(key)}]"
-        if not _is_single(tally, summary) or len(tally.types) > 1:
-            continue
-        if set(tally.contents) == {"TensorProto"}:
-            lines.append(f"{value} = rio.parse_tensor({value})")
-        elif _holds_images(tally):
-            is_main = summary.first and key == picture_key(summary.first)
-            call = f"decode_image({value}, channels=3)" if is_main else f"decode_image({value})"
-            lines.append(f"{value} = rio.image.{call}")
-    return lines[:_KEYS_SPELLED_OUT]
+    for variable, columns in ((features, summary.features), ("lists", summary.feature_lists)):
+        for key, stats in columns.items():
+            value = f"{variable}[{literal(key)}]"
+            if conversion := conversion_for(stats, summary, features):
+                expression = _decoded(conversion, value, stats, summary)
+                imports.update(conversion.imports, ["import numpy as np"] * expression.startswith("np."))
+                lines.append(f"{value} = {expression}")
+            elif stats.size and stats.size.min == stats.size.max and stats.contents.keys() == {"binary"}:
+                size = f"always has {stats.size.min:,} bytes"
+                lines.append(printable(f"# {literal(key)} {size}. If they are numbers, use rio.decode_raw."))
+    return lines
 
 
-def _is_single(tally: Tally | None, summary: Summary) -> bool:
-    """Whether every record has exactly one value."""
-    if not tally or not tally.length:
-        return False
-    return tally.present == summary.examined and tally.length.min == tally.length.max == 1
+def _decoded(conversion: Conversion, value: str, stats: KeySummary, summary: Summary) -> str:
+    """Return the expression that decodes all of one key's values in a record."""
+    is_numbers, length = "bytes" not in stats.types, stats.length
+    if not stats.steps and (is_numbers or is_single(stats, summary)):
+        sometimes_absent = stats.present < summary.survey.records
+        return _one(conversion, value, stats) + f" if len({value}) else None" * sometimes_absent
+    is_fixed = length is not None and length.min == length.max
+    if stats.steps and not is_numbers and not (is_fixed and length and length.max == 1):
+        return f"[[{_one(conversion, 'x', stats)} for x in step] for step in {value}]"
+    items = f"[{_one(conversion, 'x', stats)} for x in {value}]"
+    count = stats.steps or length
+    never_empty = (
+        stats.present == summary.survey.records and count and count.min and "empty" not in stats.contents
+    )
+    return f"np.stack({items})" if conversion.stacks and never_empty else items
 
 
-def _longest(tally: Tally) -> int:
-    return int(tally.length.max) if tally.length else 0
-
-
-def _holds_images(tally: Tally) -> bool:
-    return bool(tally.contents) and set(tally.contents) <= set(IMAGE_FORMATS)
-
-
-def _chosen(flags: dict[str, bool]) -> dict[str, Any]:
-    return {name: True for name, value in flags.items() if value}
-
-
-def _without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Output gets pasted into bug reports, so credentials are left for the user to fill in."""
-    return {
-        name: _without_secrets(value)
-        if isinstance(value, Mapping)
-        else "..."
-        if _SECRET.search(name)
-        else value
-        for name, value in options.items()
-    }
-
-
-def _literal(value: object) -> str:
-    if not isinstance(value, str):
-        return repr(value)
-    return '"' + printable(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+def _one(conversion: Conversion, value: str, stats: KeySummary) -> str:
+    return conversion.of(value) + f" if {value} else None" * ("empty" in stats.contents)

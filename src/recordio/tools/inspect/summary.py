@@ -1,167 +1,172 @@
-"""What a set of files holds, at a cost that does not depend on its size.
+"""Summarises a dataset, in a time that does not depend on its size.
 
-Two budgets apply. Past one of bytes, only the starts of some files are read, and the count is an estimate.
-Past one of features, a seeded sample of the records read is looked into.
+There are two budgets. Past the budget of bytes, only the starts of some files are read, and the number of
+records is an estimate. Past the budget of features, only a seeded sample of the records read is parsed.
 """
 
 from __future__ import annotations
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from recordio.errors import CorruptRecordError
-from recordio.features.inference.statistics import Survey
-from recordio.parallel.ordered import map_files
-from recordio.records.reader import detect_format, scan
-from recordio.records.scanner import Block
+from recordio.features.inference.statistics import KeyStats, Survey
+from recordio.features.messages import BYTES
 from recordio.storage.files import File
-from recordio.storage.meter import metered
-from recordio.tools.damage import Damage, damage_of
-from recordio.tools.inspect.value_stats import Tally
-from recordio.tools.record import Record, Values, open_record
+from recordio.tools.damage import Damage
+from recordio.tools.inspect.record_stats import RecordStats
+from recordio.tools.inspect.sampling import BudgetedReader, FileSummary
+from recordio.tools.inspect.value_stats import Span, ValueStats, widen
+from recordio.tools.metadata import DeclaredFeatures
+from recordio.tools.record import OpenedRecord, Values, open_record
 
-LOCAL_BYTES = 512 << 20
-REMOTE_BYTES = 64 << 20
 FEATURES = 400_000
-_FILES_SAMPLED = 16
-_DAMAGE_LISTED = 10
 
 
 @dataclass
-class FileSummary:
-    """`compression` is None for a file that was not opened, `records` for one not read to its end."""
+class KeySummary(ValueStats):
+    """Everything that is known about one key. A row is one record's feature, or one step of a feature list.
 
-    path: str
-    bytes: int | None
-    compression: str | None = None
-    records: int | None = None
+    Attributes:
+        key: The key.
+        present: The number of records that have it.
+        types: The number of rows of each dtype.
+        unset: The number of rows with no kind.
+        length: The span of the number of values in a row.
+        steps: For a feature list, the span of its number of steps.
+    """
+
+    key: str
+    present: int
+    types: dict[str, int]
+    unset: int
+    length: Span | None
+    steps: Span | None
 
 
 @dataclass
 class Summary:
-    """The tallies are of `examined` records. `other` tallies the payloads that are no kind of Example."""
+    """What a dataset holds. The statistics cover `examined` of its `records`.
+
+    Attributes:
+        estimated: Whether `records` is an estimate.
+        payloads: The number of payloads of each kind: "Example", "SequenceExample" or "other".
+        other: The statistics of the "other" payloads, if there are any.
+        first: The first record, on which the printed code is tried.
+    """
 
     files: list[FileSummary]
-    records: int = 0
-    estimated: bool = False
-    examined: int = 0
-    payloads: Counter[str] = field(default_factory=Counter)
-    features: dict[str, Tally] = field(default_factory=dict)
-    feature_lists: dict[str, Tally] = field(default_factory=dict)
-    other: Tally = field(default_factory=lambda: Tally("payload"))
-    damage: list[Damage] = field(default_factory=list)
-    first: Record | None = None
-    survey: Survey = field(default_factory=lambda: Survey(sequence=True))
+    records: int
+    estimated: bool
+    examined: int
+    payloads: Counter[str]
+    features: dict[str, KeySummary]
+    feature_lists: dict[str, KeySummary]
+    other: KeySummary | None
+    damage: list[Damage]
+    first: OpenedRecord | None
+    survey: Survey
+    record_stats: RecordStats
 
     @property
     def sampled(self) -> bool:
+        """Whether some records were not examined."""
         return self.estimated or self.examined < self.records
 
-    def add(self, records: list[Record]) -> None:
+
+class _Accumulator:
+    """Passes each examined record to the classes that keep statistics."""
+
+    def __init__(self, declared: DeclaredFeatures | None) -> None:
+        self.first: OpenedRecord | None = None
+        self.payloads: Counter[str] = Counter()
+        self.survey = Survey(sequence=True)
+        self.record_stats = RecordStats(declared)
+        self.features: defaultdict[str, ValueStats] = defaultdict(ValueStats)
+        self.lists: defaultdict[str, ValueStats] = defaultdict(ValueStats)
+        self.steps: dict[str, Span | None] = {}
+        self.other = ValueStats()
+
+    def add(self, records: list[OpenedRecord]) -> None:
         self.first = self.first or next(iter(records), None)
-        self.examined += len(records)
         self.payloads.update(record.kind for record in records)
         if examples := [record.payload for record in records if record.kind != "other"]:
             self.survey.add(examples)
-        features: defaultdict[str, list[Values]] = defaultdict(list)
-        lists: defaultdict[str, list[list[Values]]] = defaultdict(list)
+        columns: defaultdict[str, list[Values]] = defaultdict(list)
         for record in records:
+            self.record_stats.add(record)
             for key, values in record.features.items():
-                features[key].append(values)
+                columns[key].append(values)
             for key, steps in record.lists.items():
-                lists[key].append(steps)
-        for key, column in features.items():
-            self.features.setdefault(key, Tally(key)).add_features(column)
-        for key, rows in lists.items():
-            self.feature_lists.setdefault(key, Tally(key)).add_lists(rows)
-        self.other.add_features([np.array([r.payload], object) for r in records if r.kind == "other"])
+                self.lists[key].add(steps)
+                self.steps[key] = widen(self.steps.get(key), [len(steps)])
+        for key, column in columns.items():
+            self.features[key].add(column)
+        self.other.add(np.array([record.payload], object) for record in records if record.kind == "other")
 
 
-def summarize(files: Sequence[File], *, everything: bool = False) -> Summary:
-    """Damage is listed and passed over, unless there is nothing else: then it is raised."""
-    summary = Summary([FileSummary(file.name, file.size) for file in files])
-    reader = _Reader(files, summary, everything)
-    rng, work = np.random.default_rng(0), 0
+def summarize(
+    files: Sequence[File], *, everything: bool = False, declared: DeclaredFeatures | None = None
+) -> Summary:
+    """Read `files` and summarise them. Damage is listed and skipped, but raised if no record is valid.
+
+    Args:
+        files: The dataset.
+        everything: Whether to ignore both budgets.
+        declared: The dataset's TFDS features, which name its classes.
+    """
+    reader, found = BudgetedReader(files, everything), _Accumulator(declared)
+    rng, work, records = np.random.default_rng(0), 0, 0
     for block in reader.blocks():
-        summary.records += len(block.records)
-        # The first record is always taken, and tells what the others will cost.
+        records += len(block.records)
+        # The first record is always examined, and its cost predicts that of the others.
         sample = [] if work else [open_record(block.path, block.first, block.records[0])]
         work += sum(map(_cost, sample))
-        expected = work / (summary.examined or 1) * summary.records / reader.progress()
+        expected = work / (found.payloads.total() or 1) * records / reader.progress()
         taken = rng.random(len(block.records)) < (1 if everything else FEATURES / expected)
         taken[: len(sample)] = False
         more = [
             open_record(block.path, block.first + i, block.records[i]) for i in np.flatnonzero(taken).tolist()
         ]
         work += sum(map(_cost, more))
-        summary.add(sample + more)
-    if reader.first_error and not summary.records:
+        found.add(sample + more)
+    if reader.first_error and not records:
         raise reader.first_error
-    summary.estimated = any(file.records is None for file in summary.files)
-    if summary.estimated:
-        summary.records = round(summary.records * reader.total / max(reader.done, 1))
-    summary.features = dict(sorted(summary.features.items()))
-    summary.feature_lists = dict(sorted(summary.feature_lists.items()))
-    return summary
+    estimated = any(file.records is None for file in reader.files)
+    if estimated and all(file.num_selected is not None for file in files):
+        records, estimated = sum(file.num_selected or 0 for file in files), False
+    elif estimated:
+        records = round(records * reader.total / max(reader.done, 1))
+    others = KeyStats(found.payloads["other"])
+    others.count(BYTES, others.records, 1, 1)
+    survey = found.survey
+    return Summary(
+        reader.files,
+        records,
+        estimated,
+        found.payloads.total(),
+        found.payloads,
+        {key: _joined(key, survey.features[key], found.features[key]) for key in sorted(survey.features)},
+        {
+            key: _joined(key, survey.lists[key], found.lists[key], found.steps[key])
+            for key in sorted(survey.lists)
+        },
+        _joined("payload", others, found.other) if others.records else None,
+        reader.damage,
+        found.first,
+        survey,
+        found.record_stats,
+    )
 
 
-def _cost(record: Record) -> int:
-    """Roughly in features: a step of a list counts as one, and so do 2 KiB."""
+def _joined(key: str, counts: KeyStats, values: ValueStats, steps: Span | None = None) -> KeySummary:
+    types = {name: rows for name, rows in counts.dtypes.items() if name}
+    length = None if counts.fewest is None else Span(counts.fewest, counts.most)
+    return KeySummary(key, counts.records, types, counts.dtypes[None], length, steps, **vars(values))
+
+
+def _cost(record: OpenedRecord) -> int:
+    """Estimate the work of examining a record, in features. A step of a list counts as one, as do 2 KiB."""
     return 1 + len(record.features) + sum(map(len, record.lists.values())) + len(record.payload) // 2048
-
-
-class _Reader:
-    """Reads as much as the budget of bytes allows, noting in `summary` what it learns of each file."""
-
-    def __init__(self, files: Sequence[File], summary: Summary, everything: bool) -> None:
-        self._remote = any(file.is_remote for file in files)
-        self._summary = summary
-        self._chosen = list(zip(files, summary.files, strict=True))
-        self._share = math.inf
-        self.total = self._planned = sum(file.size or 0 for file in files)
-        self.done = 0
-        self.first_error: CorruptRecordError | None = None
-        budget = REMOTE_BYTES if self._remote else LOCAL_BYTES
-        if self.total > budget and not everything:
-            filled = [pair for pair in self._chosen if pair[0].size != 0]
-            self._chosen = filled[:: math.ceil(len(filled) / _FILES_SAMPLED)]
-            self._share = budget // len(self._chosen)
-            self._planned = sum(min(file.size or 0, self._share) for file, _ in self._chosen)
-
-    def progress(self) -> float:
-        return min(self.done / self._planned, 1) if self._planned else 1
-
-    def blocks(self) -> Iterator[Block]:
-        formats = map_files(_compression, [file for file, _ in self._chosen], self._remote)
-        for (file, entry), compression in zip(self._chosen, formats, strict=True):
-            entry.compression = compression
-            yield from self._file_blocks(file, entry)
-
-    def _file_blocks(self, file: File, entry: FileSummary) -> Iterator[Block]:
-        stop, count = self.done + self._share, 0
-        with closing(scan(metered(file, self._advance), recover=True, threads=False)) as items:
-            for item in items:
-                if isinstance(item, Block):
-                    count += len(item.records)
-                    yield item
-                else:
-                    self.first_error = self.first_error or item
-                    if len(self._summary.damage) < _DAMAGE_LISTED:
-                        self._summary.damage.append(damage_of(item))
-                if self.done > stop:
-                    return
-        entry.records = count
-
-    def _advance(self, size: int) -> None:
-        self.done += size
-
-
-def _compression(file: File) -> str | None:
-    if file.size is None:  # Looking would use up the start of a pipe.
-        return None
-    return detect_format(file).replace("plain", "none")

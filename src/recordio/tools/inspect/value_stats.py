@@ -1,92 +1,108 @@
-"""What one key held across records, in constant memory."""
+"""Statistics of the values under one key, in constant memory. `Survey` counts types and lengths."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.tools.content import abbreviated, identify
-from recordio.tools.record import Values, type_name
+from recordio.tools import classes
+from recordio.tools.content import abbreviated, base64_image, identify, image_header
+from recordio.tools.record import Values
 
 _EXAMPLES = 4
 _EXAMPLE_CHARACTERS = 40
-_STRINGS_AT_ONCE = 2000
+_STRINGS_AT_ONCE = 2000  # Of a larger group, only this many are identified, evenly spread.
 
 
 @dataclass
 class Span:
+    """The smallest and the largest of some numbers."""
+
     min: Any
     max: Any
 
 
 @dataclass
-class Tally:
-    """`present` counts records. `types`, `unset` (no kind) and `length` are of features.
+class ImageStats:
+    """What the headers of the encoded images under one key say."""
 
-    A feature list has one a step. `range` is of the finite numbers, and the rest is of bytes.
+    width: Span | None = None
+    height: Span | None = None
+    channels: list[int] = field(default_factory=list)
+    bit_depth: int = 0  # The largest.
+    palette: bool = False  # Whether any has a colour palette.
+
+    def add(self, data: bytes) -> bool:
+        """Count `data` if it is an image, and return whether it is."""
+        if not (info := image_header(data)):
+            return False
+        self.width, self.height = widen(self.width, [info.width]), widen(self.height, [info.height])
+        self.channels = sorted({*self.channels, classes.decoded_channels(data, info)})
+        self.bit_depth = max(self.bit_depth, info.bit_depth)
+        self.palette |= classes.has_colour_palette(data, info)
+        return True
+
+
+@dataclass(kw_only=True)
+class ValueStats:
+    """The range of a key's numbers, and the sizes and contents of its byte strings.
+
+    Attributes:
+        range: The span of the finite numbers.
+        non_finite: How many numbers are NaN or infinite.
+        size: The span of the strings' sizes in bytes.
+        contents: How many strings are of each kind that `identify` names.
+        examples: The first few distinct texts, image sizes or tensor shapes.
+        more_examples: Whether there were more than those.
+        images: Set if any string is an encoded image.
     """
 
-    key: str
-    present: int = 0
-    types: Counter[str] = field(default_factory=Counter)
-    unset: int = 0
-    length: Span | None = None
-    steps: Span | None = None
     range: Span | None = None
     non_finite: int = 0
     size: Span | None = None
     contents: Counter[str] = field(default_factory=Counter)
     examples: list[str] = field(default_factory=list)
     more_examples: bool = False
+    images: ImageStats | None = None
 
-    def add_features(self, features: Sequence[Values]) -> None:
-        """Counts this key's feature in each of some records."""
-        self.present += len(features)
-        self._add(features)
-
-    def add_lists(self, lists: Sequence[Sequence[Values]]) -> None:
-        """Counts this key's feature list in each of some records."""
-        self.present += len(lists)
-        self.steps = _widen(self.steps, [len(steps) for steps in lists])
-        self._add([step for steps in lists for step in steps])
-
-    def _add(self, features: Sequence[Values]) -> None:
-        self.length = _widen(self.length, [0 if values is None else len(values) for values in features])
-        by_type: dict[str, list[NDArray[Any]]] = {}
+    def add(self, features: Iterable[Values]) -> None:
+        """Add the values of some features, or of some steps of a feature list."""
+        by_dtype: dict[str, list[NDArray[Any]]] = {}
         for values in features:
-            if values is None:
-                self.unset += 1
-            else:
-                by_type.setdefault(type_name(values), []).append(values)
-        for name, arrays in by_type.items():
-            self.types[name] += len(arrays)
+            if values is not None:
+                by_dtype.setdefault(values.dtype.kind, []).append(values)
+        for arrays in by_dtype.values():
             joined = np.concatenate(arrays)
-            if name == "bytes":
+            if joined.dtype == object:
                 self._add_strings(joined.tolist())
             else:
                 finite = joined[np.isfinite(joined)]
                 self.non_finite += len(joined) - len(finite)
-                ends = [finite.min().item(), finite.max().item()] if len(finite) else []
-                self.range = _widen(self.range, ends)
+                self.range = widen(
+                    self.range, [finite.min().item(), finite.max().item()] if len(finite) else []
+                )
 
     def _add_strings(self, strings: list[bytes]) -> None:
-        self.size = _widen(self.size, [len(data) for data in strings])
+        self.size = widen(self.size, [len(data) for data in strings])
         for data, count in Counter(strings[:: len(strings) // _STRINGS_AT_ONCE + 1]).items():
             kind, example = identify(data)
             self.contents[kind] += count
             if kind == "text":
                 example = abbreviated(data, _EXAMPLE_CHARACTERS)
+            elif (images := self.images or ImageStats()).add(base64_image(data) or data):
+                self.images = images
             if example and example not in self.examples:
                 self.more_examples = len(self.examples) == _EXAMPLES
                 self.examples += [] if self.more_examples else [example]
 
 
-def _widen(span: Span | None, numbers: list[Any]) -> Span | None:
+def widen(span: Span | None, numbers: list[Any]) -> Span | None:
+    """Return the span that covers both `span` and `numbers`."""
     if span:
         numbers = [span.min, span.max, *numbers]
     return Span(min(numbers), max(numbers)) if numbers else None

@@ -1,1 +1,1 @@
-"""`recordio lint`: faults that would spoil training."""
+"""`recordio lint`: finds the faults in a dataset that would stop or mislead training."""

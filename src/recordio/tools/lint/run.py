@@ -1,127 +1,135 @@
-"""The faults of a whole dataset, grouped by kind and key."""
+"""Reads a dataset and runs every lint rule on it."""
 
 from __future__ import annotations
 
+import functools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, NamedTuple
 
-from recordio.errors import CorruptRecordError
+from recordio.errors import RecordCountError, RecordError, UnsupportedFormatError
 from recordio.parallel.ordered import ordered_map
-from recordio.records.reader import scan
+from recordio.records.reader import read_blocks, scan
 from recordio.records.scanner import Block
 from recordio.storage.files import File
-from recordio.tasks import keys
-from recordio.tasks.declarations.detection import BOX_KEYS
-from recordio.tools.lint.checks import WARNINGS, Checked, Fault
-from recordio.tools.record import Record, open_record, type_name
+from recordio.tools.lint import boxes, images, labels, structure  # noqa: F401  Importing registers the rules.
+from recordio.tools.lint.duplicates import DUPLICATE_RULES, find_repeats, record_hashes
+from recordio.tools.lint.report import Collector, LintReport
+from recordio.tools.lint.rule import HISTORY_CHECKS, RECORD_CHECKS, Fault, Rule
+from recordio.tools.lint.sample import LintOptions, Sample
+from recordio.tools.record import OpenedRecord, open_record
 
-# What every decoder parses these keys as.
-_STANDARD_TYPES = {
-    **dict.fromkeys((*BOX_KEYS, keys.KEY_OBJECT_AREA), "float32"),
-    **dict.fromkeys((keys.KEY_IMAGE_HEIGHT, keys.KEY_IMAGE_WIDTH), "int64"),
-    **dict.fromkeys((keys.KEY_OBJECT_LABEL, keys.KEY_OBJECT_IS_CROWD), "int64"),
-    **dict.fromkeys((keys.KEY_ENCODED_IMAGE, keys.KEY_SOURCE_ID, keys.KEY_OBJECT_MASK), "bytes"),
-}
-_RECORDS_AT_ONCE = 256
+_RECORDS_PER_TASK = 256  # Parsed records are much larger than stored ones, so each task takes only a few.
+
+_FileFault = tuple[Rule, str, int | None, str]  # The rule, file, record number and detail.
 
 
-@dataclass
-class Finding:
-    """`count` records have this fault. `file`, `record` and `detail` are of the first."""
-
-    severity: Literal["error", "warning"]
-    kind: str
-    key: str
-    count: int
-    file: str
-    record: int | None
-    detail: str
+class _Checked(NamedTuple):
+    sample: Sample
+    faults: list[tuple[Rule, Fault]]
+    hashes: bytes
 
 
-@dataclass
-class LintReport:
-    records: int = 0
-    errors: int = 0
-    warnings: int = 0
-    findings: list[Finding] = field(default_factory=list)
+def lint(
+    files: Sequence[File],
+    num_workers: int = 0,
+    options: LintOptions | None = None,
+    *,
+    against: Sequence[File] = (),
+    missing: Sequence[str] = (),
+) -> LintReport:
+    """Decode every image, and check every record against every rule.
 
+    Args:
+        files: The dataset.
+        num_workers: The number of threads that decode images. With 0, the calling thread does.
+        options: The classes, and which rules to leave out.
+        against: The files of another split, which should share no record or image with `files`.
+        missing: The names of the dataset's absent shards.
+    """
+    options = options or LintOptions()
+    collector, hashes = Collector(options.list_records), bytearray()
+    for block in read_blocks(against) if against else ():
+        for record in _open(block):
+            collector.add_record(record)
+            hashes += record_hashes(record)
+    other_count = collector.records
 
-def lint(files: Sequence[File], num_workers: int = 0) -> LintReport:
-    """Decodes every image. Errors come first: they would stop or mislead training."""
-    ledger = _Findings()
-    for result in ordered_map(_check, _pieces(files), num_workers):
-        if isinstance(result, CorruptRecordError):
-            ledger.note([Fault("damaged", "", result.reason)], result.path or "", result.record)
+    file_faults: list[_FileFault] = [(structure.MISSING_SHARD, path, None, "is missing") for path in missing]
+    histories: defaultdict[Rule, dict[Any, Any]] = defaultdict(dict)
+    for result in ordered_map(functools.partial(_check, options), _tasks(files), num_workers):
+        if isinstance(result, RecordError):
+            file_faults.append((_rule_for(result), result.path or "", result.record, result.reason))
             continue
         for checked in result:
-            ledger.add(checked)
-    if not ledger.records and not ledger.groups:
-        ledger.note([Fault("no-records", "", "there are no records")], files[0].name, None)
-    findings = sorted(ledger.findings(), key=lambda found: (found.severity, found.kind, found.key))
-    errors = sum(found.severity == "error" for found in findings)
-    return LintReport(ledger.records, errors, len(findings) - errors, findings)
+            _collect(checked, collector, histories)
+            hashes += checked.hashes
+
+    count = collector.records - other_count
+    if not count and not file_faults:
+        file_faults.append(
+            (structure.NO_RECORDS, files[0].name if files else "", None, "there are no records")
+        )
+    for fault in file_faults:
+        if fault[0].id not in options.ignore:
+            collector.add_file_fault(*fault)
+    _collect_repeats(hashes, other_count, collector, options)
+    return collector.report(count, {file.name: file.size for file in files})
 
 
-def _pieces(files: Sequence[File]) -> Iterator[Block | CorruptRecordError]:
-    """Opened records are far larger than stored ones, so a worker takes only a few."""
+def _rule_for(error: RecordError) -> Rule:
+    if isinstance(error, RecordCountError):
+        return structure.WRONG_COUNT
+    return structure.UNSUPPORTED if isinstance(error, UnsupportedFormatError) else structure.DAMAGED
+
+
+def _tasks(files: Sequence[File]) -> Iterator[Block | RecordError]:
     for file in files:
-        for item in scan(file, recover=True):
-            if not isinstance(item, Block):
-                yield item
-                continue
-            for start in range(0, len(item.records), _RECORDS_AT_ONCE):
-                part = slice(start, start + _RECORDS_AT_ONCE)
-                yield Block(item.path, item.first + start, item.offsets[part], item.records[part])
+        try:
+            for item in scan(file, recover=True):
+                yield from _small_blocks(item) if isinstance(item, Block) else [item]
+        except (RecordCountError, UnsupportedFormatError) as error:
+            yield error
 
 
-def _check(item: Block | CorruptRecordError) -> list[Checked] | CorruptRecordError:
+def _small_blocks(block: Block) -> Iterator[Block]:
+    for start in range(0, len(block.records), _RECORDS_PER_TASK):
+        part = slice(start, start + _RECORDS_PER_TASK)
+        yield Block(block.path, block.first + start, block.offsets[part], block.records[part])
+
+
+def _open(block: Block) -> Iterator[OpenedRecord]:
+    return (open_record(block.path, n, payload) for n, payload in enumerate(block.records, block.first))
+
+
+def _check(options: LintOptions, item: Block | RecordError) -> list[_Checked] | RecordError:
     if not isinstance(item, Block):
         return item
-    return [Checked(open_record(item.path, n, payload)) for n, payload in enumerate(item.records, item.first)]
+    checks = [(rule, check) for rule, check in RECORD_CHECKS.items() if rule.id not in options.ignore]
+    needs_hashes = any(rule.id not in options.ignore for rule in DUPLICATE_RULES)
+    results = []
+    for record in _open(item):
+        sample = Sample(record, options)
+        faults = [(rule, fault) for rule, check in checks for fault in check(sample)]
+        results.append(_Checked(sample, faults, record_hashes(record) if needs_hashes else b""))
+    return results
 
 
-class _Findings:
-    def __init__(self) -> None:
-        self.records = 0
-        self.groups: dict[tuple[str, str, str, str], Finding] = {}
-        self._facts = {""}
-        self._types: dict[tuple[str, bool], str] = {}
+def _collect(checked: _Checked, collector: Collector, histories: dict[Rule, dict[Any, Any]]) -> None:
+    sample, faults, _ = checked
+    for rule, check in HISTORY_CHECKS.items():
+        if rule.id not in sample.options.ignore:
+            faults += [(rule, fault) for fault in check(sample, histories[rule])]
+    collector.add_faults(collector.add_record(sample.record), faults)
+    collector.facts.update(structure.facts_of(sample))
+    for key, pixels in sample.label_pixels.items():
+        collector.add_label(sample.record, key, pixels)
 
-    def add(self, checked: Checked) -> None:
-        record = checked.record
-        self.records += 1
-        self._facts |= checked.facts
-        self.note([*checked.faults, *self._type_faults(record)], record.path, record.number)
 
-    def note(self, faults: list[Fault], path: str, number: int | None) -> None:
-        seen = set()
-        for kind, key, detail, only_if, unless in faults:
-            if (group := (kind, key, only_if, unless)) in seen:
-                continue
-            seen.add(group)
-            if group not in self.groups:
-                severity: Literal["error", "warning"] = "warning" if kind in WARNINGS else "error"
-                self.groups[group] = Finding(severity, kind, key, 0, path, number, detail)
-            self.groups[group].count += 1
-
-    def findings(self) -> list[Finding]:
-        """The groups whose conditions came true, one for each kind and key."""
-        merged: dict[tuple[str, str], Finding] = {}
-        for (kind, key, only_if, unless), finding in self.groups.items():
-            if only_if in self._facts and not (unless and unless in self._facts):
-                first = merged.setdefault((kind, key), finding)
-                first.count += 0 if first is finding else finding.count
-        return list(merged.values())
-
-    def _type_faults(self, record: Record) -> Iterator[Fault]:
-        entries = [(key, False, values) for key, values in record.features.items()]
-        entries += [(key, True, values) for key, steps in record.lists.items() for values in steps]
-        for key, in_list, values in entries:
-            if values is None:
-                continue
-            found = type_name(values)
-            if found != (first := self._types.setdefault((key, in_list), found)):
-                yield Fault("type-change", key, f"is {found} here, but {first} earlier")
-            elif found != (standard := _STANDARD_TYPES.get(key, found)):
-                yield Fault("wrong-type", key, f"is {found}, but decoders read it as {standard}")
+def _collect_repeats(hashes: bytearray, other_count: int, collector: Collector, options: LintOptions) -> None:
+    for rule, positions, originals in find_repeats(hashes, other_count):
+        if rule.id in options.ignore:
+            continue
+        for position, original in zip(positions, originals, strict=True):
+            path, number = collector.locate(int(original))
+            collector.add_faults(int(position), [(rule, Fault("", f"repeats {path}, record {number}"))])

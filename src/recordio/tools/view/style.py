@@ -1,4 +1,4 @@
-"""The colours and lettering of contact sheets, with nothing but Pillow's own font."""
+"""The colours and text of contact sheets. Only Pillow's built-in font is used, so none need be installed."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from PIL import ImageFont
 Colour: TypeAlias = tuple[int, int, int]
 Font: TypeAlias = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
-PAPER: Colour = (22, 25, 31)
-BLANK: Colour = (44, 49, 59)
-INK: Colour = (226, 230, 237)
-FAINT: Colour = (136, 145, 160)
-ALARM: Colour = (255, 128, 116)
+BACKDROP: Colour = (22, 25, 31)
+EMPTY_CELL: Colour = (44, 49, 59)
+TEXT: Colour = (226, 230, 237)
+FAINT_TEXT: Colour = (136, 145, 160)
+ERROR_TEXT: Colour = (255, 128, 116)
 
-# Light enough to carry dark lettering, and far apart in hue from one number to the next.
+# Light enough for dark text to be readable on them. Neighbours differ strongly in hue.
 _PALETTE: list[Colour] = [
     (190, 200, 215),
     (255, 196, 46),
@@ -38,6 +38,7 @@ _GOLDEN_RATIO = 0.618033988749895
 
 
 def colour_of(label: int | str) -> Colour:
+    """Return the colour of a class id or name. It is the same on every sheet."""
     number = label if isinstance(label, int) else zlib.crc32(label.encode())
     if 0 <= number < len(_PALETTE):
         return _PALETTE[number]
@@ -47,17 +48,18 @@ def colour_of(label: int | str) -> Colour:
 
 @functools.cache
 def font(size: int) -> Font:
+    """Return the built-in font, `size` pixels high."""
     return ImageFont.load_default(size)
 
 
 def legible(text: str) -> str:
-    """The font has only ASCII, so accents are dropped and other characters become "?"."""
+    """Reduce `text` to ASCII, which is all that the font has. Accents go, and other characters become "?"."""
     plain = (c for c in unicodedata.normalize("NFKD", text[:400]) if not unicodedata.combining(c))
     return "".join(c if " " <= c <= "~" else "?" for c in plain)
 
 
 def fitted(text: str, face: Font, width: float) -> str:
-    """`text`, legible, and cut to `width` pixels."""
+    """Return `legible(text)`, shortened with "..." to fit in `width` pixels."""
     shown = legible(text)
     if face.getlength(shown) <= width:
         return shown

@@ -1,0 +1,134 @@
+"""`recordio lint`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from recordio.cli import options
+from recordio.cli.terminal import counted, say, show_json, show_table, watching
+from recordio.errors import RecordError
+from recordio.storage.files import File
+from recordio.tools.inputs import Inputs
+from recordio.tools.lint import run as linting
+from recordio.tools.lint.report import LabelValue, LintFinding, LintReport
+from recordio.tools.lint.rule import RULES
+from recordio.tools.lint.sample import LintOptions
+
+_VALUES_SHOWN = 40
+
+
+@click.command()
+@options.paths
+@options.split
+@click.option("--label-map", metavar="FILE", help="A .pbtxt file to check the classes against.")
+@click.option("--num-classes", type=options.POSITIVE, metavar="N", help="Check that class ids are below N.")
+@click.option(
+    "--against",
+    metavar="OTHER",
+    multiple=True,
+    help="The files or TFDS split that should share no record or image with FILES. Repeatable.",
+)
+@click.option(
+    "--list", "list_records", is_flag=True, help="List every record with a finding, as --json does."
+)
+@click.option(
+    "--ignore",
+    metavar="KIND",
+    type=click.Choice(sorted(RULES)),
+    multiple=True,
+    help="Skip a rule. Repeatable.",
+)
+@click.option("--errors-only", is_flag=True, help="Skip every rule that gives warnings.")
+@click.option("--strict", is_flag=True, help="Exit 1 on warnings too.")
+@options.workers
+@options.common
+def lint(
+    paths: list[str],
+    split: str | None,
+    label_map: str | None,
+    num_classes: int | None,
+    against: list[str],
+    list_records: bool,
+    ignore: list[str],
+    errors_only: bool,
+    strict: bool,
+    workers: int,
+    as_json: bool,
+    storage: dict[str, Any],
+) -> int:
+    """Find what would stop or mislead training.
+
+    It decodes every image, and checks sizes, formats, boxes, classes, masks, types and duplicates. Errors
+    exit 1. To copy the data without the records that have a finding, pass the JSON report to `repair` or
+    `reshard` as --exclude.
+
+    \b
+    Examples:
+      recordio lint "data/train-*" --label-map labels.pbtxt --against "data/val-*"
+      recordio lint "data/train-*" --json > report.json
+    """
+    inputs = options.find_inputs(paths, storage, split)
+    others = [file for other in against for file in _other_split(other, inputs, storage)]
+    classes = options.find_label_map(label_map, storage)
+    warnings = [rule.id for rule in RULES.values() if rule.severity == "warning"] if errors_only else []
+    settings = LintOptions(classes, num_classes, {*ignore, *warnings}, list_records or as_json)
+    with watching("Linting", [*others, *inputs.files]) as files:
+        others, own = files[: len(others)], files[len(others) :]
+        report = linting.lint(own, workers, settings, against=others, missing=inputs.missing)
+    if as_json:
+        show_json(report)
+    else:
+        _show(report)
+    return 1 if report.errors or (strict and report.warnings) else 0
+
+
+def _other_split(other: str, inputs: Inputs, storage: dict[str, Any]) -> list[File]:
+    """Find the files of an --against value. For a TFDS folder, the value may be one of its splits."""
+    if inputs.builder and other.partition("[")[0] in inputs.builder.info.splits:
+        return options.readable_inputs([inputs.folder], storage, other).files
+    return options.find_files([other], storage)
+
+
+def _show(report: LintReport) -> None:
+    for key, values in report.label_values.items():
+        _show_label_values(key, values)
+    if not report.findings:
+        say(f"No findings in {counted(report.records, 'record')}.")
+        return
+    rows = [
+        (f.severity, f.kind, f.key, f"{f.count:,}", str(RecordError(f.detail, path=f.file, record=f.record)))
+        for f in report.findings
+    ]
+    show_table(["severity", "kind", "key", "records", "first"], rows, right=[3])
+    say()
+    show_table(["kind", "what to do"], {f.kind: f.advice for f in report.findings}.items())
+    for finding in report.findings:
+        _show_occurrences(finding)
+    say()
+    totals = f"{counted(report.errors, 'error')} and {counted(report.warnings, 'warning')}"
+    has_unlisted = any(f.occurrences is None and f.count > 1 for f in report.findings)
+    say(f"{totals} in {counted(report.records, 'record')}." + " --list names every one." * has_unlisted)
+
+
+def _show_label_values(key: str, values: list[LabelValue]) -> None:
+    say(f"Class values in {key}:", bold=True)
+    rows = [
+        (str(v.value), f"{v.pixels:,}", f"{v.records:,}", f"{v.file}, record {v.record}")
+        for v in values[:_VALUES_SHOWN]
+    ]
+    show_table(["value", "pixels", "records", "first"], rows, right=[0, 1, 2], indent=2)
+    if rest := values[_VALUES_SHOWN:]:
+        show_table([], [("also", ", ".join(str(v.value) for v in rest))], indent=2)
+    say()
+
+
+def _show_occurrences(finding: LintFinding) -> None:
+    if finding.occurrences:
+        say()
+        say(f"{finding.kind} {finding.key}".strip(), bold=True)
+        rows = [
+            (o.file, "" if o.record is None else str(o.record), o.name, o.detail) for o in finding.occurrences
+        ]
+        show_table(["file", "record", "name", "detail"], rows, right=[1], indent=2)

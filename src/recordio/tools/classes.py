@@ -1,0 +1,137 @@
+"""Finds the class ids, class names and segmentation labels in a record."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.image import ImageInfo, decode_image, decode_label
+from recordio.tasks import keys
+from recordio.tasks.declarations.detection import BOX_KEYS
+from recordio.tools.record import OpenedRecord, as_text
+
+IMAGENET_BOX_LABEL = "image/object/bbox/label"
+TFDS_BOXES, TFDS_BOX_LABEL = "objects/bbox", "objects/label"
+OBJECT_CLASS_KEYS = (keys.KEY_OBJECT_LABEL, IMAGENET_BOX_LABEL, TFDS_BOX_LABEL)
+# The keys of segmentation labels that the task decoders, the Model Garden and DeepLab2 read.
+STANDARD_LABEL_KEYS = (
+    keys.KEY_ENCODED_LABEL,
+    keys.KEY_ENCODED_PREV_LABEL,
+    keys.KEY_ENCODED_NEXT_LABEL,
+    keys.EncodedPanopticMaskFeatureKey().category_mask,
+)
+BACKGROUND, IGNORE_LABEL = 0, 255
+
+# Each key of class ids, and the key of the names that go with them.
+NAME_KEYS = {
+    keys.KEY_OBJECT_LABEL: keys.KEY_OBJECT_TEXT,
+    keys.KEY_CLASS_LABEL: "image/class/text",
+    keys.KEY_CLIP_LABEL: "clip/label/text",
+    **dict.fromkeys((IMAGENET_BOX_LABEL, TFDS_BOX_LABEL, "label", "labels"), ""),
+}
+_PNG_COLOUR_TYPE, _PALETTE = 25, 3  # The offset of that byte in every PNG, and its value for a palette.
+_CLASS_KEY = re.compile(r"label|class|categor|name|type", re.IGNORECASE)
+_LABEL_KEY = re.compile(r"mask|label|segment|annot", re.IGNORECASE)
+_NOT_CLASSES_KEY = re.compile(r"visuali[sz]|object|instance", re.IGNORECASE)
+
+
+class StoredClass(NamedTuple):
+    """The class of an image or of one object. A record may store only the id or only the name."""
+
+    key: str
+    id: int | None
+    name: str
+
+
+def stored_classes(record: OpenedRecord) -> Iterator[StoredClass]:
+    """Yield the class of the image, and of each of its objects, under the usual keys."""
+    for key, name_key in NAME_KEYS.items():
+        ids = [number for number in record.numbers(key) if isinstance(number, int)]
+        names = [as_text(name) for name in record.strings(name_key)] if name_key else []
+        if not ids:
+            yield from (StoredClass(name_key, None, name) for name in names)
+            continue
+        paired = names if len(names) == len(ids) else [""] * len(ids)
+        yield from (StoredClass(key, number, name) for number, name in zip(ids, paired, strict=True))
+
+
+def box_count(record: OpenedRecord) -> int:
+    """Return the number of boxes under the Object Detection API's keys."""
+    return max(map(record.count, BOX_KEYS))
+
+
+def likely_class_key(record: OpenedRecord) -> str | None:
+    """Return a key that seems to hold the class of each box, for a record that lacks the standard one."""
+    count = box_count(record)
+    found = [key for key in record.features if record.count(key) == count and _CLASS_KEY.search(key)]
+    return min(
+        (key for key in found if "filename" not in key), key=lambda key: "obj" not in key, default=None
+    )
+
+
+def is_label_key(key: str) -> bool:
+    """Return whether an image under `key` is probably a segmentation label, with a class for each pixel."""
+    return key in STANDARD_LABEL_KEYS or (bool(_LABEL_KEY.search(key)) and not _NOT_CLASSES_KEY.search(key))
+
+
+def has_colour_palette(data: bytes, info: ImageInfo) -> bool:
+    """Return whether an image is a PNG whose pixels are indices into a palette that is not all grey."""
+    if info.format != "PNG" or data[_PNG_COLOUR_TYPE] != _PALETTE:
+        return False
+    start = data.find(b"PLTE")
+    palette = data[start + 4 : start + 4 + int.from_bytes(data[start - 4 : start])]
+    return not palette[0::3] == palette[1::3] == palette[2::3]
+
+
+def decoded_channels(data: bytes, info: ImageInfo) -> int:
+    """Return the number of channels that `decode_image` gives by default, not the number stored."""
+    if info.format == "JPEG":
+        return min(info.channels, 3)  # CMYK becomes RGB.
+    if info.format == "PNG":
+        has_transparency = data.find(b"tRNS", 0, data.find(b"IDAT")) > 0
+        is_palette = data[_PNG_COLOUR_TYPE] == _PALETTE
+        return 3 + has_transparency if is_palette else info.channels
+    return 3 if info.format == "GIF" else info.channels
+
+
+def colour_channels(data: bytes, info: ImageInfo) -> list[int]:
+    """Return which of red (0), green and blue a colour label uses, or [] for a grey or palette label."""
+    if info.channels < 3:
+        return []
+    pixels = decode_image(data, 3, sample_dtype(info), expand_animations=False)
+    if (pixels == pixels[..., :1]).all():
+        return []
+    return [channel for channel in range(3) if pixels[..., channel].any()]
+
+
+def label_classes(data: bytes, info: ImageInfo, channels: list[int]) -> NDArray[Any] | None:
+    """Return the class of each pixel, or None for a label in several colours, which has no class numbers.
+
+    `channels` is the label's `colour_channels`.
+    """
+    if len(channels) > 1:
+        return None
+    if not channels and info.format == "PNG":
+        return decode_label(data, sample_dtype(info))[..., 0]
+    return decode_image(data, 3, sample_dtype(info), expand_animations=False)[
+        ..., channels[0] if channels else 0
+    ]
+
+
+def raw_label(data: bytes, size: tuple[int, int]) -> NDArray[Any] | None:
+    """Return a label stored as raw integers, or None if its length does not fit an image of `size`."""
+    pixels = math.prod(size)
+    for dtype in map(np.dtype, ("u1", "<u2", "<i4", "<i8")):
+        if len(data) == pixels * dtype.itemsize:
+            return np.frombuffer(data, dtype)
+    return None
+
+
+def sample_dtype(info: ImageInfo) -> type[np.uint8 | np.uint16]:
+    """Return the dtype that holds an image's samples without loss."""
+    return np.uint16 if info.bit_depth == 16 else np.uint8

@@ -1,0 +1,117 @@
+"""Chooses the expression that turns each key's stored values into arrays without losing anything."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordio.errors import DecodeError
+from recordio.features.tensor import parse_tensor
+from recordio.features.wav import decode_wav
+from recordio.image import decode_image
+from recordio.tools.classes import is_label_key
+from recordio.tools.content import IMAGE_FORMATS, base64_image
+from recordio.tools.inspect.literals import literal
+from recordio.tools.inspect.summary import KeySummary, Summary
+from recordio.tools.inspect.value_stats import ImageStats
+
+
+class Conversion(NamedTuple):
+    """Source code that decodes one stored value.
+
+    Attributes:
+        before: The code to the left of the value.
+        after: The code to its right.
+        stacks: Whether all the values of one record give arrays of the same shape.
+        imports: The import statements that it needs.
+    """
+
+    before: str
+    after: str
+    stacks: bool = False
+    imports: tuple[str, ...] = ()
+
+    def of(self, value: str) -> str:
+        """Return the expression that decodes `value`."""
+        return self.before + value + self.after
+
+
+def conversion_for(stats: KeySummary, summary: Summary, features: str = "example") -> Conversion | None:
+    """Return how to decode the values of one key, or None to leave them as they are parsed.
+
+    `features` is the name of the variable that holds the record's features, where any shape keys are.
+    """
+    if len(stats.types) != 1:
+        return None
+    kinds = stats.contents.keys() - {"empty"}
+    if stats.images and kinds <= set(IMAGE_FORMATS):
+        return _if_decodes(_image(stats.key, stats.images, kinds), decode_image, stats, summary)
+    if stats.images and all(kind.startswith("base64") for kind in kinds):
+        inner = _image(stats.key, stats.images, kinds)
+        # The split drops a "data:image/png;base64," prefix, and extra padding is harmless.
+        after = '.split(b",")[-1] + b"==")' + inner.after
+        found = Conversion(
+            inner.before + "base64.urlsafe_b64decode(", after, inner.stacks, ("import base64",)
+        )
+        return _if_decodes(found, lambda data: decode_image(base64_image(data) or b""), stats, summary)
+    if kinds == {"TensorProto"}:
+        found = Conversion("rio.parse_tensor(", ")", stacks=len(stats.examples) == 1)
+        return _if_decodes(found, parse_tensor, stats, summary)
+    if kinds == {"WAV"} and stats.examples:  # A WAV file that `decode_wav` rejects gives no example.
+        return _if_decodes(Conversion("rio.decode_wav(", ")"), decode_wav, stats, summary)
+    return _raw(stats, summary, features)
+
+
+def _image(key: str, images: ImageStats, kinds: set[str]) -> Conversion:
+    is_animation = any(kind.endswith(("GIF", "WEBP")) for kind in kinds)
+    stacks = not is_animation and all(side and side.min == side.max for side in (images.width, images.height))
+    options = ', dtype="uint16"' if images.bit_depth == 16 else ""
+    if images.palette and is_label_key(key) and kinds == {"PNG"}:  # decode_image would give the colours.
+        return Conversion("rio.image.decode_label(", options + ")", stacks)
+    if len(images.channels) > 1:  # Use one number of channels for all, and enough to keep any alpha.
+        has_alpha = any(count in (2, 4) for count in images.channels)
+        if not (has_alpha and any(kind.endswith("JPEG") for kind in kinds)):  # A JPEG cannot be given four.
+            options = f", channels={4 if has_alpha else 3}{options}"
+        else:
+            stacks = False
+    return Conversion("rio.image.decode_image(", options + ")", stacks)
+
+
+def _raw(stats: KeySummary, summary: Summary, features: str) -> Conversion | None:
+    raw = summary.record_stats.raw.get(stats.key)
+    rows = sum(stats.types.values())
+    if not raw or not stats.length or raw.values < rows * (stats.length.max if "bytes" in stats.types else 1):
+        return None
+    layouts = list(raw.layouts.values())
+    if len({(layout.dtype.itemsize, layout.shape_keys, layout.channels) for layout in layouts}) > 1:
+        return None
+    # All zeros read as floats or as integers alike, so one record of integers decides for all.
+    layout = min(layouts, key=lambda layout: layout.dtype.kind == "f")
+    specs = summary.survey.feature_specs()
+    if any(key not in specs for key in layout.shape_keys):
+        return None
+    sizes = [f"{features}[{literal(key)}]" for key in layout.shape_keys]
+    if len(sizes) > 1 and any(not hasattr(specs[key], "default_value") for key in layout.shape_keys):
+        sizes = [f"{size}.item()" for size in sizes]  # A VarLenFeature gives a vector.
+    if layout.channels:
+        sizes = [*(sizes if len(sizes) > 1 else [f"*{sizes[0]}"]), str(layout.channels)]
+    reshape = f".reshape({', '.join(sizes)})"
+    if "bytes" not in stats.types:
+        return Conversion("", reshape, stacks=True)
+    return Conversion("rio.decode_raw(", f', "{np.dtype(layout.dtype).name}"){reshape}', stacks=True)
+
+
+def _if_decodes(
+    conversion: Conversion, decode: Callable[[bytes], Any], stats: KeySummary, summary: Summary
+) -> Conversion | None:
+    """The code must run as printed, so offer a conversion only if it works on the first record."""
+    first = summary.first
+    assert first
+    try:
+        for data in filter(None, [first.payload] if first.kind == "other" else first.strings(stats.key)):
+            decode(data)
+    except (DecodeError, ModuleNotFoundError):
+        return None
+    return conversion

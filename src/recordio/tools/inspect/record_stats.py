@@ -1,0 +1,141 @@
+"""Statistics that take several keys of a record together: classes, objects, raw pixels and events."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from recordio.errors import DecodeError
+from recordio.tasks import keys
+from recordio.tfds.features import BBoxFeature
+from recordio.tools import classes
+from recordio.tools.classes import StoredClass
+from recordio.tools.content import image_header, stored_tensor
+from recordio.tools.events import read_event
+from recordio.tools.inspect.value_stats import Span, widen
+from recordio.tools.metadata import DeclaredFeatures
+from recordio.tools.pixels import RawLayout, is_shape_key, raw_layout
+from recordio.tools.record import OpenedRecord, as_text
+
+MAX_CLASSES = 50_000  # Bounds memory when a key named "label" holds a different id in every record.
+_MAX_TAGS = 1000
+_COLOUR_LABELS_DECODED = 16
+
+
+@dataclass
+class ClassCount:
+    """How many images or objects have one class. A record may store only its id or only its name."""
+
+    id: int | None
+    name: str
+    count: int
+
+
+@dataclass
+class EventStats:
+    """The steps of a TensorBoard event file, and how many values each tag has."""
+
+    steps: Span | None = None
+    tags: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class RawStats:
+    """How the values under one key fit the shapes that their records give.
+
+    Attributes:
+        layouts: One layout for each way in which a value has fitted.
+        values: The number of values that have fitted.
+    """
+
+    layouts: dict[tuple[object, ...], RawLayout] = field(default_factory=dict)
+    values: int = 0
+    height: Span | None = None
+    width: Span | None = None
+
+
+class RecordStats:
+    """Accumulates over records.
+
+    Attributes:
+        objects: For each number of boxes, how many records have that many.
+        raw: For each key with raw pixels, its layouts.
+        label_channels: For each segmentation label key, which channels its colour images use.
+        class_key: A key that seems to hold the boxes' classes, in records that lack the standard keys.
+        events: Set if the records are TensorBoard events.
+    """
+
+    def __init__(self, declared: DeclaredFeatures | None = None) -> None:
+        self.objects: Counter[int] = Counter()
+        self.raw: dict[str, RawStats] = {}
+        self.label_channels: dict[str, set[int]] = {}
+        self.class_key: str | None = None
+        self.events: EventStats | None = None
+        self._declared = declared
+        self._tfds_boxes = declared.keys_of(BBoxFeature) if declared else [classes.TFDS_BOXES]
+        self._classes: Counter[StoredClass] = Counter()
+        self._labels_decoded = 0
+
+    def add(self, record: OpenedRecord) -> None:
+        """Add one record."""
+        if record.kind == "other":
+            self._add_event(record.payload)
+            return
+        for found in (
+            self._declared.stored_classes(record) if self._declared else classes.stored_classes(record)
+        ):
+            if found in self._classes or len(self._classes) < MAX_CLASSES:
+                self._classes[found] += 1
+        boxes = classes.box_count(record)
+        self.objects[boxes or sum(record.count(key) // 4 for key in self._tfds_boxes)] += 1
+        if boxes and not self.class_key:
+            self.class_key = classes.likely_class_key(record)
+        if any(map(is_shape_key, record.features)):
+            self._add_raw(record)
+        for data in record.strings(keys.KEY_ENCODED_LABEL):
+            self._add_label(keys.KEY_ENCODED_LABEL, data)
+
+    def class_counts(self) -> dict[str, list[ClassCount]]:
+        """Return the classes under each key, ordered by id and then by name."""
+        counts: dict[str, list[ClassCount]] = {}
+        for found in sorted(self._classes, key=lambda found: (found.key, found.id or 0, found.name)):
+            counts.setdefault(found.key, []).append(ClassCount(found.id, found.name, self._classes[found]))
+        return counts
+
+    def _add_event(self, payload: bytes) -> None:
+        if event := read_event(payload):
+            self.events = events = self.events or EventStats()
+            events.steps = widen(events.steps, [] if event.is_header else [event.step])
+            events.tags.update(
+                t for t in map(as_text, event.tags) if t in events.tags or len(events.tags) < _MAX_TAGS
+            )
+
+    def _add_raw(self, record: OpenedRecord) -> None:
+        for key in (*record.features, *record.lists):
+            for values in record.lists.get(key) or [record.features.get(key)]:
+                if values is None:
+                    continue
+                for value in values if values.dtype == object else [values]:
+                    layout = raw_layout(record, key, value)
+                    if layout and not (isinstance(value, bytes) and _is_tensor(value)):
+                        stats = self.raw.setdefault(key, RawStats())
+                        stats.layouts[layout.dtype, layout.shape_keys, layout.channels] = layout
+                        stats.values += 1
+                        stats.height = widen(stats.height, [layout.shape[0]])
+                        stats.width = widen(stats.width, [layout.shape[1]])
+
+    def _add_label(self, key: str, data: bytes) -> None:
+        info = image_header(data)
+        if info and info.channels >= 3 and self._labels_decoded < _COLOUR_LABELS_DECODED:
+            self._labels_decoded += 1
+            try:
+                self.label_channels.setdefault(key, set()).update(classes.colour_channels(data, info))
+            except DecodeError:  # `lint` reports it.
+                return
+
+
+def _is_tensor(data: bytes) -> bool:
+    try:
+        return stored_tensor(data) is not None
+    except ModuleNotFoundError:
+        return True

@@ -1,0 +1,119 @@
+"""Rules about records and images that are repeated, in one dataset or between two splits.
+
+Each record is reduced to two 128-bit hashes: of its features and of its main image. The hashes are kept in
+flat buffers and sorted at the end, which takes far less memory than a Python set.
+"""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.tools.content import image_key
+from recordio.tools.lint.rule import Rule, declare
+from recordio.tools.pixels import find_images
+from recordio.tools.record import OpenedRecord
+
+DUPLICATE_RECORD = declare(
+    "duplicate-record",
+    "warning",
+    "A record with the same features as an earlier one",
+    "Exclude the copies, unless the repetition is a deliberate way to weight examples.",
+)
+DUPLICATE_IMAGE = declare(
+    "duplicate-image",
+    "warning",
+    "The same image bytes as in an earlier record whose other features differ",
+    "Check that the two records' labels agree, then merge them or exclude one.",
+)
+SHARED_RECORD = declare(
+    "shared-record",
+    "warning",
+    "A record that is also in the `--against` files",
+    "Exclude these records from one of the splits, or evaluation will overstate accuracy.",
+)
+SHARED_IMAGE = declare(
+    "shared-image",
+    "warning",
+    "An image that is also in the `--against` files, in a record whose other features differ",
+    "Exclude these images from one of the splits, or evaluation will overstate accuracy.",
+)
+DUPLICATE_RULES = (DUPLICATE_RECORD, DUPLICATE_IMAGE, SHARED_RECORD, SHARED_IMAGE)
+
+_HASH_BYTES = 16
+_NO_IMAGE = bytes(_HASH_BYTES)
+
+
+def record_hashes(record: OpenedRecord) -> bytes:
+    """Return the hash of the record's features followed by the hash of its main image, or by zeros."""
+    # Hash the features, not the payload: protobuf writes the keys of equal records in any order.
+    parts = [record.payload] if record.kind == "other" else _feature_bytes(record)
+    key = image_key(record)
+    images = record.strings(key) if key else _raw_images(record)
+    return _hash(parts) + (_hash(images) if any(images) else _NO_IMAGE)
+
+
+def _feature_bytes(record: OpenedRecord) -> Iterator[bytes]:
+    columns = [(key, [values]) for key, values in record.features.items()]
+    for key, steps in (*columns, *record.lists.items()):
+        yield key.encode()
+        for values in steps:
+            if values is not None and values.dtype == object:
+                yield b"%d" % len(values)
+                yield from values
+            else:
+                yield b"" if values is None else values.dtype.kind.encode() + values.tobytes()
+
+
+def _raw_images(record: OpenedRecord) -> list[bytes]:
+    found = (image.data for image in find_images(record) if not image.guessed)
+    return [data if isinstance(data, bytes) else data.tobytes() for data in found]
+
+
+def _hash(parts: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(len(part).to_bytes(8))
+        digest.update(part)
+    return digest.digest()[:_HASH_BYTES]
+
+
+def find_repeats(hashes: bytearray, other_count: int) -> Iterator[tuple[Rule, NDArray[Any], NDArray[Any]]]:
+    """Yield each rule, the positions of the records that break it, and the position that each one repeats.
+
+    Args:
+        hashes: The `record_hashes` of every record, concatenated.
+        other_count: How many records at the start are from the other split. Those are never reported.
+    """
+    table = np.frombuffer(hashes, np.uint64).reshape(-1, 4)
+    reported = np.arange(len(table)) < other_count
+    for columns, shared, duplicate in (
+        (table[:, :2], SHARED_RECORD, DUPLICATE_RECORD),
+        (table[:, 2:], SHARED_IMAGE, DUPLICATE_IMAGE),
+    ):
+        positions, originals = _repeats(columns)
+        is_new = ~reported[positions]
+        positions, originals = positions[is_new], originals[is_new]
+        reported[positions] = True
+        is_shared = originals < other_count
+        yield shared, positions[is_shared], originals[is_shared]
+        yield duplicate, positions[~is_shared], originals[~is_shared]
+
+
+def _repeats(columns: NDArray[np.uint64]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the index of each row that repeats an earlier one, in order, and the index of the original."""
+    rows = np.flatnonzero(columns.any(axis=1))  # Zeros mean that the record has no image.
+    order = rows[np.lexsort(columns[rows].T)]  # Stable, so the earliest of equal rows comes first.
+    is_first = np.ones(len(order), bool)
+    is_first[1:] = (columns[order[1:], 0] != columns[order[:-1], 0]) | (
+        columns[order[1:], 1] != columns[order[:-1], 1]
+    )
+    starts = np.flatnonzero(is_first)
+    repeats = np.flatnonzero(~is_first)
+    positions, originals = order[repeats], order[starts[np.searchsorted(starts, repeats) - 1]]
+    in_order = np.argsort(positions)
+    return positions[in_order], originals[in_order]

@@ -1,0 +1,136 @@
+"""Reads a record into a `Scene`, whichever of the usual layouts it has."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.image import decode_label
+from recordio.tasks import keys
+from recordio.tasks.declarations.detection import BOX_KEYS
+from recordio.tasks.fields import bad_field, decode_field, raw_field
+from recordio.tfds.features import BBoxFeature, ClassLabel, LabeledImage
+from recordio.tools import classes
+from recordio.tools.content import NAME_KEYS, image_header, is_volume, stored_size
+from recordio.tools.pixels import StoredImage, find_images
+from recordio.tools.record import OpenedRecord, as_text
+from recordio.tools.view.display import stored_pixels, to_rgb
+from recordio.tools.view.scene import Annotation, Frame, Scene, ViewOptions, spread
+from recordio.tools.view.volume import read_slices
+
+_CLASS_TEXT_KEYS = ("image/class/text", "clip/label/text")
+_CLASS_KEYS = (keys.KEY_CLASS_LABEL, keys.KEY_CLIP_LABEL, "label", "labels")
+_LABEL_KEYS = (
+    keys.KEY_ENCODED_LABEL,
+    keys.EncodedPanopticMaskFeatureKey().category_mask,
+    "segmentation_mask",
+    "segmentation_label",
+)
+_CHANNELS_SHOWN = 8
+
+
+def read_scene(record: OpenedRecord, options: ViewOptions) -> Scene:
+    """Find a record's images and annotations. With no image, the scene has no frames."""
+    scene = Scene(record, title_of(record, options))
+    if options.key in (None, keys.KEY_ENCODED_IMAGE) and is_volume(record):
+        scene.frames = scene.attempt(read_slices, scene, options) or [Frame(None)]
+        return scene
+    images = options.declared.find_images(record, options.key) if options.declared else []
+    images = images or find_images(record, options.key, options.shape)
+    if not images and options.key:  # Decoding what is there tells the user why it is not an image.
+        images = [StoredImage(options.key, data) for data in record.strings(options.key)]
+    if any(image.guessed for image in images):
+        guess = "x".join(map(str, np.shape(images[0].data)[:2])) + ", a guess; set it with --shape"
+        scene.title = f"{scene.title} ({guess})" if scene.title else guess
+    if len(images) == 1:
+        scene.frames = _single(scene, images[0], options)
+    elif images:
+        are_bands = images[0].key != images[-1].key
+        for index in spread(len(images), max(options.strip, _CHANNELS_SHOWN * are_bands)):
+            tag = images[index].key if are_bands else f"frame {index}"
+            scene.frames.append(_frame(scene.attempt(stored_pixels, images[index]), images[index].key, tag))
+    return scene
+
+
+def title_of(record: OpenedRecord, options: ViewOptions) -> str:
+    """Return a record's caption: its classes, or else an episode's instruction, or else its file name."""
+    declared = options.declared
+    candidates = [k for k in declared.keys_of(ClassLabel) if "/" not in k] if declared else []
+    key = next(filter(record.numbers, [*_CLASS_KEYS, *candidates]), "")
+    numbers, text = record.numbers(key) if key else [], record.text(*_CLASS_TEXT_KEYS)
+    names = [options.class_name(key, n) if isinstance(n, int) else "" for n in numbers[:8]]
+    if len(numbers) == 1 and text and not names[0]:
+        return f"{text} ({numbers[0]})"
+    listed = ", ".join(name or f"class {number}" for name, number in zip(names, numbers, strict=False))
+    instruction = record.text(*(key for key in record.features if key.endswith("instruction")))
+    return listed or text or instruction or re.split(r"[/\\]", record.text(*NAME_KEYS))[-1]
+
+
+def _frame(pixels: NDArray[Any] | None, key: str, tag: str = "") -> Frame:
+    if pixels is None:
+        return Frame(None, tag=tag)
+    # Class numbers are so small that, as grey levels, they would all look black.
+    rgb, note = to_rgb(pixels, stretch=classes.is_label_key(key) and pixels.max() < 64)
+    if pixels.shape[-1] > 4:
+        tag = f"{tag}, 3 of {pixels.shape[-1]} channels"
+    return Frame(rgb, tag=tag, note=note)
+
+
+def _single(scene: Scene, image: StoredImage, options: ViewOptions) -> list[Frame]:
+    pixels = scene.attempt(stored_pixels, image)
+    if pixels is not None and pixels.shape[-1] not in (1, 3, 4):
+        channels = spread(pixels.shape[-1], max(options.strip, _CHANNELS_SHOWN))
+        return [_frame(pixels[..., [channel]], image.key, f"channel {channel}") for channel in channels]
+    frame = _frame(pixels, image.key)
+    declared = options.declared.keys_of(LabeledImage) if options.declared else []
+    scene.label_key = next(filter(scene.record.strings, [*_LABEL_KEYS, *declared]), "")
+    if pixels is not None and scene.label_key:
+        frame.classes = scene.attempt(_label, scene.record, scene.label_key, pixels.shape[:2])
+    frame.objects = _objects(scene, options)
+    return [frame]
+
+
+def _label(record: OpenedRecord, key: str, size: tuple[int, int]) -> NDArray[Any]:
+    data = record.strings(key)[0]
+    if not (info := image_header(data)):
+        return raw_field(data, key, np.dtype(np.uint8 if len(data) == math.prod(size) else np.int32), size)
+    if info[:2] != size:
+        raise bad_field(key, f"is {info.width}x{info.height}, but the image is {size[1]}x{size[0]}")
+    channels = decode_field(classes.colour_channels, data, key, info=info)
+    channel = channels[0] if len(channels) == 1 else None
+    label = decode_field(decode_label, data, key, dtype=classes.sample_dtype(info), channel=channel)
+    return np.asarray(label.reshape(-1, *size)[0])
+
+
+def _objects(scene: Scene, options: ViewOptions) -> list[Annotation]:
+    record = scene.record
+    sides = [record.numbers(key) for key in BOX_KEYS]
+    class_key = next(filter(record.numbers, classes.OBJECT_CLASS_KEYS), "")
+    declared = options.declared
+    if box_key := next(
+        filter(record.numbers, declared.keys_of(BBoxFeature) if declared else [classes.TFDS_BOXES]), ""
+    ):
+        sides = [record.numbers(box_key)[side::4] for side in range(4)]
+        parent = box_key.rpartition("/")[0]
+        siblings = (
+            [k for k in declared.keys_of(ClassLabel) if k.rpartition("/")[0] == parent] if declared else []
+        )
+        class_key = min(siblings, key=lambda key: not key.endswith("label"), default=class_key)
+    elif not any(sides) and (size := stored_size(record)) and min(size) > 0:
+        sides = [[v / size[i % 2] for v in record.numbers(f"{key}_pixels")] for i, key in enumerate(BOX_KEYS)]
+    if len(set(map(len, sides))) > 1:
+        scene.problem = scene.problem or "the lists of box coordinates differ in length"
+    numbers = record.numbers(class_key) if class_key else []
+    texts, masks = record.strings(keys.KEY_OBJECT_TEXT), record.strings(keys.KEY_OBJECT_MASK)
+    objects = []
+    for index, box in enumerate(zip(*sides, strict=False)):
+        number = numbers[index] if index < len(numbers) and isinstance(numbers[index], int) else None
+        name = as_text(texts[index]) if index < len(texts) else ""
+        if number is not None:
+            name = options.class_name(class_key, number) or name
+        objects.append(Annotation(box, number, name, masks[index] if index < len(masks) else None))
+    return objects
