@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 
 from recordio.cli import main
+from recordio.tfds import features
 
 STORED = Path(__file__).parent / "stored"
 
@@ -38,7 +39,7 @@ PARTNER_MODULES = [
     "recordio_tf.tfds",
 ]
 # Users get these from a function. Their constructors take private types.
-NOT_CONSTRUCTED = {"Dataset", "DatasetIterator"}
+NOT_CONSTRUCTED = {"Dataset", "DatasetIterator", "DatasetBuilder", *features.__all__}
 _PROTOCOLS = {"call", "enter", "exit", "getitem", "getitems", "iter", "len", "next"}
 _POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 

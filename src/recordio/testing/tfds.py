@@ -20,10 +20,11 @@ _ARENA = 16  # The width and height of a camera frame.
 
 
 def write_tfds_samples(data_dir: StrPath) -> str:
-    """Write three small datasets, each as TensorFlow Datasets would have prepared it.
+    """Write four small datasets, each as TensorFlow Datasets would have prepared it.
 
     "bars" has images of an "upright" or a "flat" bar, 12 in "train" and 4 in "test". "reach_slow" and
     "reach_fast" are RLDS datasets of 16 "train" episodes, in which a dot moves to the centre of the frame.
+    "scenes" has 2 "train" examples with boxes, a mask, video, audio and translations.
 
     Args:
         data_dir: The local folder to write them in. It is created if it does not exist.
@@ -58,7 +59,43 @@ def write_tfds_samples(data_dir: StrPath) -> str:
     for name, speed in (("reach_slow", 0.2), ("reach_fast", 0.3)):
         episodes = [_episode(rng, number, speed) for number in range(16)]
         _write(Path(data_dir, name), _dict(episode_id=_tensor("int64"), steps=steps), {"train": episodes})
+    _write_scenes(Path(data_dir, "scenes"), rng)
     return str(data_dir)
+
+
+def _write_scenes(dataset: Path, rng: np.random.Generator) -> None:
+    box = _feature("bounding_boxes.BBoxFeature", boundingBox={"shape": _shape(4), "dtype": "float32"})
+    mask = {"shape": _shape(4, 4, 1), "dtype": "uint8", "label": {"numClasses": "2"}}
+    sound = {"shape": _shape(-1), "dtype": "int64", "sampleRate": "8000", "encoding": "NONE"}
+    languages = {"languages": ["de", "en"]}
+    features = _dict(
+        boxes=_feature("sequence_feature.Sequence", sequence={"feature": box, "length": "-1"}),
+        caption=_feature("translation_feature.Translation", translation=languages),
+        clip=_feature("video_feature.Video", video={"shape": _shape(-1, 4, 4, 1), "dtype": "uint8"}),
+        mask=_feature("labeled_image.LabeledImage", image=mask),
+        sound=_feature("audio_feature.Audio", audio=sound),
+        tags=_feature(
+            "translation_feature.TranslationVariableLanguages",
+            translation={**languages, "variableLanguagesPerExample": True},
+        ),
+        weight=_feature("scalar.Scalar", tensor={"shape": {}, "dtype": "float32", "encoding": "none"}),
+    )
+    frames = [encode_image(pixels, "png") for pixels in rng.integers(2, size=(3, 4, 4, 1), dtype=np.uint8)]
+    scenes = [
+        {
+            "boxes": [0.0, 0.25, 0.5, 1.0] * count,
+            "caption/de": "Rauschen",
+            "caption/en": "noise",
+            "clip": frames[: count + 1],
+            "mask": frames[count],
+            "sound": rng.integers(-99, 100, 8),
+            "tags/language": ["en"],
+            "tags/translation": ["indoors"],
+            "weight": 1 / count,
+        }
+        for count in (1, 2)
+    ]
+    (_write(dataset, features, {"train": scenes}) / "mask.labels.txt").write_text("wall\nfloor\n")
 
 
 def _bar(rng: np.random.Generator, label: int) -> dict[str, Any]:
@@ -111,11 +148,15 @@ def _dict(**features: Any) -> dict[str, Any]:
     return _feature("features_dict.FeaturesDict", featuresDict={"features": features})
 
 
+def _shape(*sizes: int) -> dict[str, Any]:
+    return {"dimensions": list(map(str, sizes))}
+
+
 def _tensor(dtype: str, *shape: int) -> dict[str, Any]:
-    body = {"shape": {"dimensions": shape}, "dtype": dtype, "encoding": "none"}
+    body = {"shape": _shape(*shape), "dtype": dtype, "encoding": "none"}
     return _feature("tensor_feature.Tensor", tensor=body)
 
 
 def _image(size: int, channels: int) -> dict[str, Any]:
-    body = {"shape": {"dimensions": (size, size, channels)}, "dtype": "uint8"}
+    body = {"shape": _shape(size, size, channels), "dtype": "uint8"}
     return _feature("image_feature.Image", image=body)

@@ -26,7 +26,13 @@ class DatasetBuilder(BaseBuilder):
     """
 
     def as_dataset(
-        self, split: Splits = None, *, decoders: Any = None, as_supervised: bool = False, **options: Any
+        self,
+        split: Splits = None,
+        *,
+        decoders: Any = None,
+        as_supervised: bool = False,
+        shuffle_files: bool = False,
+        **options: Any,
     ) -> Any:
         """Stream the decoded examples of a split. Unless they are shuffled, they come in file order.
 
@@ -35,6 +41,7 @@ class DatasetBuilder(BaseBuilder):
                 of all the splits.
             decoders: `SkipDecoding()` in dicts nested like the features, or a `PartialDecoding`.
             as_supervised: Whether to give tuples shaped like `info.supervised_keys` instead of dicts.
+            shuffle_files: TFDS's name for `shuffle`, which shuffles the records as well as the files.
             **options: Any keyword option of `recordio.dataset`, such as `shuffle`, `batch_size` or
                 `flat_map`. Examples are decoded before any function of yours sees them.
 
@@ -52,6 +59,7 @@ class DatasetBuilder(BaseBuilder):
             >>> images.shape, labels.shape
             ((4, 8, 8, 1), (4,))
         """
+        options.setdefault("shuffle", shuffle_files)
         return self._read(dataset, split, decoders, as_supervised, options)
 
     def as_data_source(
@@ -163,6 +171,7 @@ def load(
     split: Splits = None,
     data_dir: StrPath | None = None,
     with_info: bool = False,
+    download: bool = False,
     storage_options: StorageOptions = None,
     **options: Any,
 ) -> Any:
@@ -173,8 +182,9 @@ def load(
         split: A split expression, a list or dict of them, or None for a dict of all the splits.
         data_dir: The path or URL of the folder of datasets, as for `builder`.
         with_info: Whether to return the `DatasetInfo` too.
+        download: Ignored, as nothing is ever downloaded. It is accepted so that calls written for TFDS work.
         storage_options: Passed to fsspec for a remote folder.
-        **options: `decoders`, `as_supervised`, or any keyword option of `recordio.dataset`.
+        **options: Any keyword option of `DatasetBuilder.as_dataset`, such as `decoders` or `batch_size`.
 
     Returns:
         A `recordio.Dataset`, or a list or dict of them. With `with_info`, a pair of that and the metadata.
@@ -199,6 +209,7 @@ def data_source(
     *,
     split: Splits = None,
     data_dir: StrPath | None = None,
+    download: bool = False,
     storage_options: StorageOptions = None,
     **options: Any,
 ) -> Any:
@@ -208,6 +219,7 @@ def data_source(
         name: "name[/config][:x.y.z]", as for `builder`.
         split: A split expression, a list or dict of them, or None for a dict of all the splits.
         data_dir: The path or URL of the folder of datasets, as for `builder`.
+        download: Ignored, as for `load`.
         storage_options: Passed to fsspec for a remote folder.
         **options: `decoders`, `as_supervised`, or any keyword option of `recordio.RecordSource`.
 

@@ -16,7 +16,9 @@ class SkipDecoding:
     value later with the feature's `decode_example`.
 
     Example:
-        >>> decoders = {"steps": {"observation": {"image": rio.tfds.SkipDecoding()}}}
+        >>> builder = rio.tfds.builder("bars", data_dir=rio.testing.write_tfds_samples("datasets"))
+        >>> builder.as_data_source("test", decoders={"image": rio.tfds.SkipDecoding()})[0]["image"][1:4]
+        b'PNG'
     """
 
 
@@ -30,9 +32,9 @@ class PartialDecoding:
         decoders: Which of them to leave in stored form: `SkipDecoding()`, in dicts nested like the features.
 
     Example:
-        >>> decoders = rio.tfds.PartialDecoding(
-        ...     {"image": True, "objects": {"label"}}, decoders={"image": rio.tfds.SkipDecoding()}
-        ... )
+        >>> builder = rio.tfds.builder("bars", data_dir=rio.testing.write_tfds_samples("datasets"))
+        >>> list(builder.as_data_source("test", decoders=rio.tfds.PartialDecoding({"label"}))[0])
+        ['label']
     """
 
     features: Any

@@ -13,6 +13,7 @@ from recordio.tfds.fields import MAX_NAME_LENGTH, Field
 from recordio.tfds.folder import INFO_FILE, Folder, stays_inside
 from recordio.tfds.splits import FileInstruction, SplitDict, SplitInfo
 
+MAX_SPLITS = 10_000
 MAX_SHARDS = 200_000  # In all the splits of a dataset.
 _MAX_SHARD_LENGTH = 1 << 40
 _DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
@@ -35,6 +36,11 @@ class DatasetInfo:
         description: The author's description.
         citation: How to cite the dataset.
         homepage: The dataset's address, or "".
+
+    Example:
+        >>> builder = rio.tfds.builder("bars", data_dir=rio.testing.write_tfds_samples("datasets"))
+        >>> builder.info.full_name, builder.info.supervised_keys
+        ('bars/1.0.0', ('image', 'label'))
     """
 
     name: str
@@ -105,7 +111,7 @@ def _features(
 def _splits(field: Field, dataset: str, file_format: str) -> SplitDict:
     splits: dict[str, SplitInfo] = {}
     shards_left = MAX_SHARDS
-    for node in field.items(MAX_SHARDS):
+    for node in field.items(MAX_SPLITS):
         name = node["name"].required().name()
         if name in splits:
             raise node["name"].error(f"repeats the split {name!r}")

@@ -31,6 +31,11 @@ class SplitInfo:
         file_instructions: For each shard that is read, its `filename` within the folder, how many examples
             to `skip` and `take`, and the `examples_in_shard`.
         num_bytes: The size of a whole split's records, or 0 if it is unknown.
+
+    Example:
+        >>> builder = rio.tfds.builder("bars", data_dir=rio.testing.write_tfds_samples("datasets"))
+        >>> builder.info.splits["train"].num_examples, builder.info.splits["train[:75%]"].shard_lengths
+        (12, [6, 3])
     """
 
     name: str
@@ -92,8 +97,9 @@ def even_splits(split: Split, n: int, *, drop_remainder: bool = False) -> list[E
         The parts. Each is accepted wherever a split expression is.
 
     Example:
-        >>> len(rio.tfds.even_splits("train[:50%]", 4))
-        4
+        >>> builder = rio.tfds.builder("bars", data_dir=rio.testing.write_tfds_samples("datasets"))
+        >>> [builder.info.splits[part].num_examples for part in rio.tfds.even_splits("train[:50%]", 4)]
+        [2, 2, 1, 1]
     """
     count = check_int("n", n, 1)
     return [EvenSplit(split, index, count, drop_remainder) for index in range(count)]

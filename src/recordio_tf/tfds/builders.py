@@ -26,7 +26,13 @@ class DatasetBuilder(BaseBuilder):
     """
 
     def as_dataset(
-        self, split: Splits = None, *, decoders: Any = None, as_supervised: bool = False, **options: Any
+        self,
+        split: Splits = None,
+        *,
+        decoders: Any = None,
+        as_supervised: bool = False,
+        shuffle_files: bool = False,
+        **options: Any,
     ) -> Any:
         """Stream the decoded examples of a split. Unless they are shuffled, they come in file order.
 
@@ -38,6 +44,7 @@ class DatasetBuilder(BaseBuilder):
                 of all the splits.
             decoders: `SkipDecoding()` in dicts nested like the features, or a `PartialDecoding`.
             as_supervised: Whether to give tuples shaped like `info.supervised_keys` instead of dicts.
+            shuffle_files: TFDS's name for `shuffle`, which shuffles the records as well as the files.
             **options: Any keyword option of `recordio_tf.dataset`, such as `shuffle`, `batch_size` or
                 `flat_map`. Examples are decoded before any function of yours sees them.
 
@@ -55,6 +62,7 @@ class DatasetBuilder(BaseBuilder):
             >>> images.shape.as_list(), labels.numpy().tolist()
             ([4, 8, 8, 1], [0, 1, 0, 1])
         """
+        options.setdefault("shuffle", shuffle_files)
 
         def read(part: Split) -> tf.data.Dataset:
             files = self.files(part)
@@ -137,6 +145,7 @@ def load(
     split: Splits = None,
     data_dir: StrPath | None = None,
     with_info: bool = False,
+    download: bool = False,
     storage_options: StorageOptions = None,
     **options: Any,
 ) -> Any:
@@ -147,8 +156,9 @@ def load(
         split: A split expression, a list or dict of them, or None for a dict of all the splits.
         data_dir: The path or URL of the folder of datasets, as for `builder`.
         with_info: Whether to return the `DatasetInfo` too.
+        download: Ignored, as nothing is ever downloaded. It is accepted so that calls written for TFDS work.
         storage_options: Not supported. TensorFlow reads its credentials from the environment.
-        **options: `decoders`, `as_supervised`, or any keyword option of `recordio_tf.dataset`.
+        **options: Any keyword option of `DatasetBuilder.as_dataset`, such as `decoders` or `batch_size`.
 
     Returns:
         A `tf.data.Dataset`, or a list or dict of them. With `with_info`, a pair of that and the metadata.

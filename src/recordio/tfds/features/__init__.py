@@ -1,0 +1,47 @@
+"""The features of a TFDS dataset, under TFDS's names. Both backends share these declarations.
+
+They are read from a folder's metadata and found in `builder.info.features`. You do not construct them.
+"""
+
+from recordio.tfds.features.base import FeatureConnector, Unsupported
+from recordio.tfds.features.base import Leaf as Leaf
+from recordio.tfds.features.base import Shape as Shape
+from recordio.tfds.features.base import numpy_dtype as numpy_dtype
+from recordio.tfds.features.containers import (
+    Dataset,
+    FeaturesDict,
+    Sequence,
+    Translation,
+    TranslationVariableLanguages,
+    Video,
+)
+from recordio.tfds.features.containers import walk as walk
+from recordio.tfds.features.leaves import (
+    Audio,
+    BBoxFeature,
+    ClassLabel,
+    Image,
+    LabeledImage,
+    Scalar,
+    Tensor,
+    Text,
+)
+
+__all__ = [
+    "Audio",
+    "BBoxFeature",
+    "ClassLabel",
+    "Dataset",
+    "FeatureConnector",
+    "FeaturesDict",
+    "Image",
+    "LabeledImage",
+    "Scalar",
+    "Sequence",
+    "Tensor",
+    "Text",
+    "Translation",
+    "TranslationVariableLanguages",
+    "Unsupported",
+    "Video",
+]
