@@ -71,7 +71,7 @@ def test_contents_must_be_bytes(contents):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_every_cut_is_refused(format, either_way):
+def test_every_cut_is_rejected(format, either_way):
     data = saved(photo(9, 12), format)
     # A JPEG's and a GIF's last byte only says that it is the last.
     for length in range(len(data) - (format in ("JPEG", "GIF"))):
@@ -80,7 +80,7 @@ def test_every_cut_is_refused(format, either_way):
 
 
 def test_damage_raises_only_decode_errors(either_way):
-    rng, refused = np.random.default_rng(0), 0
+    rng, rejected = np.random.default_rng(0), 0
     for data in catalogue().values():
         for _ in range(5):
             damaged = bytearray(data)
@@ -88,8 +88,8 @@ def test_damage_raises_only_decode_errors(either_way):
             try:
                 assert decode_image(damaged).shape[-3:-1] == image_info(damaged)[:2]
             except DecodeError:
-                refused += 1
-    assert refused > 500
+                rejected += 1
+    assert rejected > 500
 
 
 def test_a_truncated_jpeg_is_not_recovered(either_way):
@@ -109,7 +109,7 @@ def test_the_accurate_dct_without_smoothing_needs_simplejpeg(either_way, monkeyp
         decode_jpeg(writers.jpeg(16, 16, SAMPLINGS["420"]), **settings)
 
 
-def test_a_second_frame_header_is_refused(either_way):
+def test_a_second_frame_header_is_rejected(either_way):
     small, large = (writers.jpeg(side, side, SAMPLINGS["410"]) for side in (8, 64))
     start = small.index(b"\xff\xc0")
     for data in (
@@ -131,7 +131,7 @@ def test_masks_are_unfiltered_whatever_they_touch(filters):
         assert np.array_equal(decode_png(writers.png(mask, 8, 0, filters=filters)), mask)
 
 
-def test_a_png_that_inflates_to_surplus_and_a_bad_checksum_is_refused(either_way):
+def test_a_png_that_inflates_to_surplus_and_a_bad_checksum_is_rejected(either_way):
     stream = zlib.compress(bytes(99))[:-4] + bytes(4)
     with pytest.raises(DecodeError, match="damaged"):
         decode_png(writers.png_file(2, 2, 8, 0, chunk(b"IDAT", stream)))
@@ -145,8 +145,8 @@ def test_a_long_png_stream_is_checked_as_a_short_one_is(either_way):
         return decode_png(writers.png_file(300, 301, 8, 0, chunk(b"IDAT", stream)))
 
     stream = zlib.compress(rows)
-    for sound in (stream, stream + b"junk", zlib.compress(rows * 2)):
-        assert np.array_equal(decoded(sound), samples)
+    for valid in (stream, stream + b"junk", zlib.compress(rows * 2)):
+        assert np.array_equal(decoded(valid), samples)
     for damaged in (stream[:-4], stream[:-4] + bytes(4), stream[:50_000], zlib.compress(rows[:-302])):
         with pytest.raises(DecodeError, match="cut short"):
             decoded(damaged)
@@ -202,7 +202,7 @@ def test_a_webp_frame_of_the_wrong_length_hides_no_other():
             assert len(decode_image(damaged)) == 2
 
 
-def test_bmp_files_that_tensorflow_refuses():
+def test_bmp_files_that_tensorflow_rejects():
     samples = photo(3, 5)
     data = writers.bmp(samples, top_down=True)
     for result in (decode_image(data + b"\0\0"), decode_jpeg(data), decode_png(data)):

@@ -53,6 +53,6 @@ def test_raw_and_quality():
         (photo(1, 70_000), "gif", {}, "cannot be encoded"),
     ],
 )
-def test_what_does_not_fit_is_refused(pixels, format, keywords, message):
+def test_what_does_not_fit_is_rejected(pixels, format, keywords, message):
     with pytest.raises(ValueError, match=message):
         encode_image(pixels, format, **keywords)

@@ -1,19 +1,18 @@
-"""The Model Garden's `TfExampleBuilder`, its core and vision classes in one."""
+"""The Model Garden's `TfExampleBuilder` for images, boxes and masks."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from recordio.arguments import check_choice
-from recordio.features.messages import Example, Feature
-from recordio.features.writing.serialize import to_feature
 from recordio.image import encode_image
 from recordio.tasks import keys
+from recordio.tasks.feature_builder import FeatureBuilder
 from recordio.tasks.images import format_of, open_image
 
 __all__ = ["TfExampleBuilder"]
@@ -22,75 +21,17 @@ _IMAGE_FORMATS = ("BMP", "JPEG", "PNG", "RAW")
 _SOURCE_ID_BUCKETS = 2**24 + 1
 
 
-class TfExampleBuilder:
-    """Builds an Example. Each method returns the builder, and adding a key again replaces it.
+class TfExampleBuilder(FeatureBuilder):
+    """Builder of an Example with the Model Garden's keys for images, boxes and masks.
 
-    A `feature_prefix` turns each key of its call into `prefix/key`.
+    Each method returns the builder, so calls can be chained. Adding a key again replaces its value.
 
-    >>> builder = TfExampleBuilder().add_image_matrix_feature(np.zeros((4, 6, 3), np.uint8), label=7)
-    >>> record = builder.add_boxes_feature([0.1], [0.5], [0.2], [0.6], labels=[3]).serialized_example
-    >>> rio.parse_single_example(record)["image/width"].tolist()
-    [6]
+    Example:
+        >>> builder = TfExampleBuilder().add_image_matrix_feature(np.zeros((4, 6, 3), np.uint8), label=7)
+        >>> record = builder.add_boxes_feature([0.1], [0.5], [0.2], [0.6], labels=[3]).serialized_example
+        >>> rio.parse_single_example(record)["image/width"].tolist()
+        [6]
     """
-
-    def __init__(self) -> None:
-        self._example = Example()
-
-    @property
-    def example(self) -> Example:
-        """The message being built: itself, not a copy."""
-        return self._example
-
-    @property
-    def serialized_example(self) -> bytes:
-        """The message as bytes, which are the same whatever order its keys were added in."""
-        return self._example.SerializeToString(deterministic=True)
-
-    def set(self, example: Example) -> Self:
-        """Goes on building `example`, ours or TensorFlow's, in place."""
-        self._example = example
-        return self
-
-    def reset(self) -> Self:
-        """Starts an empty message."""
-        return self.set(Example())
-
-    def add_feature(self, key: str, feature: Feature) -> Self:
-        """Copies in a Feature message, ours or TensorFlow's."""
-        if getattr(getattr(feature, "DESCRIPTOR", None), "name", None) != "Feature":
-            raise TypeError(f'"{key}" must be a Feature message, not {type(feature).__name__}')
-        # Through bytes, because the two messages may come from different schemas.
-        self._example.features.feature[key].ParseFromString(feature.SerializeToString())
-        return self
-
-    def add_feature_dict(self, feature_dict: Mapping[str, Feature]) -> Self:
-        """Copies in several Feature messages."""
-        for key, feature in feature_dict.items():
-            self.add_feature(key, feature)
-        return self
-
-    def add_bytes_feature(self, key: str, value: bytes | str | Sequence[bytes | str] | NDArray[Any]) -> Self:
-        """Adds one string or several; `str` is stored as UTF-8."""
-        return self._add(key, value, "bytes_list")
-
-    def add_ints_feature(self, key: str, value: ArrayLike) -> Self:
-        """Adds one integer or several."""
-        return self._add(key, value, "int64_list")
-
-    def add_floats_feature(self, key: str, value: ArrayLike) -> Self:
-        """Adds one number or several, as float32."""
-        numbers = np.asarray(value)
-        return self._add(
-            key, numbers.astype(np.float32) if numbers.dtype.kind in "biu" else value, "float_list"
-        )
-
-    def _add(self, key: str, value: Any, kind: str) -> Self:
-        if isinstance(value, list | tuple | range | np.ndarray) and not np.asarray(value, object).size:
-            return self.add_feature(key, Feature(**{kind: {}}))
-        feature = to_feature(value, key)
-        if (found := feature.WhichOneof("kind")) != kind:
-            raise TypeError(f'"{key}" needs values for a {kind}, but these make {found or "no list"}')
-        return self.add_feature(key, feature)
 
     def add_image_matrix_feature(
         self,
@@ -100,7 +41,26 @@ class TfExampleBuilder:
         feature_prefix: str | None = None,
         label: int | Sequence[int] | None = None,
     ) -> Self:
-        """Encodes (H, W, C) pixels as PNG, JPEG, BMP or RAW, and adds them as the next method does."""
+        """Encode an image, and add it with its format, size, source id and label.
+
+        Args:
+            image_matrix: Pixels of shape (H, W, C).
+            image_format: "PNG", "JPEG", "BMP" or "RAW", in any letter case.
+            image_source_id: The image's id. By default, a hash of the encoded image.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+            label: The class id, or a list of them.
+
+        Returns:
+            The builder.
+
+        Raises:
+            ValueError: The shape or format is invalid, or the format cannot hold the values.
+
+        Example:
+            >>> builder = TfExampleBuilder().add_image_matrix_feature(np.zeros((4, 6, 3), np.uint8), "JPEG")
+            >>> rio.parse_single_example(builder.serialized_example)["image/format"].tolist()
+            [b'JPEG']
+        """
         pixels = np.asarray(image_matrix)
         if pixels.ndim != 3:
             raise ValueError(f"image_matrix must have the shape (H, W, C), not {pixels.shape}")
@@ -121,18 +81,40 @@ class TfExampleBuilder:
         feature_prefix: str | None = None,
         label: int | Sequence[int] | None = None,
     ) -> Self:
-        """Adds an image with its format, size, source id and label.
+        """Add an encoded image with its format, size, source id and label.
 
-        Unless format, height, width and channels are all given, all four are read from the image. Without a
-        source id, a hash of the image serves.
+        Unless the format, height, width and channels are all given, all four are read from the image.
+
+        Args:
+            encoded_image: The image's bytes.
+            image_format: "PNG", "JPEG", "BMP" or "RAW", in any letter case.
+            height: The image's height.
+            width: The image's width.
+            num_channels: The image's number of channels.
+            image_source_id: The image's id. By default, a hash of the encoded image.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+            label: The class id, or a list of them.
+
+        Returns:
+            The builder.
+
+        Raises:
+            ValueError: The format is not one of those, or a RAW image lacks a size.
+            DecodeError: The image has to be read, and is damaged.
+
+        Example:
+            >>> png = rio.image.encode_image(np.ones((4, 6), np.uint8), "png")
+            >>> builder = TfExampleBuilder().add_encoded_image_feature(png)
+            >>> rio.parse_single_example(builder.serialized_example)["image/width"].tolist()
+            [6]
         """
         if not (image_format and height and width and num_channels):
             if image_format and image_format.upper() == "RAW":
                 found = f"{height}, {width} and {num_channels}"
                 raise ValueError(f"a RAW image needs height, width and num_channels, found {found}")
-            picture = open_image(encoded_image)
-            image_format, (width, height) = format_of(picture), picture.size
-            num_channels = len(picture.getbands())
+            image = open_image(encoded_image)
+            image_format, (width, height) = format_of(image), image.size
+            num_channels = len(image.getbands())
         if not image_source_id:
             digest = int.from_bytes(hashlib.blake2s(encoded_image).digest(), "big")
             image_source_id = str(digest % _SOURCE_ID_BUCKETS)
@@ -154,7 +136,27 @@ class TfExampleBuilder:
         normalized: bool = True,
         feature_prefix: str | None = None,
     ) -> Self:
-        """Adds boxes and their classes as given. `normalized=False` selects the keys ending in `_pixels`."""
+        """Add boxes and their classes. Their lengths and ranges are not checked.
+
+        Args:
+            xmins: The left edges.
+            xmaxs: The right edges.
+            ymins: The top edges.
+            ymaxs: The bottom edges.
+            labels: The class ids.
+            confidences: A score for each box, if any.
+            normalized: Whether the coordinates are fractions of the image. Otherwise their keys end in
+                `_pixels`.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+
+        Returns:
+            The builder.
+
+        Example:
+            >>> builder = TfExampleBuilder().add_boxes_feature([0.25], [0.5], [0], [1], labels=[3])
+            >>> rio.parse_single_example(builder.serialized_example)["image/object/bbox/xmin"].tolist()
+            [0.25]
+        """
         key = (keys.BoxFeatureKey if normalized else keys.BoxPixelFeatureKey)(feature_prefix)
         for name, values in {key.xmin: xmins, key.xmax: xmaxs, key.ymin: ymins, key.ymax: ymaxs}.items():
             self.add_floats_feature(name, values)
@@ -164,9 +166,24 @@ class TfExampleBuilder:
     def add_instance_mask_matrices_feature(
         self, instance_mask_matrices: ArrayLike, feature_prefix: str | None = None
     ) -> Self:
-        """Adds (N, H, W) or (N, H, W, 1) masks as PNGs. A mask's area is the sum of its pixels."""
+        """Add instance masks as PNGs, with their areas.
+
+        Args:
+            instance_mask_matrices: Masks of shape (N, H, W) or (N, H, W, 1). An area is the sum of a mask's
+                pixels, so use values of 0 and 1.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+
+        Returns:
+            The builder.
+
+        Example:
+            >>> builder = TfExampleBuilder().add_instance_mask_matrices_feature(np.ones((2, 4, 6), bool))
+            >>> parsed = rio.parse_single_example(builder.serialized_example)
+            >>> parsed["image/object/area"].tolist()
+            [24.0, 24.0]
+        """
         masks = np.asarray(instance_mask_matrices)
-        if masks.dtype == np.uint16:  # That would make 16-bit PNGs, of which decoders keep the high byte.
+        if masks.dtype == np.uint16:  # Avoid 16-bit PNGs, whose low byte decoders drop by default.
             masks = masks.astype(np.int32)
         pngs = [_encode_mask(mask, "PNG") for mask in masks]
         areas = [mask.sum(dtype=float) for mask in masks]
@@ -178,7 +195,23 @@ class TfExampleBuilder:
         mask_areas: ArrayLike | None = None,
         feature_prefix: str | None = None,
     ) -> Self:
-        """Adds encoded masks. Without `mask_areas`, each is decoded and its pixels summed."""
+        """Add encoded instance masks, with their areas.
+
+        Args:
+            encoded_instance_masks: One PNG for each object.
+            mask_areas: Their areas. By default, each mask is decoded and its pixels are summed.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+
+        Returns:
+            The builder.
+
+        Example:
+            >>> png = rio.image.encode_image(np.ones((4, 6), np.uint8), "png")
+            >>> builder = TfExampleBuilder().add_encoded_instance_masks_feature([png])
+            >>> parsed = rio.parse_single_example(builder.serialized_example)
+            >>> parsed["image/object/area"].tolist()
+            [24.0]
+        """
         if mask_areas is None:
             mask_areas = [np.asarray(open_image(mask)).sum(dtype=float) for mask in encoded_instance_masks]
         key = keys.EncodedInstanceMaskFeatureKey(feature_prefix)
@@ -194,13 +227,30 @@ class TfExampleBuilder:
         visualization_mask_format: str = "PNG",
         feature_prefix: str | None = None,
     ) -> Self:
-        """Encodes and adds a mask of classes, (H, W) or (H, W, 1), and any (H, W, 3) picture of it."""
+        """Encode and add a semantic mask.
+
+        Args:
+            mask_matrix: Class ids of shape (H, W) or (H, W, 1).
+            mask_format: The format of the mask. "PNG" is lossless.
+            visualization_mask_matrix: A colour rendering of the mask, (H, W, 3), if any.
+            visualization_mask_format: The format of the rendering.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+
+        Returns:
+            The builder.
+
+        Example:
+            >>> builder = TfExampleBuilder().add_semantic_mask_matrix_feature(np.ones((4, 6), np.uint8))
+            >>> parsed = rio.parse_single_example(builder.serialized_example)
+            >>> parsed["image/segmentation/class/format"].tolist()
+            [b'PNG']
+        """
         mask = _encode_mask(mask_matrix, mask_format)
-        picture = None
+        rendering = None
         if visualization_mask_matrix is not None:
-            picture = encode_image(visualization_mask_matrix, visualization_mask_format)
+            rendering = encode_image(visualization_mask_matrix, visualization_mask_format)
         return self.add_encoded_semantic_mask_feature(
-            mask, mask_format, picture, visualization_mask_format, feature_prefix
+            mask, mask_format, rendering, visualization_mask_format, feature_prefix
         )
 
     def add_encoded_semantic_mask_feature(
@@ -211,7 +261,25 @@ class TfExampleBuilder:
         visualization_mask_format: str = "PNG",
         feature_prefix: str | None = None,
     ) -> Self:
-        """Adds an encoded mask of classes and, if given, a picture of it. Formats are stored as spelled."""
+        """Add an encoded semantic mask. The names of formats are stored as given.
+
+        Args:
+            encoded_mask: The encoded class ids.
+            mask_format: The format of the mask. "PNG" is lossless.
+            encoded_visualization_mask: An encoded colour rendering of the mask, if any.
+            visualization_mask_format: The format of the rendering.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+
+        Returns:
+            The builder.
+
+        Example:
+            >>> png = rio.image.encode_image(np.ones((4, 6), np.uint8), "png")
+            >>> builder = TfExampleBuilder().add_encoded_semantic_mask_feature(png, "png")
+            >>> parsed = rio.parse_single_example(builder.serialized_example)
+            >>> parsed["image/segmentation/class/format"].tolist()
+            [b'png']
+        """
         key = keys.EncodedSemanticMaskFeatureKey(feature_prefix)
         self.add_bytes_feature(key.mask, encoded_mask).add_bytes_feature(key.mask_format, mask_format)
         if encoded_visualization_mask is not None:
@@ -227,7 +295,25 @@ class TfExampleBuilder:
         panoptic_instance_mask_format: str = "PNG",
         feature_prefix: str | None = None,
     ) -> Self:
-        """Encodes and adds a mask of classes and one of instance numbers, each (H, W) or (H, W, 1)."""
+        """Encode and add a panoptic mask.
+
+        Args:
+            panoptic_category_mask_matrix: Class ids of shape (H, W) or (H, W, 1).
+            panoptic_instance_mask_matrix: Instance ids of the same shape.
+            panoptic_category_mask_format: The format of the mask of classes.
+            panoptic_instance_mask_format: The format of the mask of instance ids.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+
+        Returns:
+            The builder.
+
+        Example:
+            >>> ids = np.ones((4, 6), np.uint8)
+            >>> builder = TfExampleBuilder().add_panoptic_mask_matrix_feature(ids, ids)
+            >>> parsed = rio.parse_single_example(builder.serialized_example)
+            >>> parsed["image/panoptic/instance/format"].tolist()
+            [b'PNG']
+        """
         return self.add_encoded_panoptic_mask_feature(
             _encode_mask(panoptic_category_mask_matrix, panoptic_category_mask_format),
             _encode_mask(panoptic_instance_mask_matrix, panoptic_instance_mask_format),
@@ -244,7 +330,25 @@ class TfExampleBuilder:
         panoptic_instance_mask_format: str = "PNG",
         feature_prefix: str | None = None,
     ) -> Self:
-        """Adds an encoded mask of classes and one of instance numbers. Formats are stored as spelled."""
+        """Add an encoded panoptic mask. The names of formats are stored as given.
+
+        Args:
+            encoded_panoptic_category_mask: The encoded class ids.
+            encoded_panoptic_instance_mask: The encoded instance ids.
+            panoptic_category_mask_format: The format of the mask of classes.
+            panoptic_instance_mask_format: The format of the mask of instance ids.
+            feature_prefix: If set, each key that this call writes becomes `prefix/key`.
+
+        Returns:
+            The builder.
+
+        Example:
+            >>> png = rio.image.encode_image(np.ones((4, 6), np.uint8), "png")
+            >>> builder = TfExampleBuilder().add_encoded_panoptic_mask_feature(png, png)
+            >>> parsed = rio.parse_single_example(builder.serialized_example)
+            >>> parsed["image/panoptic/instance/format"].tolist()
+            [b'PNG']
+        """
         key = keys.EncodedPanopticMaskFeatureKey(feature_prefix)
         self.add_bytes_feature(key.category_mask, encoded_panoptic_category_mask)
         self.add_bytes_feature(key.category_mask_format, panoptic_category_mask_format)

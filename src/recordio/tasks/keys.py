@@ -11,6 +11,48 @@ from __future__ import annotations
 
 from dataclasses import InitVar, dataclass, fields
 
+__all__ = [
+    "KEY_AUDIO",
+    "KEY_BOX_CONFIDENCE",
+    "KEY_BOX_XMAX",
+    "KEY_BOX_XMIN",
+    "KEY_BOX_YMAX",
+    "KEY_BOX_YMIN",
+    "KEY_CLASS_LABEL",
+    "KEY_CLIP_LABEL",
+    "KEY_DEPTH_FORMAT",
+    "KEY_ENCODED_DEPTH",
+    "KEY_ENCODED_IMAGE",
+    "KEY_ENCODED_LABEL",
+    "KEY_ENCODED_NEXT_IMAGE",
+    "KEY_ENCODED_NEXT_LABEL",
+    "KEY_ENCODED_PREV_IMAGE",
+    "KEY_ENCODED_PREV_LABEL",
+    "KEY_FRAME_ID",
+    "KEY_IMAGE_CHANNELS",
+    "KEY_IMAGE_FILENAME",
+    "KEY_IMAGE_FORMAT",
+    "KEY_IMAGE_HEIGHT",
+    "KEY_IMAGE_WIDTH",
+    "KEY_LABEL_FORMAT",
+    "KEY_OBJECT_AREA",
+    "KEY_OBJECT_ATTRIBUTE",
+    "KEY_OBJECT_IS_CROWD",
+    "KEY_OBJECT_LABEL",
+    "KEY_OBJECT_MASK",
+    "KEY_OBJECT_TEXT",
+    "KEY_SEQUENCE_ID",
+    "KEY_SOFT_LABELS",
+    "KEY_SOURCE_ID",
+    "BoxFeatureKey",
+    "BoxPixelFeatureKey",
+    "EncodedImageFeatureKey",
+    "EncodedInstanceMaskFeatureKey",
+    "EncodedPanopticMaskFeatureKey",
+    "EncodedSemanticMaskFeatureKey",
+    "TfExampleFeatureKeyBase",
+]
+
 KEY_ENCODED_IMAGE = "image/encoded"
 KEY_IMAGE_FILENAME = "image/filename"
 KEY_IMAGE_FORMAT = "image/format"
@@ -51,7 +93,15 @@ KEY_AUDIO = "features/audio"
 
 @dataclass
 class TfExampleFeatureKeyBase:
-    """A group of keys, one to a field. A prefix turns each into `prefix/key`."""
+    """Base class for a group of feature keys. A subclass is a dataclass with one field for each key.
+
+    Args:
+        prefix: If set, each key becomes `prefix/key`.
+
+    Example:
+        >>> BoxFeatureKey(prefix="predicted").xmin
+        'predicted/image/object/bbox/xmin'
+    """
 
     prefix: InitVar[str | None] = None
 
@@ -63,7 +113,22 @@ class TfExampleFeatureKeyBase:
 
 @dataclass
 class EncodedImageFeatureKey(TfExampleFeatureKeyBase):
-    """An image and its class."""
+    """The keys of an image and its class.
+
+    Args:
+        prefix: If set, each key becomes `prefix/key`.
+        encoded: The key of the encoded image.
+        format: The key of its format's name.
+        height: The key of its height.
+        width: The key of its width.
+        num_channels: The key of its number of channels.
+        source_id: The key of its id.
+        label: The key of its class ids.
+
+    Example:
+        >>> EncodedImageFeatureKey().num_channels
+        'image/channels'
+    """
 
     encoded: str = KEY_ENCODED_IMAGE
     format: str = KEY_IMAGE_FORMAT
@@ -76,7 +141,21 @@ class EncodedImageFeatureKey(TfExampleFeatureKeyBase):
 
 @dataclass
 class BoxFeatureKey(TfExampleFeatureKeyBase):
-    """Boxes, as fractions of the image's size."""
+    """The keys of boxes whose coordinates are fractions of the image's size.
+
+    Args:
+        prefix: If set, each key becomes `prefix/key`.
+        xmin: The key of the left edges.
+        xmax: The key of the right edges.
+        ymin: The key of the top edges.
+        ymax: The key of the bottom edges.
+        label: The key of the class ids.
+        confidence: The key of the scores.
+
+    Example:
+        >>> BoxFeatureKey().xmin
+        'image/object/bbox/xmin'
+    """
 
     xmin: str = KEY_BOX_XMIN
     xmax: str = KEY_BOX_XMAX
@@ -88,7 +167,21 @@ class BoxFeatureKey(TfExampleFeatureKeyBase):
 
 @dataclass
 class BoxPixelFeatureKey(BoxFeatureKey):
-    """Boxes, in pixels."""
+    """The keys of boxes whose coordinates are in pixels.
+
+    Args:
+        prefix: If set, each key becomes `prefix/key`.
+        xmin: The key of the left edges.
+        xmax: The key of the right edges.
+        ymin: The key of the top edges.
+        ymax: The key of the bottom edges.
+        label: The key of the class ids.
+        confidence: The key of the scores.
+
+    Example:
+        >>> BoxPixelFeatureKey().xmin
+        'image/object/bbox/xmin_pixels'
+    """
 
     xmin: str = f"{KEY_BOX_XMIN}_pixels"
     xmax: str = f"{KEY_BOX_XMAX}_pixels"
@@ -98,7 +191,17 @@ class BoxPixelFeatureKey(BoxFeatureKey):
 
 @dataclass
 class EncodedInstanceMaskFeatureKey(TfExampleFeatureKeyBase):
-    """One mask for each object."""
+    """The keys of instance masks, of which there is one for each object.
+
+    Args:
+        prefix: If set, each key becomes `prefix/key`.
+        mask: The key of the encoded masks.
+        area: The key of their areas.
+
+    Example:
+        >>> EncodedInstanceMaskFeatureKey().mask
+        'image/object/mask'
+    """
 
     mask: str = KEY_OBJECT_MASK
     area: str = KEY_OBJECT_AREA
@@ -106,7 +209,19 @@ class EncodedInstanceMaskFeatureKey(TfExampleFeatureKeyBase):
 
 @dataclass
 class EncodedSemanticMaskFeatureKey(TfExampleFeatureKeyBase):
-    """A class for each pixel, and a picture of it."""
+    """The keys of a semantic mask, which gives each pixel a class.
+
+    Args:
+        prefix: If set, each key becomes `prefix/key`.
+        mask: The key of the encoded mask.
+        mask_format: The key of its format's name.
+        visualization_mask: The key of an encoded colour rendering of the mask.
+        visualization_mask_format: The key of that rendering's format.
+
+    Example:
+        >>> EncodedSemanticMaskFeatureKey().mask
+        'image/segmentation/class/encoded'
+    """
 
     mask: str = KEY_ENCODED_LABEL
     mask_format: str = KEY_LABEL_FORMAT
@@ -116,7 +231,19 @@ class EncodedSemanticMaskFeatureKey(TfExampleFeatureKeyBase):
 
 @dataclass
 class EncodedPanopticMaskFeatureKey(TfExampleFeatureKeyBase):
-    """A class and an instance number for each pixel."""
+    """The keys of a panoptic mask, which gives each pixel a class and an instance id.
+
+    Args:
+        prefix: If set, each key becomes `prefix/key`.
+        category_mask: The key of the encoded mask of classes.
+        category_mask_format: The key of its format's name.
+        instance_mask: The key of the encoded mask of instance ids.
+        instance_mask_format: The key of its format's name.
+
+    Example:
+        >>> EncodedPanopticMaskFeatureKey().instance_mask
+        'image/panoptic/instance/encoded'
+    """
 
     category_mask: str = "image/panoptic/category/encoded"
     category_mask_format: str = "image/panoptic/category/format"

@@ -1,4 +1,4 @@
-"""Small datasets to files."""
+"""Write a small dataset to one file."""
 
 from __future__ import annotations
 
@@ -20,14 +20,22 @@ def dump_to_tfrecord(
     *,
     storage_options: StorageOptions = None,
 ) -> None:
-    """Writes messages, or their bytes, to a file that appears whole or not at all.
+    """Write records to a file. If writing fails, an existing file is left as it was.
 
-    `file_type`, in any letter case, is "tfrecord" or "tfrecords"; "tfrecord_compressed" or "tfrecords_gzip"
-    for gzip; or "riegeli".
+    Args:
+        record_file: The path or URL to write.
+        tf_examples: Messages, or their bytes.
+        file_type: "tfrecord" or "tfrecords"; "tfrecord_compressed" or "tfrecords_gzip" for gzip; or
+            "riegeli". Letter case is ignored.
+        storage_options: Passed to fsspec for a remote file.
 
-    >>> dump_to_tfrecord("few.riegeli", [b"one", b"two"], "riegeli")
-    >>> list(rio.read_records("few.riegeli"))
-    [b'one', b'two']
+    Raises:
+        ValueError: The file type is unknown.
+
+    Example:
+        >>> dump_to_tfrecord("few.riegeli", [b"one", b"two"], "riegeli")
+        >>> list(rio.read_records("few.riegeli"))
+        [b'one', b'two']
     """
     kind = check_choice("file_type", file_type.lower(), (*_COMPRESSION, "riegeli"))
     if kind == "riegeli":

@@ -1,4 +1,4 @@
-"""Fake records of each task. With `output_serialized_example` they are bytes, else messages."""
+"""Fake records for each task."""
 
 from __future__ import annotations
 
@@ -18,19 +18,35 @@ DUMP_SOURCE_ID = b"7435790"
 
 
 def encode_image(image_array: ArrayLike, fmt: str) -> bytes:
-    """Pixels as "JPEG", "PNG", "BMP" or "RAW" bytes.
+    """Encode an image.
 
-    >>> encode_image(np.uint8([[[1, 2, 3]]]), "RAW")
-    b'\\x01\\x02\\x03'
+    Args:
+        image_array: Pixels of shape (H, W) or (H, W, C).
+        fmt: "JPEG", "PNG", "BMP" or "RAW".
+
+    Returns:
+        The encoded bytes.
+
+    Example:
+        >>> encode_image(np.uint8([[[1, 2, 3]]]), "RAW")
+        b'\\x01\\x02\\x03'
     """
     return image.encode_image(image_array, fmt)
 
 
 def make_image_bytes(shape: Sequence[int], fmt: str = "JPEG") -> bytes:
-    """A fake image of shape (H, W) or (H, W, C), encoded.
+    """Encode the fake image of `generate_image_np`.
 
-    >>> rio.image.decode_image(make_image_bytes((4, 6, 3))).shape
-    (4, 6, 3)
+    Args:
+        shape: (H, W) or (H, W, C).
+        fmt: "JPEG", "PNG", "BMP" or "RAW".
+
+    Returns:
+        The encoded bytes.
+
+    Example:
+        >>> rio.image.decode_image(make_image_bytes((4, 6, 3))).shape
+        (4, 6, 3)
     """
     return encode_image(generators.generate_image_np(*shape), fmt)
 
@@ -38,11 +54,17 @@ def make_image_bytes(shape: Sequence[int], fmt: str = "JPEG") -> bytes:
 def put_int64_to_context(
     seq_example: SequenceExample, label: int = 0, key: str = keys.KEY_CLIP_LABEL
 ) -> None:
-    """Sets one integer in the context.
+    """Set a context feature of a SequenceExample to one integer.
 
-    >>> put_int64_to_context(clip := rio.SequenceExample(), 7)
-    >>> clip.context.feature["clip/label/index"].int64_list.value[0]
-    7
+    Args:
+        seq_example: The message to change.
+        label: The class id.
+        key: The feature's key.
+
+    Example:
+        >>> put_int64_to_context(clip := rio.SequenceExample(), 7)
+        >>> clip.context.feature["clip/label/index"].int64_list.value[0]
+        7
     """
     feature = seq_example.context.feature[key]
     feature.Clear()
@@ -55,11 +77,18 @@ def put_bytes_list_to_feature(
     key: str = keys.KEY_ENCODED_IMAGE,
     repeat_num: int = 2,
 ) -> None:
-    """Appends `repeat_num` steps that each hold the same bytes.
+    """Append steps that all hold the same bytes to a feature list.
 
-    >>> put_bytes_list_to_feature(clip := rio.SequenceExample(), b"frame")
-    >>> len(clip.feature_lists.feature_list["image/encoded"].feature)
-    2
+    Args:
+        seq_example: The message to change.
+        raw_image_bytes: The value of each step.
+        key: The feature's key.
+        repeat_num: How many steps to append.
+
+    Example:
+        >>> put_bytes_list_to_feature(clip := rio.SequenceExample(), b"frame")
+        >>> len(clip.feature_lists.feature_list["image/encoded"].feature)
+        2
     """
     for _ in range(repeat_num):
         seq_example.feature_lists.feature_list[key].feature.add(bytes_list={"value": [raw_image_bytes]})
@@ -68,11 +97,17 @@ def put_bytes_list_to_feature(
 def put_float_list_to_feature(
     seq_example: SequenceExample, value: Iterable[Iterable[float]], key: str
 ) -> None:
-    """Appends a step for each row.
+    """Append one step for each row of `value` to a feature list.
 
-    >>> put_float_list_to_feature(clip := rio.SequenceExample(), np.zeros((3, 8)), "audio")
-    >>> len(clip.feature_lists.feature_list["audio"].feature)
-    3
+    Args:
+        seq_example: The message to change.
+        value: Rows of numbers.
+        key: The feature's key.
+
+    Example:
+        >>> put_float_list_to_feature(clip := rio.SequenceExample(), np.zeros((3, 8)), "audio")
+        >>> len(clip.feature_lists.feature_list["audio"].feature)
+        3
     """
     for row in value:
         seq_example.feature_lists.feature_list[key].feature.add(float_list={"value": list(row)})
@@ -85,10 +120,20 @@ def make_video_test_example(
     *,
     seed: int | None = None,
 ) -> SequenceExample:
-    """A clip of four equal JPEG frames, a label, and audio from `default_rng(seed).normal`.
+    """Make a clip with four equal JPEG frames, a label and random audio features.
 
-    >>> make_video_test_example(seed=1) == make_video_test_example(seed=1)
-    True
+    Args:
+        image_shape: The (H, W, C) of each frame.
+        audio_shape: The (steps, width) of the audio features.
+        label: The class id.
+        seed: Seeds the audio, which is normally distributed. None gives different audio each time.
+
+    Returns:
+        A SequenceExample.
+
+    Example:
+        >>> make_video_test_example(seed=1) == make_video_test_example(seed=1)
+        True
     """
     clip = SequenceExample()
     put_int64_to_context(clip, label)
@@ -104,10 +149,21 @@ def create_classification_example(
     is_multilabel: bool = False,
     output_serialized_example: bool = True,
 ) -> Any:
-    """An image with the label [0], or [0, 1].
+    """Make a record with an image and its class.
 
-    >>> rio.parse_single_example(create_classification_example(8, 8))["image/class/label"].tolist()
-    [0]
+    Args:
+        image_height: The image's height.
+        image_width: The image's width.
+        image_format: "JPEG", "PNG", "BMP" or "RAW".
+        is_multilabel: Whether the labels are [0, 1] rather than [0].
+        output_serialized_example: Whether to return bytes rather than a message.
+
+    Returns:
+        An Example, or its bytes.
+
+    Example:
+        >>> rio.parse_single_example(create_classification_example(8, 8))["image/class/label"].tolist()
+        [0]
     """
     builder = _with_image(image_height, image_width, 3, image_format)
     builder.add_ints_feature(keys.KEY_CLASS_LABEL, [0, 1] if is_multilabel else [0])
@@ -121,10 +177,21 @@ def create_distillation_example(
     image_format: str = "JPEG",
     output_serialized_example: bool = True,
 ) -> Any:
-    """An image with the label [0] and `num_labels` soft labels of 0.6.
+    """Make a record with an image, the class 0 and soft labels.
 
-    >>> rio.parse_single_example(create_distillation_example(8, 8, 5))["image/class/soft_labels"].shape
-    (5,)
+    Args:
+        image_height: The image's height.
+        image_width: The image's width.
+        num_labels: The number of soft labels, each of which is 0.6.
+        image_format: "JPEG", "PNG", "BMP" or "RAW".
+        output_serialized_example: Whether to return bytes rather than a message.
+
+    Returns:
+        An Example, or its bytes.
+
+    Example:
+        >>> rio.parse_single_example(create_distillation_example(8, 8, 5))["image/class/soft_labels"].shape
+        (5,)
     """
     builder = _with_image(image_height, image_width, 3, image_format)
     builder.add_ints_feature(keys.KEY_CLASS_LABEL, 0).add_floats_feature(
@@ -141,10 +208,25 @@ def create_3d_image_test_example(
     num_classes: int = 2,
     output_serialized_example: bool = False,
 ) -> Any:
-    """Raw float32: one image repeated to (H, W, V, C), and (H, W, V, classes) labels counting the classes.
+    """Make a record with a volume and its label, both as raw float32.
 
-    >>> sorted(create_3d_image_test_example(4, 4, 4, 1).features.feature)
-    ['image/class/label', 'image/encoded']
+    The volume is one image repeated to shape (H, W, V, C). The label has shape (H, W, V, num_classes), and
+    holds 0, 1, 2... along its last axis.
+
+    Args:
+        image_height: The image's height.
+        image_width: The image's width.
+        image_volume: The number of slices, V.
+        image_channel: The image's number of channels.
+        num_classes: The size of the label's last axis.
+        output_serialized_example: Whether to return bytes rather than a message.
+
+    Returns:
+        An Example, or its bytes.
+
+    Example:
+        >>> sorted(create_3d_image_test_example(4, 4, 4, 1).features.feature)
+        ['image/class/label', 'image/encoded']
     """
     pixels = generators.generate_image_np(image_height, image_width, image_channel).astype("<f4")
     voxel = np.arange(num_classes, dtype="<f4").tobytes()
@@ -164,10 +246,25 @@ def create_detection_test_example(
     fill_image_size: bool = True,
     output_serialized_example: bool = False,
 ) -> Any:
-    """A PNG image with boxes, masks and their areas, classes 0, 1, 0..., no crowds, and the text "class_1".
+    """Make a record with a PNG image, boxes and instance masks.
 
-    >>> list(create_detection_test_example(8, 8, 3, 2).features.feature["image/object/area"].float_list.value)
-    [8.0, 8.0]
+    The class ids alternate between 0 and 1, every class text is "class_1", and no object is a crowd.
+
+    Args:
+        image_height: The image's height.
+        image_width: The image's width.
+        image_channel: The image's number of channels.
+        num_instances: The number of objects.
+        fill_image_size: Whether to store the height and width.
+        output_serialized_example: Whether to return bytes rather than a message.
+
+    Returns:
+        An Example, or its bytes.
+
+    Example:
+        >>> example = create_detection_test_example(8, 8, 3, 2)
+        >>> list(example.features.feature["image/object/area"].float_list.value)
+        [8.0, 8.0]
     """
     boxes = generators.generate_normalized_boxes_np(num_instances)
     masks = generators.generate_instance_masks_np(image_height, image_width, boxes)
@@ -190,11 +287,22 @@ def create_segmentation_test_example(
     output_serialized_example: bool = False,
     dense_features: Mapping[str, int] | None = None,
 ) -> Any:
-    """A PNG image with a mask of 3 classes, and one of n classes under each prefix of `dense_features`.
+    """Make a record with a PNG image and a semantic mask of three classes.
 
-    >>> example = create_segmentation_test_example(8, 8, 3, dense_features={"depth": 10})
-    >>> "depth/image/segmentation/class/encoded" in example.features.feature
-    True
+    Args:
+        image_height: The image's height.
+        image_width: The image's width.
+        image_channel: The image's number of channels.
+        output_serialized_example: Whether to return bytes rather than a message.
+        dense_features: A number of classes for each key prefix. Each adds another mask under that prefix.
+
+    Returns:
+        An Example, or its bytes.
+
+    Example:
+        >>> example = create_segmentation_test_example(8, 8, 3, dense_features={"depth": 10})
+        >>> "depth/image/segmentation/class/encoded" in example.features.feature
+        True
     """
     builder = _with_image(image_height, image_width, image_channel, "PNG")
     for prefix, num_classes in {"": 3, **(dense_features or {})}.items():

@@ -10,46 +10,86 @@ from numpy.typing import ArrayLike, NDArray
 
 
 def generate_image_np(height: int, width: int, num_channels: int = 3) -> NDArray[np.uint8]:
-    """A uint8 (H, W, C) image that counts from 0 to 254 over and over.
+    """Make an image whose values cycle from 0 to 254.
 
-    >>> generate_image_np(1, 2).tolist()
-    [[[0, 1, 2], [3, 4, 5]]]
+    Args:
+        height: The image's height.
+        width: The image's width.
+        num_channels: The number of channels.
+
+    Returns:
+        uint8 pixels of shape (height, width, num_channels).
+
+    Example:
+        >>> generate_image_np(1, 2).tolist()
+        [[[0, 1, 2], [3, 4, 5]]]
     """
     return np.resize(np.arange(255, dtype=np.uint8), (height, width, num_channels))
 
 
 def generate_normalized_boxes_np(num_boxes: int) -> NDArray[np.float64]:
-    """(N, 4) boxes of half the image's size, stepping down its diagonal: ymin, xmin, ymax, xmax.
+    """Make boxes of half the image's size, spaced along its diagonal.
 
-    >>> generate_normalized_boxes_np(2).tolist()
-    [[0.0, 0.0, 0.5, 0.5], [0.25, 0.25, 0.75, 0.75]]
+    Args:
+        num_boxes: The number of boxes, N.
+
+    Returns:
+        N rows of (ymin, xmin, ymax, xmax), as fractions of the image.
+
+    Example:
+        >>> generate_normalized_boxes_np(2).tolist()
+        [[0.0, 0.0, 0.5, 0.5], [0.25, 0.25, 0.75, 0.75]]
     """
     return np.add.outer(np.arange(num_boxes) / (2 * num_boxes), [0, 0, 0.5, 0.5])
 
 
 def generate_boxes_np(height: int, width: int, num_boxes: int) -> NDArray[np.float64]:
-    """The same boxes in pixels, x first: xmin, ymin, xmax, ymax.
+    """Make the boxes of `generate_normalized_boxes_np` in pixels.
 
-    >>> generate_boxes_np(10, 100, 1).tolist()
-    [[0.0, 0.0, 50.0, 5.0]]
+    Args:
+        height: The image's height.
+        width: The image's width.
+        num_boxes: The number of boxes, N.
+
+    Returns:
+        N rows of (xmin, ymin, xmax, ymax). As in the Model Garden, x comes first here.
+
+    Example:
+        >>> generate_boxes_np(10, 100, 1).tolist()
+        [[0.0, 0.0, 50.0, 5.0]]
     """
     return generate_normalized_boxes_np(num_boxes) * np.array([width, height] * 2, np.float64)
 
 
 def generate_classes_np(num_classes: int, size: int | None = None) -> Any:
-    """`size` class ids that go round the classes; without a size, the last id.
+    """Make class ids that cycle through the classes.
 
-    >>> generate_classes_np(2, 3).tolist(), generate_classes_np(5)
-    ([0, 1, 0], 4)
+    Args:
+        num_classes: The number of classes.
+        size: The number of values, or None for a scalar.
+
+    Returns:
+        A vector of ids, or the last class if `size` is None.
+
+    Example:
+        >>> generate_classes_np(2, 3).tolist(), generate_classes_np(5)
+        ([0, 1, 0], 4)
     """
     return num_classes - 1 if size is None else np.arange(size) % num_classes
 
 
 def generate_confidences_np(size: int | None = None) -> Any:
-    """`size` scores that rise from 0; without a size, 0.5.
+    """Make scores that rise evenly from 0 towards 1.
 
-    >>> generate_confidences_np(4).tolist()
-    [0.0, 0.25, 0.5, 0.75]
+    Args:
+        size: The number of values, or None for a scalar.
+
+    Returns:
+        A vector of scores, or 0.5 if `size` is None.
+
+    Example:
+        >>> generate_confidences_np(4).tolist()
+        [0.0, 0.25, 0.5, 0.75]
     """
     return 0.5 if size is None else np.arange(size) / size
 
@@ -57,10 +97,20 @@ def generate_confidences_np(size: int | None = None) -> Any:
 def generate_instance_masks_np(
     height: int, width: int, boxes_np: ArrayLike, normalized: bool = True
 ) -> NDArray[np.float64]:
-    """(N, H, W, 1) masks, each alternating 0 and 1 inside its box. Boxes are read x first.
+    """Make masks that alternate between 0 and 1 inside each box.
 
-    >>> generate_instance_masks_np(2, 4, [[0, 0, 0.75, 1]])[0, ..., 0].tolist()
-    [[0.0, 1.0, 0.0, 0.0], [1.0, 0.0, 1.0, 0.0]]
+    Args:
+        height: The image's height.
+        width: The image's width.
+        boxes_np: Rows of (xmin, ymin, xmax, ymax).
+        normalized: Whether the boxes are fractions of the image rather than pixels.
+
+    Returns:
+        float64 masks of shape (N, height, width, 1).
+
+    Example:
+        >>> generate_instance_masks_np(2, 4, [[0, 0, 0.75, 1]])[0, ..., 0].tolist()
+        [[0.0, 1.0, 0.0, 0.0], [1.0, 0.0, 1.0, 0.0]]
     """
     boxes = np.reshape(boxes_np, (-1, 4))
     if normalized:
@@ -73,10 +123,19 @@ def generate_instance_masks_np(
 
 
 def generate_semantic_mask_np(height: int, width: int, num_classes: int) -> NDArray[np.uint8]:
-    """A uint8 (H, W, 1) mask that goes round the classes, or the first 255 of them.
+    """Make a mask that cycles through the classes, or through the first 255 of them.
 
-    >>> generate_semantic_mask_np(1, 4, 3).ravel().tolist()
-    [0, 1, 2, 0]
+    Args:
+        height: The image's height.
+        width: The image's width.
+        num_classes: The number of classes.
+
+    Returns:
+        uint8 class ids of shape (height, width, 1).
+
+    Example:
+        >>> generate_semantic_mask_np(1, 4, 3).ravel().tolist()
+        [0, 1, 2, 0]
     """
     return generate_image_np(height, width, 1) % np.uint8(min(num_classes, 255))
 
@@ -87,14 +146,24 @@ def generate_panoptic_masks_np(
     instance_classes: ArrayLike,
     stuff_classes_offset: int,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """(category, instance) masks, shaped and typed like `semantic_mask`.
+    """Combine a semantic mask and instance masks into a panoptic mask.
 
-    An instance of class c > 0 gets category c + 1 and the next number of its class, from 1; later instances
-    cover earlier ones. All other pixels get their semantic class plus the offset, and number 0.
+    An instance of class c gets category c + 1, and an id that counts from 1 within its class. Later instances
+    cover earlier ones. Pixels in no instance get the id 0.
 
-    >>> category, instance = generate_panoptic_masks_np(np.array([[1, 1]]), np.array([[[0, 1]]]), [4], 10)
-    >>> category.tolist(), instance.tolist()
-    ([[11, 5]], [[0, 1]])
+    Args:
+        semantic_mask: The class of each pixel.
+        instance_masks: One mask of 0 and 1 for each instance.
+        instance_classes: The class of each instance. Those of class 0 are skipped.
+        stuff_classes_offset: Added to the class of each pixel that is in no instance.
+
+    Returns:
+        (categories, instance ids), each with the shape and dtype of `semantic_mask`.
+
+    Example:
+        >>> category, instance = generate_panoptic_masks_np(np.array([[1, 1]]), np.array([[[0, 1]]]), [4], 10)
+        >>> category.tolist(), instance.tolist()
+        ([[11, 5]], [[0, 1]])
     """
     category = (semantic_mask + np.int64(stuff_classes_offset)).astype(semantic_mask.dtype)
     instance = np.zeros_like(semantic_mask)

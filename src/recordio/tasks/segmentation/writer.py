@@ -1,7 +1,7 @@
-"""Images and labels to segmentation records.
+"""Build DeepLab2's segmentation records from images and labels.
 
-Decoders ignore EXIF orientation, so whatever it would turn is stored upright, and every image as RGB. Bytes
-that need neither change are stored as they are. Data of the wrong size or format is a ValueError.
+Decoders ignore EXIF orientation, so an image that has one is rotated before it is stored. Images are also
+converted to RGB. An image that needs neither change is stored byte for byte.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from recordio.tasks.images import format_of, open_image, save_image
 _PILLOW_FORMATS = {"jpeg": "JPEG", "jpg": "JPEG", "png": "PNG"}
 _DECODABLE = ("JPEG", "PNG", "BMP", "GIF", "WEBP")
 _PIXEL_INFO = ("icc_profile", "transparency")
-_TURNS = {
+_TRANSPOSES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -35,24 +35,46 @@ _TURNS = {
 
 
 def read_image(image_data: bytes) -> Image.Image:
-    """A Pillow image, turned as its EXIF orientation says.
+    """Open an image with Pillow, and apply its EXIF orientation.
 
-    >>> read_image(rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")).size
-    (5, 2)
+    Args:
+        image_data: The encoded image.
+
+    Returns:
+        The upright Pillow image.
+
+    Raises:
+        DecodeError: The image is damaged.
+
+    Example:
+        >>> read_image(rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")).size
+        (5, 2)
     """
     return _upright(open_image(image_data))
 
 
 def get_image_dims(image_data: bytes, check_is_rgb: bool = False) -> tuple[int, int]:
-    """(height, width) of the upright image.
+    """Get an image's size after applying its EXIF orientation.
 
-    >>> get_image_dims(rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png"))
-    (2, 5)
+    Args:
+        image_data: The encoded image.
+        check_is_rgb: Whether to reject an image that is not RGB.
+
+    Returns:
+        (height, width).
+
+    Raises:
+        ValueError: `check_is_rgb` is set and the image is not RGB.
+        DecodeError: The image is damaged.
+
+    Example:
+        >>> get_image_dims(rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png"))
+        (2, 5)
     """
-    picture = read_image(image_data)
-    if check_is_rgb and picture.mode != "RGB":
-        raise ValueError(f"expected an RGB image, found mode {picture.mode}")
-    return picture.height, picture.width
+    image = read_image(image_data)
+    if check_is_rgb and image.mode != "RGB":
+        raise ValueError(f"expected an RGB image, found mode {image.mode}")
+    return image.height, image.width
 
 
 def create_features(
@@ -62,13 +84,28 @@ def create_features(
     label_data: bytes | None = None,
     label_format: str | None = None,
 ) -> dict[str, Feature]:
-    """The features of a "jpeg" or "png" image, and of its label: a "png" file, or "raw" int32 values.
+    """Build the features of an image and its label.
 
-    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
-    >>> create_features(image, "png", "a.png")["image/width"].int64_list.value[0]
-    5
+    Args:
+        image_data: The encoded image.
+        image_format: "jpeg", "jpg" or "png".
+        filename: The name to store with the image.
+        label_data: The label, if any. It must have the size of the upright image.
+        label_format: "png" for a PNG file, or "raw" for little-endian int32 values.
+
+    Returns:
+        A dict from key to Feature message.
+
+    Raises:
+        ValueError: A format is invalid, or the sizes disagree.
+        DecodeError: An image or label is damaged.
+
+    Example:
+        >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+        >>> create_features(image, "png", "a.png")["image/width"].int64_list.value[0]
+        5
     """
-    return _Record(image_data, image_format, filename, label_data, label_format).features()
+    return _ExampleValues(image_data, image_format, filename, label_data, label_format).features()
 
 
 def create_tfexample(
@@ -78,13 +115,28 @@ def create_tfexample(
     label_data: bytes | None = None,
     label_format: str | None = None,
 ) -> Example:
-    """`create_features` as an Example.
+    """Build the record of an image and its label.
 
-    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
-    >>> len(create_tfexample(image, "png", "a.png", bytes(40), "raw").features.feature)
-    8
+    Args:
+        image_data: The encoded image.
+        image_format: "jpeg", "jpg" or "png".
+        filename: The name to store with the image.
+        label_data: The label, if any. It must have the size of the upright image.
+        label_format: "png" for a PNG file, or "raw" for little-endian int32 values.
+
+    Returns:
+        An Example with the features of `create_features`.
+
+    Raises:
+        ValueError: A format is invalid, or the sizes disagree.
+        DecodeError: An image or label is damaged.
+
+    Example:
+        >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+        >>> len(create_tfexample(image, "png", "a.png", bytes(40), "raw").features.feature)
+        8
     """
-    return _Record(image_data, image_format, filename, label_data, label_format).example()
+    return _ExampleValues(image_data, image_format, filename, label_data, label_format).example()
 
 
 def create_video_tfexample(
@@ -98,14 +150,33 @@ def create_video_tfexample(
     prev_image_data: bytes | None = None,
     prev_label_data: bytes | None = None,
 ) -> Example:
-    """An Example of one video frame and, if given, the one before it, in the same formats and size.
+    """Build the record of a video frame and, optionally, the previous one.
 
-    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
-    >>> example = create_video_tfexample(image, "png", "a.png", "clip", 12, prev_image_data=image)
-    >>> example.features.feature["video/frame_id"].bytes_list.value[0]
-    b'12'
+    Args:
+        image_data: The encoded image.
+        image_format: "jpeg", "jpg" or "png".
+        filename: The name to store with the image.
+        sequence_id: The video's id.
+        image_id: The frame's id.
+        label_data: The label, if any. It must have the size of the upright image.
+        label_format: "png" for a PNG file, or "raw" for little-endian int32 values.
+        prev_image_data: The previous frame, if any, in the same format and size.
+        prev_label_data: The previous frame's label, if any.
+
+    Returns:
+        An Example.
+
+    Raises:
+        ValueError: A format is invalid, or the sizes disagree.
+        DecodeError: An image or label is damaged.
+
+    Example:
+        >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+        >>> example = create_video_tfexample(image, "png", "a.png", "clip", 12, prev_image_data=image)
+        >>> example.features.feature["video/frame_id"].bytes_list.value[0]
+        b'12'
     """
-    record = _Record(image_data, image_format, filename, label_data, label_format)
+    record = _ExampleValues(image_data, image_format, filename, label_data, label_format)
     record.add_ids(sequence_id, image_id)
     record.add_image(keys.KEY_ENCODED_PREV_IMAGE, prev_image_data)
     record.add_plane(keys.KEY_ENCODED_PREV_LABEL, prev_label_data, keys.KEY_LABEL_FORMAT, label_format)
@@ -125,16 +196,37 @@ def create_video_and_depth_tfexample(
     depth_data: bytes | None = None,
     depth_format: str | None = None,
 ) -> Example:
-    """An Example of one video frame and, if given, the one after it, and its depth: "png" or "raw" int32.
+    """Build the record of a video frame and, optionally, the next one and a depth map.
 
-    >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
-    >>> example = create_video_and_depth_tfexample(
-    ...     image, "png", "a.png", "clip", 12, depth_data=bytes(40), depth_format="raw"
-    ... )
-    >>> "image/depth/encoded" in example.features.feature
-    True
+    Args:
+        image_data: The encoded image.
+        image_format: "jpeg", "jpg" or "png".
+        filename: The name to store with the image.
+        sequence_id: The video's id.
+        image_id: The frame's id.
+        label_data: The label, if any. It must have the size of the upright image.
+        label_format: "png" for a PNG file, or "raw" for little-endian int32 values.
+        next_image_data: The next frame, if any, in the same format and size.
+        next_label_data: The next frame's label, if any.
+        depth_data: The depth map, if any.
+        depth_format: "png" or "raw", as for the label.
+
+    Returns:
+        An Example.
+
+    Raises:
+        ValueError: A format is invalid, or the sizes disagree.
+        DecodeError: An image or label is damaged.
+
+    Example:
+        >>> image = rio.image.encode_image(np.zeros((2, 5, 3), np.uint8), "png")
+        >>> example = create_video_and_depth_tfexample(
+        ...     image, "png", "a.png", "clip", 12, depth_data=bytes(40), depth_format="raw"
+        ... )
+        >>> "image/depth/encoded" in example.features.feature
+        True
     """
-    record = _Record(image_data, image_format, filename, label_data, label_format)
+    record = _ExampleValues(image_data, image_format, filename, label_data, label_format)
     record.add_ids(sequence_id, image_id)
     record.add_image(keys.KEY_ENCODED_NEXT_IMAGE, next_image_data)
     record.add_plane(keys.KEY_ENCODED_NEXT_LABEL, next_label_data, keys.KEY_LABEL_FORMAT, label_format)
@@ -142,8 +234,8 @@ def create_video_and_depth_tfexample(
     return record.example()
 
 
-class _Record:
-    """The values of one record. Whatever is added must have the size of the first image."""
+class _ExampleValues:
+    """The values of one record. Every image, label and depth map must have the first image's size."""
 
     def __init__(
         self,
@@ -175,7 +267,7 @@ class _Record:
             self._check_size(key, size)
 
     def add_plane(self, key: str, data: bytes | None, format_key: str, plane_format: str | None) -> None:
-        """Adds a label or a depth map."""
+        """Add a label or a depth map."""
         if data is None:
             return
         if isinstance(data, np.ndarray):
@@ -188,9 +280,9 @@ class _Record:
             stored = decode_field(open_image, data, key)
             if format_of(stored) != "PNG":
                 raise ValueError(f'"{key}" must be a PNG file, found {format_of(stored)}')
-            picture = _upright(stored)
-            self._check_size(key, (picture.height, picture.width))
-            data = data if picture is stored else save_image(picture, "PNG")
+            image = _upright(stored)
+            self._check_size(key, (image.height, image.width))
+            data = data if image is stored else save_image(image, "PNG")
         self._values.update({key: data, format_key: plane_format})
 
     def features(self) -> dict[str, Feature]:
@@ -201,29 +293,29 @@ class _Record:
 
     def _as_rgb(self, key: str, data: bytes) -> tuple[bytes, tuple[int, int]]:
         stored = decode_field(open_image, data, key)
-        picture = _upright(stored)
-        if picture.mode.startswith("I;16"):  # `convert` would clip all but the darkest pixels to white.
-            picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-        if picture.mode != "RGB":
-            data = save_image(picture.convert("RGB"), self._format)
-        elif picture is not stored:
-            data = save_image(picture, self._format, quality=95, subsampling=0)  # PNG ignores these.
+        image = _upright(stored)
+        if image.mode.startswith("I;16"):  # `convert` would clip all but the darkest pixels to white.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.mode != "RGB":
+            data = save_image(image.convert("RGB"), self._format)
+        elif image is not stored:
+            data = save_image(image, self._format, quality=95, subsampling=0)  # PNG ignores these.
         elif format_of(stored) not in _DECODABLE:
             raise ValueError(f'"{key}" must be a {self._format} file, found {format_of(stored)}')
-        return data, (picture.height, picture.width)
+        return data, (image.height, image.width)
 
     def _check_size(self, key: str, size: tuple[int, int]) -> None:
         if size != self._size:
             raise ValueError(f'"{key}" has the height and width {size}; expected the image\'s, {self._size}')
 
 
-def _upright(picture: Image.Image) -> Image.Image:
-    """`picture` itself if it needs no turning."""
+def _upright(image: Image.Image) -> Image.Image:
+    """Apply the EXIF orientation. If that changes nothing, return `image` itself."""
     try:
-        turn = _TURNS[picture.getexif()[ExifTags.Base.Orientation]]
+        method = _TRANSPOSES[image.getexif()[ExifTags.Base.Orientation]]
     except (KeyError, SyntaxError, ValueError, struct.error):  # Viewers ignore broken EXIF too.
-        return picture
+        return image
     # Not `ImageOps.exif_transpose`: it writes the other tags back, and fails on any of an unexpected type.
-    upright = picture.transpose(turn)
-    upright.info = {key: value for key, value in picture.info.items() if key in _PIXEL_INFO}
+    upright = image.transpose(method)
+    upright.info = {key: value for key, value in image.info.items() if key in _PIXEL_INFO}
     return upright
