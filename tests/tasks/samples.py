@@ -27,9 +27,9 @@ def encode(image, format="PNG", **options):
 
 
 def palette_png(indices):
-    picture = Image.fromarray(indices)
-    picture.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
-    return encode(picture)
+    image = Image.fromarray(indices)
+    image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+    return encode(image)
 
 
 def detection_record(changes=(), count=3, size=(23, 37)):

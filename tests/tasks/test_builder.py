@@ -153,7 +153,7 @@ def test_masks_of_many_instances_are_never_cut():
         ("add_semantic_mask_matrix_feature", (IMAGE,), ValueError, r"not \(4, 6, 3\)"),
     ],
 )
-def test_refusals_leave_the_message_alone(method, arguments, error, message):
+def test_errors_leave_the_message_alone(method, arguments, error, message):
     builder = TfExampleBuilder()
     with pytest.raises(error, match=message):
         getattr(builder, method)(*arguments)

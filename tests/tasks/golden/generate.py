@@ -5,7 +5,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tests.tasks import samples
+from recordio_tf import tasks
+from tests.tasks import recipe_cases, samples
 from tests.tf.tasks import steps
 
 if __name__ == "__main__":
@@ -20,5 +21,9 @@ if __name__ == "__main__":
             for size, method in samples.EVAL_CASES
         ],
         "areas": samples.digest(decoded["groundtruth_area"]),
+        "mixing": recipe_cases.digest_all(recipe_cases.mixed_batches(tasks)),
     }
+    for name, (build, make_records) in recipe_cases.CASES.items():
+        results = steps.augmented(*build(tasks), make_records(), recipe_cases.SEEDS)
+        values[name] = recipe_cases.digest_all(list(results.as_numpy_iterator()))
     Path(__file__).with_name("values.json").write_text(json.dumps(values, indent=1) + "\n")

@@ -121,14 +121,14 @@ def test_rotated_photos_stay_aligned_with_their_labels():
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_jpegs_are_stored_upright(orientation):
-    photo = turned(noise(2, 3, 3).repeat(8, 0).repeat(8, 1), "JPEG", orientation)
-    example = seg.create_tfexample(photo, "jpg", "a")
+    jpeg = turned(noise(2, 3, 3).repeat(8, 0).repeat(8, 1), "JPEG", orientation)
+    example = seg.create_tfexample(jpeg, "jpg", "a")
     data = stored(example)["image/encoded"]
-    assert (data == photo) == (orientation == 1)
+    assert (data == jpeg) == (orientation == 1)
     assert rio.image.image_info(data).orientation == 1
     image = decode(example, decode_groundtruth_label=False)["image"]
-    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(photo))))
-    assert_same(np.asarray(seg.read_image(photo)), upright)
+    upright = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg))))
+    assert_same(np.asarray(seg.read_image(jpeg)), upright)
     assert np.abs(image - upright.astype(float)).mean() < 4
 
 

@@ -54,3 +54,9 @@ def imagenet(record, height, width, method):
     found = tf.io.parse_single_example(record, spec)
     image = tf.io.decode_jpeg(found["image/encoded"], 3, fancy_upscaling=False, dct_method="INTEGER_FAST")
     return eval_image(image, height, width, method), tf.cast(found["image/class/label"], tf.int32)
+
+
+def augmented(decode, augment, records, seeds):
+    """Each record augmented with each seed, inside `Dataset.map`."""
+    pairs = [record for record in records for _ in seeds], list(seeds) * len(records)
+    return tf.data.Dataset.from_tensor_slices(pairs).map(lambda record, seed: augment(decode(record), seed))

@@ -5,5 +5,16 @@ from recordio.tasks.classification.evaluation import (
     eval_image,
     parse_example_proto,
 )
+from recordio.tasks.classification.mixing import MixupAndCutmix
+from recordio.tasks.classification.rand_augment import RandAugment
+from recordio.tasks.classification.training import Augment, Decoder
 
-__all__ = ["RecordInputImagePreprocessor", "eval_image", "parse_example_proto"]
+__all__ = [
+    "Augment",
+    "Decoder",
+    "MixupAndCutmix",
+    "RandAugment",
+    "RecordInputImagePreprocessor",
+    "eval_image",
+    "parse_example_proto",
+]

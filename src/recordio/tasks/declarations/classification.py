@@ -1,4 +1,4 @@
-"""ImageNet evaluation: its features, JPEG settings, options and file selection."""
+"""Classification: the decoder's features, and the settings and file selection of ImageNet evaluation."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from recordio.features.specs import FixedLenFeature, VarLenFeature
 from recordio.storage.files import File, expand
 from recordio.storage.stores import StorageOptions
 from recordio.tasks import keys
+from recordio.tasks.base import Decoder
 from recordio.tasks.declarations.bit_depth import check_pixel_dtype
 from recordio.tasks.declarations.detection import BOX_KEYS
 
@@ -28,6 +29,18 @@ SHORT_SIDE = 256  # The "crop" method resizes the short side to this before it c
 # What brings a 16-bit image into the range in which each method resizes: 0 to 1, or 0 to 255.
 UINT16_SCALES = {"bilinear": 1 / 65535, "crop": 1 / 257}
 BLOCK_LENGTH = 5  # Records that `minibatch` takes from one file before moving to the next.
+
+
+class DecoderDeclaration(Decoder):
+    """The decoder's `features`. Its output is those features, parsed."""
+
+    def __init__(
+        self, image_field_key: str = keys.KEY_ENCODED_IMAGE, label_field_key: str = keys.KEY_CLASS_LABEL
+    ) -> None:
+        self.features: dict[str, Any] = {
+            image_field_key: FixedLenFeature((), bytes),
+            label_field_key: FixedLenFeature((), "int64", ABSENT_LABEL),
+        }
 
 
 class HasRecordPattern(Protocol):

@@ -20,15 +20,9 @@ BOX_KEYS = (keys.KEY_BOX_YMIN, keys.KEY_BOX_XMIN, keys.KEY_BOX_YMAX, keys.KEY_BO
 # A generated source id is the image's Fingerprint64 modulo this, so that float32 can hold it exactly.
 SOURCE_ID_BUCKETS = 2**22 - 1
 
-# The outputs that have one row per object, and the value that fills their padding rows.
-INSTANCE_PADDING = {
-    "groundtruth_boxes": 0,
-    "groundtruth_classes": -1,
-    "groundtruth_is_crowd": False,
-    "groundtruth_area": 0,
-    "groundtruth_attributes": -1,
-    "groundtruth_instance_masks": 0,
-}
+MASKS = "groundtruth_instance_masks"
+# Every output named "groundtruth_..." has one row per object. Padding rows hold 0, except in these.
+INSTANCE_PADDING = {"groundtruth_classes": -1, "groundtruth_attributes": -1}
 
 
 class DetectionDeclaration(Decoder):
@@ -108,3 +102,9 @@ def pad_options(image_size: Any, max_instances: int, on_overflow: str) -> tuple[
     check_choice("on_overflow", on_overflow, ("raise", "truncate"))
     height, width = check_image_size("image_size", image_size)
     return height, width, check_int("max_instances", max_instances, 1)
+
+
+def check_unpadded(sample: Mapping[str, Any]) -> None:
+    """Reject a sample that has been through `pad` or `Augment`, whose padding would count as objects."""
+    if "num_instances" in sample:
+        raise ValueError("the sample is padded already")

@@ -3,5 +3,6 @@
 from recordio.tasks.declarations.label_map import read_label_map
 from recordio.tasks.detection.decoder import TfExampleDecoder
 from recordio.tasks.detection.padding import pad
+from recordio.tasks.detection.training import Augment
 
-__all__ = ["TfExampleDecoder", "pad", "read_label_map"]
+__all__ = ["Augment", "TfExampleDecoder", "pad", "read_label_map"]

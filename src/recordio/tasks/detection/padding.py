@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.image import resize
-from recordio.tasks.declarations.detection import INSTANCE_PADDING, pad_options
+from recordio.tasks.declarations.detection import INSTANCE_PADDING, MASKS, check_unpadded, pad_options
 from recordio.tasks.fields import bad_field
 
 
@@ -55,54 +55,62 @@ def pad(
         ([[0.0, 0.0, 0.5, 1.0], [0.0, 0.0, 0.0, 0.0]], 1)
     """
     height, width, max_instances = pad_options(image_size, max_instances, on_overflow)
-    if "num_instances" in sample:
-        raise ValueError("the sample is padded already")
-    count = len(sample["groundtruth_boxes"])
-    if count > max_instances and on_overflow == "raise":
-        reason = (
-            f'holds {count} objects, over max_instances={max_instances}; on_overflow="truncate" drops some'
-        )
-        raise bad_field("groundtruth_boxes", reason)
+    check_unpadded(sample)
+    everything = np.arange(len(sample["groundtruth_boxes"]))
+    padded = select_objects(sample, everything, max_instances, on_overflow, "max_instances")
 
     image = sample["image"]
     rows = _fitted(image.shape[0], image.shape[1], height, width)
     columns = _fitted(image.shape[1], image.shape[0], width, height)
-    padded = {key: value for key, value in sample.items() if not _is_string(value)}
     padded["image"] = np.zeros((height, width, image.shape[2]), np.float32)
     padded["image"][:rows, :columns] = resize(image, (rows, columns))
-
-    for key in filter(padded.__contains__, INSTANCE_PADDING):
-        value = padded[key]
-        if key == "groundtruth_instance_masks":
-            masks = _checked(key, value, count)[:max_instances]
-            padded[key] = np.zeros((max_instances, height, width), masks.dtype)
-            for canvas, mask in zip(padded[key], masks, strict=False):
-                canvas[:rows, :columns] = resize(mask[..., None], (rows, columns), method="nearest")[..., 0]
-        elif isinstance(value, Mapping):
-            padded[key] = {name: _filled(key, part, count, max_instances) for name, part in value.items()}
-        else:
-            padded[key] = _filled(key, value, count, max_instances)
     padded["groundtruth_boxes"] *= np.array([rows / height, columns / width] * 2, np.float32)
-    padded["num_instances"] = np.int64(min(count, max_instances))
+    if (masks := padded.get(MASKS)) is not None:
+        padded[MASKS] = np.zeros((max_instances, height, width), masks.dtype)
+        for canvas, mask in zip(padded[MASKS], masks, strict=False):
+            canvas[:rows, :columns] = resize(mask[..., None], (rows, columns), method="nearest")[..., 0]
     return padded
 
 
-def _fitted(side: int, other: int, room: int, other_room: int) -> int:
-    return max(1, min(room, (2 * side * other_room + other) // (2 * other)))
+def select_objects(
+    sample: Mapping[str, Any], kept: NDArray[np.intp], limit: int, on_overflow: str, option: str
+) -> dict[str, Any]:
+    """Keep the objects at the indices `kept`, pad their fields to `limit` rows, and drop the strings.
+
+    The masks are left unpadded, for the caller to resize first. `option` is the caller's name for `limit`.
+    """
+    if len(kept) > limit and on_overflow == "raise":
+        reason = f'holds {len(kept)} objects, over {option}={limit}; on_overflow="truncate" drops some'
+        raise bad_field("groundtruth_boxes", reason)
+    kept, count = kept[:limit], len(sample["groundtruth_boxes"])
+
+    def select(key: str, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            return {name: select(key, part) for name, part in values.items()}
+        rows = values[kept] if len(check_rows(key, values, count)) else values
+        if key == MASKS:
+            return rows
+        filled = np.full((limit, *rows.shape[1:]), INSTANCE_PADDING.get(key, 0), rows.dtype)
+        filled[: len(rows)] = rows
+        return filled
+
+    result = {
+        key: select(key, value) if key.startswith("groundtruth_") and value is not None else value
+        for key, value in sample.items()
+        if not _is_string(value)
+    }
+    return {**result, "num_instances": np.int64(len(kept))}
 
 
-def _checked(key: str, values: NDArray[Any], count: int) -> NDArray[Any]:
+def check_rows(key: str, values: NDArray[Any], count: int) -> NDArray[Any]:
     """Reject a field without one row per box, since padding would hide that. An absent field is allowed."""
     if len(values) not in (0, count):
         raise bad_field(key, f"has {len(values)} rows; expected one for each of the {count} boxes")
     return values
 
 
-def _filled(key: str, values: NDArray[Any], count: int, size: int) -> NDArray[Any]:
-    kept = _checked(key, values, count)[:size]
-    filled = np.full((size, *kept.shape[1:]), INSTANCE_PADDING[key], kept.dtype)
-    filled[: len(kept)] = kept
-    return filled
+def _fitted(side: int, other: int, room: int, other_room: int) -> int:
+    return max(1, min(room, (2 * side * other_room + other) // (2 * other)))
 
 
 def _is_string(value: object) -> bool:

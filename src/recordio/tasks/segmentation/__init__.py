@@ -1,6 +1,7 @@
 """DeepLab2's segmentation records: semantic and panoptic labels, video frames and depth."""
 
 from recordio.tasks.segmentation.decoder import SegmentationDecoder
+from recordio.tasks.segmentation.training import Augment
 from recordio.tasks.segmentation.writer import (
     create_features,
     create_tfexample,
@@ -11,6 +12,7 @@ from recordio.tasks.segmentation.writer import (
 )
 
 __all__ = [
+    "Augment",
     "SegmentationDecoder",
     "create_features",
     "create_tfexample",

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 import tensorflow as tf
 
-from recordio.tasks.declarations.detection import INSTANCE_PADDING, pad_options
+from recordio.tasks.declarations.detection import INSTANCE_PADDING, MASKS, check_unpadded, pad_options
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.image import resize
+from recordio_tf.tasks.pixels import divide
 
 
 @graph_ops
@@ -44,43 +45,59 @@ def pad(
         [[0.0, 0.0, 0.5, 1.0], [0.0, 0.0, 0.0, 0.0]]
     """
     height, width, max_instances = pad_options(image_size, max_instances, on_overflow)
-    if "num_instances" in sample:
-        raise ValueError("the sample is padded already")
-    padded = {key: value for key, value in sample.items() if not _is_string(value)}
-    count = tf.shape(sample["groundtruth_boxes"])[0]
-    if on_overflow == "raise":
-        message = f"objects are over max_instances={max_instances}; on_overflow=truncate drops some"
-        count = checked(count, count <= max_instances, count, message)
+    check_unpadded(sample)
+    everything = tf.range(tf.shape(sample["groundtruth_boxes"])[0])
+    padded = select_objects(sample, everything, max_instances, on_overflow, "max_instances")
 
     image = tf.convert_to_tensor(sample["image"])
     size, canvas = tf.shape(image, tf.int64)[:2], tf.constant([height, width], tf.int64)
     other = size[::-1]
     fitted = tf.clip_by_value((2 * size * canvas[::-1] + other) // (2 * other), 1, canvas)
-    scale = tf.cast(tf.cast(fitted, tf.float64) / tf.cast(canvas, tf.float64), tf.float32)
+    padded["groundtruth_boxes"] *= tf.tile(divide(fitted, canvas), [2])
     fitted = tf.cast(fitted, tf.int32)
-    padded["image"] = _filled(resize(image, fitted), (height, width), 0)
-
-    def rows(key: str, values: tf.Tensor) -> tf.Tensor:
-        # Reject a field without one row per box, since padding would hide that. An absent field is allowed.
-        found = tf.shape(values)[0]
-        message = f"{key} has this many rows:", found, "; expected one for each box:", count
-        kept = checked(values, (found == 0) | (found == count), *message)[:max_instances]
-        if key == "groundtruth_instance_masks":
-            return _filled(_resized(kept, fitted), (max_instances, height, width), 0)
-        return _filled(kept, (max_instances,), INSTANCE_PADDING[key])
-
-    for key in sorted(padded.keys() & INSTANCE_PADDING.keys()):
-        value = padded[key]
-        is_nested = isinstance(value, Mapping)
-        padded[key] = (
-            {name: rows(key, part) for name, part in value.items()} if is_nested else rows(key, value)
-        )
-    padded["groundtruth_boxes"] *= tf.tile(scale, [2])
-    padded["num_instances"] = tf.cast(tf.minimum(count, max_instances), tf.int64)
+    padded["image"] = filled(resize(image, fitted), (height, width))
+    if padded.get(MASKS) is not None:
+        padded[MASKS] = filled(resized_masks(padded[MASKS], fitted), (max_instances, height, width))
     return padded
 
 
-def _resized(masks: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+@graph_ops
+def select_objects(
+    sample: Mapping[str, Any], kept: tf.Tensor, limit: int, on_overflow: str, option: str
+) -> dict[str, Any]:
+    """Keep the objects at the indices `kept`, pad their fields to `limit` rows, and drop the strings.
+
+    The masks are left unpadded, for the caller to resize first. `option` is the caller's name for `limit`.
+    """
+    if on_overflow == "raise":
+        message = f"objects are over {option}={limit}; on_overflow=truncate drops some"
+        kept = checked(kept, tf.size(kept) <= limit, tf.size(kept), message)
+    kept, count = kept[:limit], tf.shape(sample["groundtruth_boxes"])[0]
+
+    def select(key: str, values: Any) -> Any:
+        if isinstance(values, Mapping):
+            return {name: select(key, part) for name, part in values.items()}
+        values = check_rows(key, values, count)
+        rows = tf.gather(values, kept[: tf.shape(values)[0]])  # An absent field has no rows to gather.
+        return rows if key == MASKS else filled(rows, (limit,), INSTANCE_PADDING.get(key, 0))
+
+    result = {
+        key: select(key, value) if key.startswith("groundtruth_") and value is not None else value
+        for key, value in sample.items()
+        if not _is_string(value)
+    }
+    return {**result, "num_instances": tf.size(kept, tf.int64)}
+
+
+def check_rows(key: str, values: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    """Reject a field without one row per box, since padding would hide that. An absent field is allowed."""
+    found = tf.shape(values)[0]
+    message = f"{key} has this many rows:", found, "; expected one for each box:", count
+    return checked(values, (found == 0) | (found == count), *message)
+
+
+def resized_masks(masks: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Resize (N, H, W) masks by nearest neighbour. N may be 0."""
     return tf.cond(
         tf.shape(masks)[0] > 0,
         lambda: tf.image.resize(masks[..., None], size, "nearest")[..., 0],
@@ -88,13 +105,13 @@ def _resized(masks: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     )
 
 
-def _filled(values: tf.Tensor, sizes: tuple[int, ...], padding: Any) -> tf.Tensor:
+def filled(values: tf.Tensor, sizes: tuple[int, ...], padding: Any = 0) -> tf.Tensor:
     """Pad the end of each leading axis of `values` to `sizes`."""
     shape, rest = tf.shape(values), values.shape[len(sizes) :].as_list()
     paddings = [[0, size - shape[axis]] for axis, size in enumerate(sizes)] + [[0, 0]] * len(rest)
-    filled = tf.pad(values, paddings, constant_values=tf.cast(padding, values.dtype))
-    filled.set_shape([*sizes, *rest])
-    return filled
+    result = tf.pad(values, paddings, constant_values=tf.cast(padding, values.dtype))
+    result.set_shape([*sizes, *rest])
+    return result
 
 
 def _is_string(value: Any) -> bool:

@@ -1,0 +1,166 @@
+"""The Model Garden's training input for image classification."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio import image as ops
+from recordio.features.parsing.parse import Parser, make_parser
+from recordio.random import split, stateless_uniform
+from recordio.random.options import Seed
+from recordio.tasks.classification import enhance
+from recordio.tasks.classification.evaluation import offset_label
+from recordio.tasks.declarations.classification import UINT16_SCALES, DecoderDeclaration
+from recordio.tasks.declarations.recipes import ClassificationRecipe
+from recordio.tasks.fields import decode_field, numpy_dtype, rgb_field
+from recordio.tasks.pixels import Window, normalized, random_window
+
+
+class Decoder(DecoderDeclaration):
+    """Decoder that extracts a record's encoded image and its label, for `Augment`.
+
+    Args:
+        image_field_key: The feature that holds the encoded image.
+        label_field_key: The feature that holds the class id.
+
+    Example:
+        >>> from recordio.testing import create_classification_example
+        >>> int(Decoder()(create_classification_example(30, 40))["image/class/label"])
+        0
+    """
+
+    @functools.cached_property
+    def _parser(self) -> Parser:
+        return make_parser(self.features)
+
+    def decode(self, serialized_example: bytes) -> dict[str, Any]:
+        """Extract the two features of one record. The image stays encoded, so that a crop can be decoded.
+
+        Args:
+            serialized_example: A serialized Example.
+
+        Returns:
+            A dict from the two keys to the image's bytes and the int64 label, which is -1 if absent.
+
+        Example:
+            >>> sorted(Decoder().decode(rio.serialize_example({"image/encoded": b"1234"})))
+            ['image/class/label', 'image/encoded']
+        """
+        return dict(self._parser.one(serialized_example))
+
+
+class Augment(ClassificationRecipe):
+    """The training recipe for classification: crop, flip, colour jitter, resize, RandAugment, normalisation.
+
+    Use it as a `random_transform`, or call it with a sample and a seed. The sample is a dict, such as that of
+    `Decoder`, with a label and an image that is either encoded or RGB pixels. The result has `image`, of
+    shape (height, width, 3), `label`, and the sample's other fields.
+
+    Args:
+        output_size: The output's (height, width), or one integer for a square.
+        image_field_key: The sample's key for the image.
+        label_field_key: The sample's key for the label.
+        aug_crop: Whether to take an Inception-style crop, with a random area and an aspect ratio from 3/4 to
+            4/3. If that gives the whole image, a central square is taken instead.
+        crop_area_range: Bounds on the crop's share of the image's area.
+        center_crop_fraction: The side of the central square, as a fraction of the image's short side.
+        aug_rand_hflip: Whether to mirror half of the images.
+        color_jitter: Brightness, contrast and saturation are each scaled by a random factor within this
+            distance of 1.
+        tf_resize_method: One of the methods of `image.resize`.
+        aug_type: A `RandAugment` to apply after resizing, or None.
+        normalize: Whether to subtract ImageNet's channel means and divide by its standard deviations.
+            Otherwise values run from 0 to 255.
+        dtype: The output image's dtype: "float32", "float16" or "bfloat16".
+        label_offset: Added to the label. -1 suits records whose classes count from 1.
+        image_dtype: "uint16" uses all the bits of a 16-bit PNG, except in colour jitter and RandAugment.
+            "uint8" uses the high byte. None does that too, with a warning.
+        include_seed: Whether to add a field `seed`, which `MixupAndCutmix` needs as a `batch_transform`.
+
+    Example:
+        >>> from recordio.testing import create_classification_example
+        >>> sample = Decoder()(create_classification_example(30, 40))
+        >>> tuple(Augment(24, color_jitter=0.4)(sample, seed=(1, 2))["image"].shape)
+        (24, 24, 3)
+    """
+
+    def __call__(self, sample: Mapping[str, Any], seed: Seed) -> dict[str, Any]:
+        """Augment one sample. The same seed gives the same result in both backends."""
+        result = self._with_label(sample)
+        crop_seed, flip_seed, jitter_seed, policy_seed, batch_seed = split(seed, 5)
+
+        def choose_window(height: int, width: int) -> Window:
+            window = random_window(height, width, crop_seed, self.crop_options)
+            return self._central_window(height, width) if window[2:] == (height, width) else window
+
+        image = self._crop(sample[self.image_field_key], choose_window)
+        if self.aug_rand_hflip and stateless_uniform([], flip_seed) < 0.5:
+            image = ops.flip_left_right(image)
+        if self.jitter_range:
+            brightness, contrast, saturation = stateless_uniform([3], jitter_seed, *self.jitter_range)
+            image = enhance.brightness(image.astype(np.uint8, copy=False), brightness)
+            image = enhance.color(ops.adjust_contrast(image, contrast), saturation)
+        image = ops.resize(image, self.output_size, self.tf_resize_method)
+        if self.aug_type is not None:
+            image = self.aug_type.distort(image, policy_seed)
+        result["image"] = self._finish(image)
+        if self.include_seed:
+            result["seed"] = batch_seed
+        return result
+
+    def evaluate(self, sample: Mapping[str, Any]) -> dict[str, Any]:
+        """Prepare a sample to evaluate a model trained with this recipe: central crop, resize, normalisation.
+
+        Args:
+            sample: A dict with the image and the label, as for training.
+
+        Returns:
+            A dict with `image`, `label` and the sample's other fields.
+
+        Example:
+            >>> from recordio.testing import create_classification_example
+            >>> tuple(Augment(24).evaluate(Decoder()(create_classification_example(30, 40)))["image"].shape)
+            (24, 24, 3)
+        """
+        result = self._with_label(sample)
+        image = self._crop(sample[self.image_field_key], self._central_window)
+        result["image"] = self._finish(ops.resize(image, self.output_size, self.tf_resize_method))
+        return result
+
+    def _with_label(self, sample: Mapping[str, Any]) -> dict[str, Any]:
+        result = self._other_fields(sample)
+        label = np.array(sample[self.label_field_key])
+        for index in np.ndindex(label.shape) if self.label_offset else ():
+            label[index] = offset_label(int(label[index]), self.label_offset, self.label_field_key)
+        return {**result, "label": label[()]}
+
+    def _central_window(self, height: int, width: int) -> Window:
+        side = np.float32(self.center_crop_fraction) * np.float32(min(height, width))
+        top, left = ((np.array([height, width], np.float32) - side) / 2).astype(int).tolist()
+        return top, left, max(int(side), 1), max(int(side), 1)
+
+    def _crop(self, image: Any, choose_window: Callable[[int, int], Window]) -> NDArray[Any]:
+        """Decode and crop an image. The result has values from 0 to 255."""
+        key = self.image_field_key
+        if isinstance(image, bytes):
+            if self.aug_crop and self.image_dtype != np.uint16 and ops.is_jpeg(image):
+                window = choose_window(*decode_field(ops.extract_jpeg_shape, image, key)[:2].tolist())
+                return decode_field(ops.decode_and_crop_jpeg, image, key, crop_window=window, channels=3)
+            image = rgb_field(image, key, self.image_dtype)
+        pixels = np.asarray(image)
+        if pixels.ndim != 3 or pixels.shape[2] != 3:
+            raise ValueError(f'"{key}" must be an encoded image or have shape (H, W, 3), not {pixels.shape}')
+        if self.aug_crop:
+            pixels = ops.crop_to_bounding_box(pixels, *choose_window(*pixels.shape[:2]))
+        return pixels * np.float32(UINT16_SCALES["crop"]) if pixels.dtype == np.uint16 else pixels
+
+    def _finish(self, image: NDArray[Any]) -> NDArray[Any]:
+        image = image.astype(np.float32, copy=False)
+        if self.normalize:
+            image = normalized(image, 255)
+        return image.astype(numpy_dtype(self.dtype), copy=False)

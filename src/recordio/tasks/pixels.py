@@ -1,0 +1,37 @@
+"""Steps that the training recipes of several tasks share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recordio.image import stateless_sample_distorted_bounding_box
+from recordio.random import stateless_uniform
+from recordio.random.options import Seed
+from recordio.tasks.declarations.recipes import INT32_MAX, WHOLE_IMAGE, normalization
+
+Window = tuple[int, int, int, int]  # (top, left, height, width)
+
+
+def normalized(image: NDArray[np.float32], white: int) -> NDArray[np.float32]:
+    """Standardise an RGB image, whose values run up to `white`, with ImageNet's statistics. Overwrites it."""
+    # The constants are repeated along a row, because broadcasting over three channels is slow.
+    offset, factor = (np.tile(values, image.shape[1]) for values in normalization(white))
+    rows = image.reshape(len(image), -1)
+    rows -= offset
+    rows *= factor
+    return rows.reshape(image.shape)
+
+
+def random_window(height: int, width: int, seed: Seed, options: dict[str, Any]) -> Window:
+    """Draw a crop with a random area and aspect ratio. If none is found, it is the whole image."""
+    begin, size, _ = stateless_sample_distorted_bounding_box((height, width, 3), WHOLE_IMAGE, seed, **options)
+    return int(begin[0]), int(begin[1]), int(size[0]), int(size[1])
+
+
+def random_below(limits: Any, seed: Seed) -> NDArray[Any]:
+    """Draw an integer from 0 up to each of `limits`, excluded."""
+    draws: NDArray[Any] = stateless_uniform([len(limits)], seed, 0, INT32_MAX, np.int32) % np.asarray(limits)
+    return draws

@@ -1,0 +1,64 @@
+"""The Model Garden's training input for video classification, as graph ops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from recordio.tasks.declarations.recipes import VideoRecipe, check_fields, white_level
+from recordio_tf.graph import graph_ops
+from recordio_tf.image import resize
+from recordio_tf.random import split, stateless_uniform
+from recordio_tf.tasks.pixels import cropped, flipped, random_below, random_window
+
+
+class Augment(VideoRecipe):
+    """The training recipe for video: a random run of frames, and one crop and flip for all of them.
+
+    Use it as a `random_transform`, or call it with the output of `VideoDecoder` and a seed. `frames` becomes
+    float32 of shape (frames, height, width, 3). The label and the audio are not changed.
+
+    Args:
+        crop_size: The output's (height, width), or one integer for a square.
+        num_frames: How many frames to take, from a random start; a clip that is too short loops. None keeps
+            the frames that the decoder gave.
+        stride: The step between the frames that are taken.
+        min_aspect_ratio: The least aspect ratio of the crop, relative to that of `crop_size`.
+        max_aspect_ratio: The greatest aspect ratio of the crop, relative to that of `crop_size`.
+        min_area_ratio: The crop's least share of the frame's area.
+        max_area_ratio: The crop's greatest share of the frame's area.
+        aug_rand_hflip: Whether to mirror half of the clips.
+        normalize: Whether to scale the values to run from 0 to 1. Otherwise they keep their range.
+        zero_centering_image: Whether normalised values run from -1 to 1 instead.
+
+    Example:
+        >>> clip = {"frames": np.zeros((10, 24, 32, 3), np.uint8)}
+        >>> tuple(Augment(16, num_frames=4, stride=2)(clip, seed=(1, 2))["frames"].shape)
+        (4, 16, 16, 3)
+    """
+
+    @graph_ops
+    def __call__(self, sample: Mapping[str, Any], seed: Any) -> dict[str, Any]:
+        """Augment one clip. The same seed gives the same result in both backends."""
+        check_fields(sample, ["frames"], "VideoDecoder")
+        frames = tf.convert_to_tensor(sample["frames"])
+        start_seed, crop_seed, flip_seed = tf.unstack(split(seed, 3))
+        if self.num_frames is not None:
+            count = tf.shape(frames)[0]
+            starts = count - (self.num_frames - 1) * self.stride
+            start = random_below([tf.where(starts > 0, starts, count)], start_seed)[0]
+            frames = tf.gather(frames, (start + tf.range(self.num_frames) * self.stride) % count)
+        shape = [self.num_frames or frames.shape[0], *self.crop_size, frames.shape[3]]
+        frames = cropped(frames, random_window(tf.shape(frames)[1:3], crop_seed, self.crop_options))
+        # The Model Garden truncates the resized frames to their stored dtype.
+        frames = tf.cast(resize(frames, self.crop_size), frames.dtype)
+        if self.aug_rand_hflip:
+            frames = flipped(frames, stateless_uniform([], flip_seed) < 0.5, 2)
+        values = tf.cast(frames, tf.float32)
+        if self.normalize:
+            values *= (2 if self.zero_centering_image else 1) / white_level(frames.dtype)
+            if self.zero_centering_image:
+                values -= 1
+        return {**sample, "frames": tf.ensure_shape(values, shape)}
