@@ -14,6 +14,7 @@ from recordio.errors import (
     RecordError,
     RecordWarning,
     SplitError,
+    UnfinishedShardsError,
     UnsupportedFormatError,
 )
 from recordio.features.inference.infer import infer_features, infer_sequence_features
@@ -57,7 +58,9 @@ from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset
 from recordio.pipeline.source import RecordSource
 from recordio.records.index import build_index
 from recordio.records.reader import count_records, read_records
-from recordio.records.writer import RecordWriter, ShardedWriter
+from recordio.records.sharded_writer import ShardedWriter
+from recordio.records.writer import RecordWriter
+from recordio.storage.shards import finish_shards
 
 __version__ = "0.1.0"
 
@@ -92,6 +95,7 @@ __all__ = [
     "Sparse",
     "SparseFeature",
     "SplitError",
+    "UnfinishedShardsError",
     "UnsupportedFormatError",
     "VarLenFeature",
     "build_index",
@@ -99,6 +103,7 @@ __all__ = [
     "dataset",
     "decode_raw",
     "decode_wav",
+    "finish_shards",
     "get_backend",
     "infer_features",
     "infer_sequence_features",

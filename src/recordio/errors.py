@@ -210,6 +210,19 @@ class DecodeError(RecordError):
     """
 
 
+class UnfinishedShardsError(FileNotFoundError):
+    """New shards are being renamed into place, or that was interrupted. `finish_shards` completes it.
+
+    Example:
+        >>> with rio.ShardedWriter("train", num_shards=2) as writer:
+        ...     writer.write(b"one")
+        >>> try:
+        ...     count = rio.count_records("train@2")
+        ... except rio.UnfinishedShardsError:
+        ...     count = rio.count_records(rio.finish_shards("train"))
+    """
+
+
 class RecordWarning(UserWarning):
     """Data was skipped or left out, and the program continues without it.
 

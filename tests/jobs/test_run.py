@@ -73,7 +73,8 @@ def test_a_rerun_redoes_only_what_is_missing(plain, out, tmp_path, serial):
     assert not list(out.parent.glob("result*"))
     fn = Copier()
     fn.log = tmp_path / "log"
-    result = rio.map_records(fn, plain, out)
+    with pytest.warns(UserWarning, match="function has changed"):
+        result = rio.map_records(fn, plain, out)
     assert {int(line) for line in fn.log.read_text().split()} <= set(range(20, TOTAL))
     assert (result.read, result.resumed_shards >= 3) == (TOTAL, True)
     assert list(rio.read_records(out.parent)) == list(rio.read_records(plain))

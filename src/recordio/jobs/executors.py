@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, as_completed, wait
 from typing import Any, NamedTuple
 
@@ -17,21 +17,26 @@ from recordio.records.writer import Record, RecordWriter, to_payload
 from recordio.storage.files import File
 from recordio.storage.stores import StorageOptions
 
+_LOCATED = "_recordio_located"  # Set on an error that already names its file and record.
+
 RecordFunction = Callable[[bytes], Record | Iterable[Record] | None]
 
 
 class Job(NamedTuple):
+    """What every unit's worker needs. With `recover`, bad records are reported instead of raised."""
+
     fn: RecordFunction
     codec: Codec | None
     recover: bool
     storage_options: StorageOptions
 
 
-Done = tuple[dict[str, int], list[RecordError]]
+UnitResult = tuple[dict[str, int], list[RecordError]]  # The counts, and the errors that were skipped.
 
 
 @contextlib.contextmanager
-def submitter(job: Job, executor: Any) -> Iterator[Callable[[Unit, str], Future[Done]]]:
+def submitter(job: Job, executor: Any) -> Iterator[Callable[[Unit, str], Future[UnitResult]]]:
+    """Yield a function that starts writing a unit's shard to a path, on `executor` or on new processes."""
     from recordio.parallel.processes import ProcessPool
 
     if executor is None:
@@ -41,28 +46,33 @@ def submitter(job: Job, executor: Any) -> Iterator[Callable[[Unit, str], Future[
             finally:
                 pool.stop()
         return
-    if hasattr(executor, "get_executor"):  # A Dask client stands for its executor.
+    if hasattr(executor, "get_executor"):  # A Dask client.
         executor = executor.get_executor()
     # The paths differ from run to run, so Dask never answers a call from its cache.
-    parcel = _PickledJob(job)
-    yield lambda unit, path: executor.submit(_run_parcel, unit, path, parcel)
+    pickled = _PickledJob(job)
+    yield lambda unit, path: executor.submit(_run_pickled, unit, path, pickled)
 
 
 def as_finished(
-    futures: dict[Future[Done], int], units: list[Unit], handle: Handler
-) -> Iterator[tuple[int, dict[str, int]]]:
-    """Shards as they finish. After a failure those under way still count, and the earliest one is raised."""
+    futures: dict[Future[UnitResult], int], units: list[Unit], handle: Handler
+) -> Generator[tuple[int, dict[str, int]], None, None]:
+    """Yield each shard's number and counts as it finishes.
+
+    After a failure, units that have started are allowed to finish, so that a rerun need not redo them. Then
+    the failure of the earliest unit is raised.
+    """
     failures: dict[int, BaseException] = {}
 
-    def collect(future: Future[Done]) -> Iterator[tuple[int, dict[str, int]]]:
+    def collect(future: Future[UnitResult]) -> Iterator[tuple[int, dict[str, int]]]:
         shard = futures.pop(future)
         try:
             counts, errors = future.result()
             for error in errors:
                 handle(error)
         except Exception as failure:
-            if (name := printable(units[shard].file.name)) not in str(failure):  # As when a worker dies.
-                failure.add_note(f"The job failed in its work on {name}.")
+            # An error that no record caused, such as a worker's death, does not name its file yet.
+            if not isinstance(failure, RecordError) and not getattr(failure, _LOCATED, False):
+                failure.add_note(f"The job failed while working on {printable(units[shard].file.name)}.")
             failures[shard] = failure
         else:
             yield shard, counts
@@ -82,7 +92,7 @@ def as_finished(
 
 
 class _PickledJob:
-    """A job for any executor: threads get the caller's own function, and pickling turns it into bytes."""
+    """A job that any executor can send. Threads get the job itself, and other processes get its bytes."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -95,18 +105,19 @@ class _PickledJob:
         return bytes, (self._packed,)
 
 
-def _run_parcel(unit: Unit, path: str, parcel: _PickledJob | bytes) -> Done:
+def _run_pickled(unit: Unit, path: str, pickled: _PickledJob | bytes) -> UnitResult:
     from recordio.parallel.processes import portable, unpack
 
-    if isinstance(parcel, _PickledJob):
-        return _run(unit, path, parcel.job)
+    if isinstance(pickled, _PickledJob):
+        return _run(unit, path, pickled.job)
     try:
-        return _run(unit, path, unpack(parcel))
-    except Exception as error:  # One that does not unpickle would break the caller's pool.
+        return _run(unit, path, unpack(pickled))
+    except Exception as error:  # An error that cannot be unpickled would break the caller's pool.
         raise portable(error) from error.__cause__
 
 
-def _run(unit: Unit, path: str, job: Job) -> Done:
+def _run(unit: Unit, path: str, job: Job) -> UnitResult:
+    """Write the shard of one unit."""
     read = written = 0
     errors: list[RecordError] = []
     with RecordWriter(path, compression=job.codec, storage_options=job.storage_options) as writer:
@@ -126,6 +137,7 @@ def _run(unit: Unit, path: str, job: Job) -> Done:
 def _apply(
     fn: RecordFunction, file: File, number: int, offset: int, record: bytes
 ) -> list[bytes] | RecordError:
+    """Return the payloads that `fn` makes of one record, or the `RecordError` that it raises."""
     try:
         result: Any = fn(record)
         if result is None:
@@ -138,4 +150,5 @@ def _apply(
         locate(error, file.name, number, offset)
         if isinstance(error, RecordError):
             return error
+        vars(error)[_LOCATED] = True
         raise

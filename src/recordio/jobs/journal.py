@@ -1,25 +1,33 @@
 """A job's progress on disk, in a hidden folder beside its output.
 
-    .<name>.job/manifest.json   the version, and digests of the inputs and of the function
-    .<name>.job/00003.<run>     a finished shard, until every shard is finished and all get their names
-    .<name>.job/00003.json      its counts and run, written after it: the proof that it is finished
+    .<name>.job/manifest.json   the format's version, and digests of the inputs and the function
+    .<name>.job/00003.<run>     a finished shard, which waits here until all are finished
+    .<name>.job/00003.json      its entry: counts, run, size and function. Only this marks it as finished
+    .<name>.job/publishing      present once shards are being moved to their final names
 
-Each run has its own names, since a cluster may still be working on the shards of one that failed.
-The folder is removed last, so shards with no folder beside them are a finished job.
+Each run uses its own file names, since a cluster may still be working on the shards of a run that failed.
+An entry from the first release has no size or function. The manifest's digest of the function stands in.
 """
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import warnings
-from typing import Any
+from typing import Any, TypeAlias
 
-from recordio.storage.atomic import AtomicFile
-from recordio.storage.shards import existing_shards, shard_name
+from recordio.jobs.fingerprint import coarse_fingerprint, fingerprint
+from recordio.storage.atomic import AtomicFile, set_mode
+from recordio.storage.plan import LostShardError
+from recordio.storage.shards import existing_shards, finish_shards, prepare, publish, shard_name
 from recordio.storage.stores import StorageOptions, resolve
 
 _VERSION = 1
+Entry: TypeAlias = dict[str, Any]
+
+_MANIFEST = "manifest.json"
+_PUBLISHING = "publishing"
 
 
 def _staged_name(shard: int, run: int) -> str:
@@ -27,86 +35,131 @@ def _staged_name(shard: int, run: int) -> str:
 
 
 class Journal:
-    def __init__(self, prefix: str, count: int, storage_options: StorageOptions) -> None:
+    """The progress of running `fn` into the shards at `prefix`.
+
+    Attributes:
+        splits_remote: Whether this job splits remote files that have no index. The first release did not.
+        finished: The entry of each finished shard, by its number.
+    """
+
+    def __init__(self, prefix: str, fn: object, overwrite: bool, storage_options: StorageOptions) -> None:
         self.store, self.prefix = resolve(prefix, storage_options)
         self._storage_options = storage_options
         self._name = prefix
-        self._count = count
+        self._fn = fn
+        self._function = fingerprint(fn)
+        self._overwrite = overwrite
         self._run = int.from_bytes(os.urandom(6))
         name = os.path.basename(self.prefix)
         self._folder = f"{self.prefix.removesuffix(name)}.{name}.job"
         self._folder_url = f"{prefix.removesuffix(name)}.{name}.job"
+        self._mode = prepare(self.store, self.prefix)
+        self._manifest = {} if overwrite else self._read(_MANIFEST) or {}
+        self.splits_remote = not self._manifest or "splits_remote" in self._manifest
+        self.finished: dict[int, Entry] = {}
 
-    def staged(self, shard: int) -> str:
-        """Where a worker, on any machine that shares the storage, writes a shard."""
-        url = f"{self._folder_url}/{_staged_name(shard, self._run)}"
+    def staged(self, shard: int, run: int | None = None) -> str:
+        """Return where a worker, on any machine that shares the storage, writes a shard."""
+        url = f"{self._folder_url}/{_staged_name(shard, self._run if run is None else run)}"
         return url if "://" in url else os.path.abspath(os.path.expanduser(url))
 
     def existing(self) -> list[str]:
         return existing_shards(self.store, self.prefix)
 
-    def open(self, inputs: str, function: str, overwrite: bool) -> dict[int, dict[str, int]]:
-        """Start or take up the job, and return the counts of the shards that are already finished."""
-        manifest = None if overwrite else self._read("manifest.json")
-        if manifest is None:
-            if not overwrite and (shards := self.existing()):
-                raise FileExistsError(
-                    f"{self.store.name(shards[0])} exists; pass overwrite=True to replace it"
-                )
-            self.store.remove(self._folder)
-            self._write("manifest.json", {"version": _VERSION, "inputs": inputs, "function": function})
-            return {}
-        if manifest.get("version") != _VERSION or manifest.get("inputs") != inputs:
+    def open(self, count: int, inputs: str) -> None:
+        """Start or resume a job of `count` shards, whose inputs have the digest `inputs`."""
+        # Shards that are halfway to their names are finished data, and may lie in the folder.
+        with contextlib.suppress(LostShardError):  # What has been lost is made again.
+            finish_shards(self._name, storage_options=self._storage_options)
+        if not self._manifest:
+            self._start(inputs)
+        elif self._manifest.get("version") != _VERSION or self._manifest.get("inputs") != inputs:
             raise FileExistsError(
                 f"{self._folder_url} is left from an unfinished job with different inputs or options; "
                 "pass overwrite=True to discard it"
             )
-        names = {os.path.basename(entry.path) for entry in self.store.listing(self._folder)}
-        # Once shards are being named, an absent one has been moved. Before that, it has been lost.
-        finished = {
-            shard: counts
-            for shard in range(self._count)
-            if f"{shard:05d}.json" in names and (counts := self._read(f"{shard:05d}.json"))
-            if _staged_name(shard, counts["run"]) in names or "publishing" in names
-        }
-        if finished and manifest.get("function") != function:
+        else:
+            self._load_entries(count)
+            self._check_function(count)
+
+    def _start(self, inputs: str) -> None:
+        if not self._overwrite and (shards := self.existing()):
+            raise FileExistsError(f"{self.store.name(shards[0])} exists; pass overwrite=True to replace it")
+        self.store.remove(f"{self._folder}/{_MANIFEST}")  # First, so that half a folder is never resumed.
+        self.store.remove(self._folder)
+        function = coarse_fingerprint(self._fn)
+        self._manifest = {"version": _VERSION, "inputs": inputs, "function": function, "splits_remote": True}
+        self._write(_MANIFEST, self._manifest)
+        if self._mode is not None:  # Whoever may not read the older shards may not read the staged ones.
+            denied = (0 if self._mode & 0o040 else 0o070) | (0 if self._mode & 0o004 else 0o007)
+            set_mode(self._folder, os.stat(self._folder).st_mode & ~denied)
+
+    def _names(self) -> set[str]:
+        return {os.path.basename(entry.path) for entry in self.store.listing(self._folder)}
+
+    def _load_entries(self, count: int) -> None:
+        names = self._names()
+        for shard in range(count):
+            if f"{shard:05d}.json" in names and (entry := self._read(f"{shard:05d}.json")):
+                is_staged = _staged_name(shard, entry["run"]) in names
+                # A shard that is not staged has been moved or lost. A lost one is made again.
+                if is_staged or (_PUBLISHING in names and self._is_in_place(shard, count, entry)):
+                    self.finished[shard] = entry
+
+    def _is_in_place(self, shard: int, count: int, entry: Entry) -> bool:
+        found = self.store.info(shard_name(self.prefix, shard, count))
+        return found is not None and found.size == entry.get("size", found.size)
+
+    def _check_function(self, count: int) -> None:
+        same = {self._function, *self._manifest.get("aliases", {}).get(self._function, [])}
+        same_coarsely = self._manifest.get("function") == coarse_fingerprint(self._fn)
+        changed = sum(
+            entry["function"] not in same if "function" in entry else not same_coarsely
+            for entry in self.finished.values()
+        )
+        if changed:
             message = (
-                f"the function has changed, and {len(finished)} of {self._count} shards of {self._name} were "
-                "made by the earlier one; pass overwrite=True to redo them"
+                f"the function has changed, and {changed} of {count} shards of {self._name} were made by an "
+                "earlier one; pass overwrite=True to redo them"
             )
-            if len(finished) == self._count:
+            if changed == count:
                 raise FileExistsError(message)
-            warnings.warn(message, stacklevel=3)
-        if not finished:  # Nothing is left of the earlier function's work.
-            self._write("manifest.json", {**manifest, "function": function})
-        return finished
+            warnings.warn(message, stacklevel=4)
 
-    def record(self, shard: int, counts: dict[str, int]) -> dict[str, int]:
-        """Note that this run has finished a shard, and return the entry that `publish` needs."""
-        entry = {**counts, "run": self._run}
-        self._write(f"{shard:05d}.json", entry)
-        return entry
+    def note_failure(self) -> None:
+        """Record how the function changed itself while it ran, so that a rerun sees no edit in that."""
+        if (after := fingerprint(self._fn)) != self._function:
+            aliases = self._manifest.setdefault("aliases", {})
+            aliases[after] = sorted({self._function, *aliases.get(self._function, [])})
+            self._write(_MANIFEST, self._manifest)
 
-    def publish(self, finished: dict[int, dict[str, int]]) -> list[str]:
-        """Give the shards their names, in place of any older set."""
-        staged = {os.path.basename(entry.path) for entry in self.store.listing(self._folder)}
-        paths = [shard_name(self.prefix, shard, self._count) for shard in range(self._count)]
-        names = {path: _staged_name(shard, finished[shard]["run"]) for shard, path in enumerate(paths)}
-        waiting = {path: name for path, name in names.items() if name in staged}
-        if len(waiting) < self._count and "publishing" not in staged:
+    def record(self, shard: int, counts: dict[str, int]) -> None:
+        """Mark a shard that this run has written as finished."""
+        staged = self.store.info(f"{self._folder}/{_staged_name(shard, self._run)}")
+        if staged is None:
             raise FileNotFoundError(
-                f"{self._count - len(waiting)} of {self._count} shards are not in {self._folder_url}; "
+                f"shard {shard} is not in {self._folder_url}; "
                 "every worker must reach the output by the same path or URL"
             )
-        self._write("publishing", {})
-        # Old shards go first: a crash then leaves a gap, never a set that is half old and half new.
-        for path in set(self.existing()) - (set(paths) - set(waiting)):
-            self.store.remove(path)
-        for path, name in waiting.items():
-            self.store.rename(f"{self._folder}/{name}", path)
-        self.store.remove(f"{self._folder}/manifest.json")
-        self.store.remove(self._folder)
-        return [shard_name(self._name, shard, self._count) for shard in range(self._count)]
+        entry = {**counts, "run": self._run, "size": staged.size, "function": self._function}
+        self._write(f"{shard:05d}.json", entry)
+        self.finished[shard] = entry
+
+    def publish(self) -> list[str]:
+        """Give the shards their final names, in place of any older set, and delete the journal."""
+        count, names = len(self.finished), self._names()
+        staged = [
+            shard_name(self._name, shard, count)
+            if _PUBLISHING in names and _staged_name(shard, entry["run"]) not in names
+            else self.staged(shard, entry["run"])
+            for shard, entry in sorted(self.finished.items())
+        ]
+        self._write(_PUBLISHING, {})
+        paths = publish(staged, self._name, on_stale="remove", storage_options=self._storage_options)
+        self.store.remove(f"{self._folder}/{_MANIFEST}")
+        with contextlib.suppress(OSError):  # The job is done. A folder with no manifest is ignored.
+            self.store.remove(self._folder)
+        return paths
 
     def _read(self, name: str) -> dict[str, Any] | None:
         try:
@@ -114,7 +167,10 @@ class Journal:
                 return dict(json.load(file))
         except FileNotFoundError:
             return None
+        except (ValueError, TypeError) as error:
+            message = f"{self._folder_url}/{name} is damaged; pass overwrite=True to start the job again"
+            raise ValueError(message) from error
 
     def _write(self, name: str, content: dict[str, Any]) -> None:
-        with AtomicFile(f"{self._folder_url}/{name}", self._storage_options) as file:
+        with AtomicFile(f"{self._folder_url}/{name}", self._storage_options, check=name == _MANIFEST) as file:
             file.write(json.dumps(content).encode())

@@ -1,34 +1,43 @@
-"""`map_records`: one function over every record, one output shard for each unit of work."""
+"""`map_records`: applying a function to every record, with one output shard for each unit of work."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
-import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from types import CodeType
 
 from recordio.arguments import check_callables, check_int
 from recordio.errors import OnCorrupt, error_handler
 from recordio.jobs.executors import Job, RecordFunction, as_finished, submitter
+from recordio.jobs.fingerprint import digest
 from recordio.jobs.journal import Journal
 from recordio.jobs.split import Unit, split_file
 from recordio.parallel.ordered import map_files
-from recordio.records.formats import output_codec
-from recordio.records.writer import check_prefix
+from recordio.records.formats import Compression, output_codec
 from recordio.storage.files import File, Files, expand
+from recordio.storage.shards import check_prefix
 from recordio.storage.stores import LOCAL, StorageOptions, StrPath
 
 
 @dataclass(frozen=True)
 class JobResult:
-    """The output shards, and counts over the whole job, earlier runs included.
+    """What `map_records` wrote. The counts cover the whole job, including shards from earlier runs.
 
-    `read` counts sound records, and `errors` what `on_corrupt` passed over.
+    Args:
+        paths: The output shards, in order.
+        read: The number of valid records in the inputs.
+        written: The number of records in the output.
+        errors: The number of errors that `on_corrupt` skipped.
+        resumed_shards: The number of shards that an earlier run had already finished.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write_many([b"one", b""])
+        >>> rio.map_records(lambda record: record or None, "words.tfrecord", "kept")
+        JobResult(paths=['kept-00000-of-00001'], read=2, written=1, errors=0, resumed_shards=0)
     """
 
     paths: list[str]
@@ -44,25 +53,47 @@ def map_records(
     output: StrPath,
     *,
     executor: Executor | None = None,
-    compression: str | None = "auto",
+    compression: Compression = "auto",
     on_corrupt: OnCorrupt = "raise",
     overwrite: bool = False,
     split_bytes: int = 64 << 20,
     progress: bool = True,
     storage_options: StorageOptions = None,
 ) -> JobResult:
-    """Write `fn(record)` for every record to `output-00000-of-00004` and so on, in input order.
+    """Apply a function to every record in parallel, and write the results to shards in input order.
 
-    `fn` returns a record (bytes or a message), several, or None. There is a shard for each file, or for each
-    `split_bytes` of a large uncompressed one, whatever runs them: local processes by default, or `executor`.
-    No shard has its name until all are finished. After a failure, the same call redoes only what is missing.
-    Progress is shown if standard error is a terminal.
+    There is one shard for each file, or for each `split_bytes` of a large uncompressed file. The shards get
+    their names together, when all are finished. After a failure, the same call redoes only the missing ones.
 
-    >>> with rio.RecordWriter("words.tfrecord") as writer:
-    ...     writer.write_many([b"one two", b"three"])
-    >>> result = rio.map_records(lambda record: record.upper().split(), "words.tfrecord", "upper")
-    >>> result.read, result.written, list(rio.read_records(result.paths))
-    (2, 3, [b'ONE', b'TWO', b'THREE'])
+    Args:
+        fn: Takes a record's bytes. Returns a record (bytes or a protobuf message), an iterable of records,
+            or None to drop it.
+        files: A path, glob, folder, `name@N` shard set or URL, or a list of these.
+        output: The prefix of the shards, which are named `output-00000-of-00004` and so on.
+        executor: A `concurrent.futures.Executor` or a Dask client. By default, one process for each core.
+        compression: "gzip", "zlib" or None. "auto" follows a `.gz` or `.zz` at the end of `output`.
+        on_corrupt: "raise", "skip" (warn and continue), or a function that is called with each error. It
+            covers damaged input, and any `RecordError` that `fn` raises.
+        overwrite: Whether to discard an unfinished job, and replace older shards at the end.
+        split_bytes: About how many bytes of an uncompressed file go to one shard.
+        progress: Whether to show a progress bar, if standard error is a terminal.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        The shards' paths, and counts of the records.
+
+    Raises:
+        FileExistsError: `overwrite` is false, and there is finished output or a different unfinished job.
+        ValueError: The output would replace an input, or an input is a pipe or an open file.
+        RecordError: A record is bad and `on_corrupt` is "raise". Any other error from `fn` is raised too,
+            with the file and record added.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write_many([b"one two", b"three"])
+        >>> result = rio.map_records(lambda record: record.upper().split(), "words.tfrecord", "upper")
+        >>> result.read, result.written, list(rio.read_records(result.paths))
+        (2, 3, [b'ONE', b'TWO', b'THREE'])
     """
     check_callables(fn=fn)
     if executor is not None and not hasattr(executor, "submit"):
@@ -70,26 +101,43 @@ def map_records(
     handle = error_handler(on_corrupt)
     prefix = check_prefix(output)
     job = Job(fn, output_codec(compression, prefix), on_corrupt != "raise", storage_options)
-    inputs = expand(files, storage_options)
     split = functools.partial(split_file, split_bytes=check_int("split_bytes", split_bytes, 1))
-    units = [
-        unit for part in map_files(split, inputs, any(file.is_remote for file in inputs)) for unit in part
-    ]
-    journal = Journal(prefix, len(units), storage_options)
-    _refuse_overlap(inputs, journal)
-    described = [(u.file.path, u.file.size, u.file.version, u.offset) for u in units]
-    counts = journal.open(_digest((described, job.codec)), _digest(_code(fn)), overwrite)
-    resumed = len(counts)
-    with _progress(prefix, units, counts, progress) as advance, submitter(job, executor) as submit:
-        futures = {submit(unit, journal.staged(i)): i for i, unit in enumerate(units) if i not in counts}
-        for shard, done in as_finished(futures, units, handle):
-            counts[shard] = journal.record(shard, done)
-            advance(units[shard].size)
-    totals = {name: sum(done[name] for done in counts.values()) for name in ("read", "written", "errors")}
-    return JobResult(journal.publish(counts), resumed_shards=resumed, **totals)
+    inputs = expand(files, storage_options)
+    journal = Journal(prefix, fn, overwrite, storage_options)
+    _check_overlap(inputs, journal)
+    is_remote = any(file.is_remote for file in inputs)
+    units = [unit for part in map_files(split, inputs, is_remote) for unit in part]
+    journal.open(len(units), digest(([_describe(unit) for unit in units], job.codec)))
+    resumed = len(journal.finished)
+    try:
+        with (
+            _progress(prefix, units, journal.finished, progress) as advance,
+            submitter(job, executor) as submit,
+        ):
+            missing = [shard for shard in range(len(units)) if shard not in journal.finished]
+            futures = {submit(units[shard], journal.staged(shard)): shard for shard in missing}
+            with contextlib.closing(as_finished(futures, units, handle)) as results:
+                for shard, counts in results:
+                    journal.record(shard, counts)
+                    advance(units[shard].size)
+        paths = journal.publish()
+    except BaseException:
+        with contextlib.suppress(Exception):  # An error here would hide the one that stopped the job.
+            journal.note_failure()
+        raise
+    entries = journal.finished.values()
+    totals = {name: sum(entry[name] for entry in entries) for name in ("read", "written", "errors")}
+    return JobResult(paths, resumed_shards=resumed, **totals)
 
 
-def _refuse_overlap(inputs: list[File], journal: Journal) -> None:
+def _describe(unit: Unit) -> tuple[object, ...]:
+    """Return what must be the same for a later run to reuse this unit's shard. Manifests depend on it."""
+    file = unit.file
+    selected = () if file.record_range is None else (file.record_range,)
+    return file.path, file.size, file.version, unit.offset, *selected
+
+
+def _check_overlap(inputs: list[File], journal: Journal) -> None:
     canonical = os.path.realpath if journal.store is LOCAL else str
     replaced = {canonical(path) for path in (journal.prefix, *journal.existing())}
     for file in inputs:
@@ -97,33 +145,11 @@ def _refuse_overlap(inputs: list[File], journal: Journal) -> None:
             raise ValueError(f"the output would overwrite the input {file.name}")
 
 
-def _digest(value: object) -> str:
-    return hashlib.blake2b(ascii(value).encode(), digest_size=16).hexdigest()
-
-
-def _code(fn: object) -> object:
-    """What a function does, as far as its code and plain arguments say. Its pickle differs between runs."""
-    if isinstance(fn, CodeType):
-        return fn.co_code, fn.co_names, _code(fn.co_consts)
-    if isinstance(fn, tuple):
-        return [_code(item) for item in fn]
-    if isinstance(fn, functools.partial):
-        return _code((fn.func, fn.args, *fn.keywords.items()))
-    if inspect.ismethod(fn):
-        return _code(fn.__func__)
-    if inspect.isfunction(fn):
-        return _code((fn.__code__, fn.__defaults__, *(fn.__kwdefaults__ or {}).items()))
-    if callable(fn) and inspect.isfunction(type(fn).__call__):
-        return _code(type(fn).__call__)
-    if fn is None or isinstance(fn, int | float | str | bytes):
-        return fn
-    return getattr(fn, "__qualname__", type(fn).__qualname__)
-
-
 @contextlib.contextmanager
 def _progress(
     name: str, units: list[Unit], finished: Iterable[int], shown: bool
 ) -> Iterator[Callable[[int], None]]:
+    """Show a progress bar, and yield the function that advances it by a number of bytes."""
     from rich.console import Console
     from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 

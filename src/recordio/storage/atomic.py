@@ -1,80 +1,91 @@
 """Files that appear whole or not at all.
 
-Data goes to a hidden name beside the target, which readers pass over, and is renamed on success.
+Data goes to a hidden temporary file beside the target, which readers ignore, and is renamed on success.
 """
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
-import shutil
-from typing import IO, Any, Self
+import re
+import stat
+from typing import Self
 
-from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, StrPath, resolve
+from recordio.errors import printable
+from recordio.storage.sinks import ByteSink, LocalSink, RemoteSink, SpooledSink, StreamSink
+from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, Store, StrPath, resolve
+
+_UNSUPPORTED = {errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM, errno.EXDEV}
 
 
 class AtomicFile:
-    """A new file at `path`, and its folder. As a context manager it commits unless the block raises."""
+    """A new file at `path`, whose folder is created if needed.
 
-    def __init__(self, path: StrPath, storage_options: StorageOptions = None) -> None:
+    As a context manager, it is finished and published unless the block raises. A pipe, a device or
+    `/dev/stdout` cannot be replaced, so it is written directly.
+
+    Args:
+        path: The file's final path or URL.
+        storage_options: Passed to fsspec for a remote file.
+        check: Whether to call `check_target`. One check is enough for several files in a folder.
+        spool: Whether a remote file waits on the local disk until `finish`, instead of buffering in memory.
+        mode: The permissions of a local file. By default, those of the file that it replaces.
+
+    Attributes:
+        hidden: The temporary file's path in `store`.
+    """
+
+    def __init__(
+        self,
+        path: StrPath,
+        storage_options: StorageOptions = None,
+        *,
+        check: bool = True,
+        spool: bool = False,
+        mode: int | None = None,
+    ) -> None:
         self.store, self.path = resolve(path, storage_options)
-        self._file: Any = None
-        existing = self.store.info(self.path) if self.store is LOCAL else None
-        if existing and existing.is_folder:
-            raise IsADirectoryError(f"{self.path} is a folder; give a file's name")
-        if existing and existing.size is None:  # A pipe or device can be neither hidden nor replaced.
+        self._sink: ByteSink
+        if self.store is LOCAL and is_stream(self.path):
             self.hidden = self.path
-            self._file = open(self.path, "wb")  # noqa: SIM115
+            descriptor = named_descriptor(self.path)
+            self._sink = StreamSink(self.path if descriptor is None else descriptor)
             return
         if self.store is LOCAL:
+            if os.path.isdir(self.path):
+                raise IsADirectoryError(f"{self.path} is a folder; give a file's name")
             self.path = os.path.realpath(self.path)  # Write through a link, as open() does.
-        name = os.path.basename(self.path)
-        self.hidden = f"{self.path.removesuffix(name)}.{name[:48]}.{os.urandom(6).hex()}.partial"
+        if check:
+            check_target(self.store, self.path)
+        self.hidden = _hidden_name(self.path)
         if isinstance(self.store, RemoteStore):
-            self._file = self.store.create(self.hidden)
+            self._sink = (SpooledSink if spool else RemoteSink)(self.store, self.hidden)
         else:
             os.makedirs(os.path.dirname(self.hidden), exist_ok=True)
-            open(self.hidden, "xb").close()
+            # Set from the start, so that a private file's replacement is never readable by others.
+            self._sink = LocalSink(self.hidden, mode or file_mode(self.store, self.path) or 0o666)
 
     def write(self, data: bytes) -> None:
-        if self._file is not None:
-            self._file.write(data)
-            return
-        # Opened for each write, so that thousands of shards need no descriptors and a fork inherits none.
-        with self._reopen() as file:
-            file.write(data)
+        self._sink.write(data)
 
-    def _reopen(self) -> IO[bytes]:
-        file = open(self.hidden, "r+b")  # noqa: SIM115
-        file.seek(0, os.SEEK_END)
-        return file
+    def sync(self) -> None:
+        """Make what has been written so far durable in the temporary file, if that is local."""
+        self._sink.sync()
 
     def finish(self) -> None:
-        """Make the data durable under the hidden name."""
-        if self._file is not None:
-            self._file.close()
-            return
-        with self._reopen() as file:
-            os.fsync(file.fileno())
+        """Complete the temporary file, and make it durable."""
+        self._sink.close()
 
-    def publish(self, suffix: str = "") -> None:
-        """Give a finished file its name, with `suffix` for a part of it that was unknown at the start."""
-        if self.hidden == self.path:
-            return
-        self.path += suffix
-        if self.store is LOCAL:
-            with contextlib.suppress(OSError):  # A file that is replaced keeps its permissions.
-                shutil.copymode(self.path, self.hidden)
-        self.store.rename(self.hidden, self.path)
+    def publish(self) -> None:
+        """Rename the finished file to its final name."""
+        if self.hidden != self.path:
+            set_mode(self.hidden, file_mode(self.store, self.path))
+            self.store.rename(self.hidden, self.path)
 
     def discard(self) -> None:
-        # An error here would hide the one that made the caller give up.
-        with contextlib.suppress(Exception):
-            if self._file is not None:
-                self._file.close()
-        with contextlib.suppress(Exception):
-            if self.hidden != self.path:
-                self.store.remove(self.hidden)
+        with contextlib.suppress(Exception):  # An error here would hide the one that made the caller give up.
+            self._sink.discard()
 
     def __enter__(self) -> Self:
         return self
@@ -89,3 +100,81 @@ class AtomicFile:
             raise
         if kind is not None:
             self.discard()
+
+
+def _hidden_name(path: str) -> str:
+    name = os.path.basename(path)
+    return f"{path.removesuffix(name)}.{name[:48]}.{os.urandom(6).hex()}.partial"
+
+
+def named_descriptor(path: str) -> int | None:
+    """Return the descriptor of this process that a path such as `/dev/stdout` stands for, or None."""
+    if numbered := re.fullmatch(r"/(dev|proc/self)/fd/([0-9]{1,9})", path):
+        return int(numbered[2])
+    return {"/dev/stdout": 1, "/dev/stderr": 2}.get(path)
+
+
+def is_stream(path: str) -> bool:
+    """Return whether a local path is a pipe, a device or a descriptor, and so is written in place."""
+    entry = LOCAL.info(path)
+    return named_descriptor(path) is not None or bool(entry and not entry.is_folder and entry.size is None)
+
+
+def file_mode(store: Store, path: str) -> int | None:
+    """Return the permissions of a local file, or None if it is absent or remote."""
+    with contextlib.suppress(FileNotFoundError):
+        return stat.S_IMODE(os.stat(path).st_mode) if store is LOCAL else None
+    return None
+
+
+def set_mode(path: str, mode: int | None) -> None:
+    if mode is not None:
+        with contextlib.suppress(OSError):  # Some file systems have no permissions.
+            os.chmod(path, mode)
+
+
+def check_target(store: Store, path: str) -> None:
+    """Create the folder of `path`, and raise now if a file could not be given that name in the end.
+
+    Otherwise a missing bucket or too long a name would show only after all the data had been written.
+    """
+    if isinstance(store, RemoteStore):
+        _check_remote(store, path)
+        return
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with contextlib.suppress(FileNotFoundError):
+        os.lstat(path)  # Raises if the name is too long.
+    first, second = _hidden_name(path), _hidden_name(path)
+    try:
+        open(first, "xb").close()
+    except OSError as error:
+        error.filename = path  # The temporary name would mean nothing to the user.
+        raise
+    try:
+        store.rename(first, second)
+    except BaseException as error:
+        store.remove(first)
+        if isinstance(error, OSError) and error.errno in _UNSUPPORTED:
+            reason = (
+                "this file system cannot rename files, which a safe write needs. "
+                "If it is a mounted bucket, write to the bucket's URL instead, such as s3://bucket/name"
+            )
+            raise OSError(error.errno, reason, path) from error
+        raise
+    finally:
+        store.remove(second)
+
+
+def _check_remote(store: RemoteStore, path: str) -> None:
+    probe = _hidden_name(path)
+    try:
+        store.create(probe).close()
+    except FileNotFoundError as error:
+        # A caching file system meets a missing folder only on closing. A missing bucket is never created.
+        bucket = path.partition("/")[0]
+        if bucket and not store.fs.exists(bucket):
+            name = printable(store.name(path))
+            raise FileNotFoundError(f"cannot write {name}: its bucket does not exist") from error
+        store.fs.makedirs(os.path.dirname(path), exist_ok=True)
+        store.create(probe).close()
+    store.remove(probe)

@@ -13,10 +13,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import IO, TypeAlias
 
-from recordio.errors import printable
+from recordio.errors import UnfinishedShardsError, printable
 from recordio.parallel.ordered import map_files
 from recordio.storage.gaps import describe_names, find_gaps
-from recordio.storage.shards import existing_shards, shard_name
+from recordio.storage.shards import (
+    check_folder_published,
+    check_listed,
+    check_published,
+    existing_shards,
+    shard_name,
+)
 from recordio.storage.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
 from recordio.storage.streams import Descriptor, HandleStream, RemoteStream, Stream
 
@@ -101,7 +107,10 @@ def expand(files: Files, storage_options: StorageOptions = None) -> list[File]:
         raise FileNotFoundError("the list of files is empty")
     remote = any(isinstance(item, str) and "://" in item for item in items)
     groups = map_files(lambda item: _expand_one(item, storage_options), items, remote)
-    return [file for group in groups for file in group]
+    found = [file for group in groups for file in group]
+    if not single:  # A shell or `glob.glob` may have listed a set of shards.
+        check_listed((file.store, file.path) for file in found if file.store)
+    return found
 
 
 def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
@@ -110,7 +119,12 @@ def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
     if not isinstance(item, str | os.PathLike):
         return [_from_handle(item)]
     store, path = resolve(item, storage_options)
-    entries = _match(store, path)
+    try:
+        entries = _match(store, path)
+    except FileNotFoundError as error:
+        if not isinstance(error, UnfinishedShardsError):
+            check_folder_published(store, path)
+        raise
     if store is LOCAL:
         # Absolute, so that a later chdir, or a worker elsewhere, finds the same file.
         return [File(e.path, e.size, store, os.path.abspath(e.path), e.version) for e in entries]
@@ -149,6 +163,7 @@ def _record_files(store: Store, entries: list[Entry], complaint: str) -> list[En
     }
     found = [entry for entry, name in names.items() if not entry.is_folder and not SIDECAR.fullmatch(name)]
     if found:
+        check_published(store, (entry.path for entry in found))
         for gap in find_gaps(store, (entry.path for entry in found)):
             warnings.warn(gap, stacklevel=2)
         return found
@@ -162,6 +177,7 @@ def _shards(store: Store, prefix: str, count: int, suffix: str) -> list[Entry]:
         raise ValueError(f"{prefix}@0 names no shards")
     paths = [shard_name(prefix, index, count) + suffix for index in range(count)]
     entries = map_files(store.info, paths, store is not LOCAL)
+    check_published(store, paths)
     if missing := [store.name(path) for path, entry in zip(paths, entries, strict=True) if entry is None]:
         raise FileNotFoundError(f"{len(missing)} of {count} shards are missing: {describe_names(missing)}")
     return [entry for entry in entries if entry]

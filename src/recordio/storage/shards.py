@@ -1,23 +1,249 @@
-"""Naming and publishing sets of shards."""
+"""Naming and publishing sets of shards. Writers, jobs and commands all publish through `publish`."""
 
 from __future__ import annotations
 
+import contextlib
+import fnmatch
 import os
 import re
+import shlex
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias
 
-from recordio.storage.stores import Store
+from recordio.errors import UnfinishedShardsError, printable
+from recordio.parallel.ordered import map_files
+from recordio.storage.atomic import AtomicFile, check_target, file_mode, set_mode
+from recordio.storage.locks import locked_folder
+from recordio.storage.plan import PLAN_SUFFIX, LostShardError, Move, Plan, plan_path
+from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, Store, StrPath, resolve
+
+INDEX_SUFFIX = ".idx"
+OnStale: TypeAlias = Literal["warn", "remove"]
+
+_NUMBERS = r"-[0-9]{5,}-of-[0-9]{5,}"
+_SHARD = re.compile(rf"(.*){_NUMBERS}[^/]*", re.DOTALL)
 
 
 def shard_name(prefix: str, index: int, count: int) -> str:
     return f"{prefix}-{index:05d}-of-{count:05d}"
 
 
-def existing_shards(store: Store, prefix: str) -> list[str]:
-    """The paths of all shards under this prefix, whatever set they belong to."""
-    folder, name = os.path.split(prefix)
-    shard = re.compile(re.escape(name) + r"-[0-9]{5,}-of-[0-9]{5,}")
+def check_prefix(prefix: StrPath) -> str:
+    """Return `prefix` as a string, if it ends in the start of a file's name."""
+    text = os.fspath(prefix)
+    if not os.path.basename(text):
+        raise ValueError(f'a prefix is a folder and the start of a name, such as "{text}train", not "{text}"')
+    return text
+
+
+def _names(store: Store, folder: str) -> list[str]:
     try:
-        names = [os.path.basename(entry.path) for entry in store.listing(folder)]
+        return sorted(os.path.basename(entry.path) for entry in store.listing(folder))
     except FileNotFoundError:
         return []
-    return sorted(prefix + found[len(name) :] for found in names if shard.fullmatch(found))
+
+
+def existing_shards(store: Store, prefix: str, suffix: str = "") -> list[str]:
+    """Return the paths of all shards with this prefix and suffix, whichever set they belong to."""
+    folder, name = os.path.split(prefix)
+    shard = re.compile(re.escape(name) + _NUMBERS + re.escape(suffix))
+    return [prefix + found[len(name) :] for found in _names(store, folder) if shard.fullmatch(found)]
+
+
+def prepare(store: Store, prefix: str, suffix: str = "") -> int | None:
+    """Check that shards can be published at `prefix`, and return the permissions of older ones, if any."""
+    check_target(store, shard_name(prefix, 0, 1) + suffix)
+    older = existing_shards(store, prefix) if store is LOCAL else []
+    return file_mode(store, older[0]) if older else None
+
+
+def publish(
+    staged: Sequence[str],
+    prefix: StrPath,
+    *,
+    on_stale: OnStale,
+    suffix: str = "",
+    sidecars: Mapping[str, str] | None = None,
+    storage_options: StorageOptions = None,
+) -> list[str]:
+    """Rename complete files to `prefix-00000-of-0000n` and so on, as one step for readers.
+
+    Whenever this is interrupted, a reader gets the old set, the new set, or an `UnfinishedShardsError` that
+    points to `finish_shards`. No staged file is ever deleted.
+
+    Args:
+        staged: The path or URL of each shard, in order. They must be in the folder of `prefix` or below it,
+            under hidden names or in a hidden folder. One that already has its final name stays in place.
+        prefix: The folder and the start of each shard's name.
+        on_stale: What to do about older shards and indexes of this prefix that the new ones do not replace.
+        suffix: The end of each shard's name, such as ".gz".
+        sidecars: Other files to publish in the same step. Maps a name in the folder to its staged file.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        The shards' paths, spelled as `prefix` is.
+
+    Raises:
+        FileNotFoundError: A staged file is missing. Nothing has been changed.
+    """
+    given = check_prefix(prefix)
+    store, location = resolve(given, storage_options)
+    folder, name = os.path.split(location)
+    finals = [shard_name(name, index, len(staged)) + suffix for index in range(len(staged))]
+    pairs = [*zip(finals, staged, strict=True), *(sidecars or {}).items()]
+    with _exclusive(store, folder):
+        broken = _finish_earlier(store, location)
+        moves = map_files(lambda pair: _move(store, folder, *pair), pairs, store is not LOCAL)
+        plan = Plan(store, location, moves[: len(staged)], moves[len(staged) :], [])
+        names, new = _names(store, folder), {move.final for move in moves}
+        pattern = re.compile(re.escape(name) + _NUMBERS + re.escape(suffix))
+        older = [found for found in names if pattern.fullmatch(found.removesuffix(INDEX_SUFFIX))]
+        stale = [found for found in older if found not in new]
+        plan.remove = stale if on_stale == "remove" else [found for found in stale if found in broken]
+        _keep_modes(plan, older)
+        with AtomicFile(plan_path(given), storage_options, check=False) as file:
+            file.write(plan.serialize())
+        try:
+            plan.carry_out()
+        except BaseException as error:
+            error.add_note(f"The new shards are safe. {_how_to_finish(store, location)}")
+            raise
+    if kept := [found for found in stale if found not in plan.remove and not found.endswith(INDEX_SUFFIX)]:
+        first = store.name(plan.path(kept[0]))
+        message = f"{first} is from an older set of shards, and a glob would read both sets"
+        warnings.warn(printable(message), UserWarning, stacklevel=4)
+    return [shard_name(given, index, len(staged)) + suffix for index in range(len(staged))]
+
+
+def _exclusive(store: Store, folder: str) -> contextlib.AbstractContextManager[None]:
+    """Make two publishers on one machine take turns."""
+    return locked_folder(folder) if store is LOCAL else contextlib.nullcontext()
+
+
+def _move(store: Store, folder: str, final: str, staged: str) -> Move:
+    if isinstance(store, RemoteStore):
+        path = store.fs._strip_protocol(staged.split("::")[-1])
+        relative = os.path.relpath(f"/{path}", f"/{folder}")
+    else:
+        path = resolve(staged)[1]
+        relative = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
+    parts = relative.split(os.sep)
+    if parts[0] == "..":
+        raise ValueError(printable(f"the staged file {staged} must be in or below {store.name(folder)}"))
+    if (entry := store.info(path)) is None:
+        raise FileNotFoundError(printable(f"the staged file {staged} is missing"))
+    # A local rename keeps the date, which then tells the new file from the old one even if their sizes match.
+    old = store.info(os.path.join(folder, final)) if store is LOCAL else None
+    replaces = old.version if old and old.version != entry.version else None
+    return Move("/".join(parts), final, entry.size, replaces)
+
+
+def _finish_earlier(store: Store, prefix: str) -> set[str]:
+    """Finish an interrupted publication. If it cannot be finished, return the names of its remains."""
+    if earlier := Plan.load(store, prefix):
+        try:
+            earlier.carry_out()
+        except LostShardError:
+            return {*earlier.remove, *(move.final for move in earlier.shards + earlier.sidecars)}
+    return set()
+
+
+def _keep_modes(plan: Plan, older: list[str]) -> None:
+    """Give each file the permissions of the one that it replaces, or else those of an older shard."""
+    if plan.store is LOCAL:
+        default = file_mode(LOCAL, plan.path(older[0])) if older else None
+        for move in plan.shards + plan.sidecars:
+            set_mode(plan.path(move.staged), file_mode(LOCAL, plan.path(move.final)) or default)
+
+
+def finish_shards(prefix: StrPath, *, storage_options: StorageOptions = None) -> list[str]:
+    """Complete the renaming of a shard set, after its writer, job or command was interrupted.
+
+    Readers raise `UnfinishedShardsError` until this is done. It writes no records: they are all in place.
+
+    Args:
+        prefix: The shards' path or URL without `-00000-of-00004`, as the error gives it.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        The paths of the new shards, or an empty list if nothing was waiting.
+
+    Raises:
+        FileNotFoundError: A hidden file that held a new shard has been deleted.
+        ValueError: The hidden file that lists the renames is damaged.
+
+    Example:
+        >>> with rio.ShardedWriter("train", num_shards=2) as writer:
+        ...     writer.write(b"one")
+        >>> rio.finish_shards("train")  # This writer was not interrupted.
+        []
+    """
+    given = check_prefix(prefix)
+    store, location = resolve(given, storage_options)
+    with _exclusive(store, os.path.dirname(location)):
+        if (plan := Plan.load(store, location)) is None:
+            return []
+        plan.carry_out()
+    return [given.removesuffix(os.path.basename(given)) + move.final for move in plan.shards]
+
+
+def check_published(store: Store, paths: Iterable[str]) -> None:
+    """Raise `UnfinishedShardsError` if any of `paths` is a shard of a set that is being replaced.
+
+    Call this after looking up the files' versions. A replacement that has come and gone since then is noticed
+    as a changed file.
+    """
+    prefixes = {shard[1] for path in paths if (shard := _SHARD.fullmatch(path))}
+    _check_prefixes(store, sorted(prefixes))
+
+
+def check_listed(files: Iterable[tuple[Store, str]]) -> None:
+    """Do `check_published` for a list of files, each with its own store."""
+    prefixes = {shard[1]: store for store, path in files if (shard := _SHARD.fullmatch(path))}
+    for prefix, store in prefixes.items():
+        _check_prefixes(store, [prefix])
+
+
+def check_folder_published(store: Store, missing: str) -> None:
+    """Raise `UnfinishedShardsError` if that is why nothing matches `missing`: a folder, glob or prefix."""
+    if _is_web(store):
+        return
+    try:
+        entry = store.info(missing)
+        folder, pattern = (missing, "*") if entry and entry.is_folder else os.path.split(missing)
+        plans = [name for name in _names(store, folder) if name[:1] == "." and name.endswith(PLAN_SUFFIX)]
+    except OSError:  # The caller has a more useful error.
+        return
+    names = [name[1 : -len(PLAN_SUFFIX)] for name in plans]
+    wanted = [name for name in names if pattern.startswith(name) or fnmatch.fnmatch(name, pattern)]
+    _check_prefixes(store, [os.path.join(folder, name) for name in wanted])
+
+
+def _check_prefixes(store: Store, prefixes: list[str]) -> None:
+    def check(prefix: str) -> None:
+        try:
+            plan = Plan.load(store, prefix) if store.info(plan_path(prefix)) else None
+        except PermissionError:  # A bucket that cannot be listed gives this for a missing key.
+            return
+        if plan:
+            missing = f"{len(plan.waiting(plan.shards))} of {len(plan.shards)} shards are missing"
+            raise UnfinishedShardsError(
+                f"the renaming of new shards to {printable(store.name(prefix))}-* was interrupted or is "
+                f"still running: {missing} from the new set. {_how_to_finish(store, prefix)}"
+            )
+
+    if not _is_web(store):
+        map_files(check, prefixes, store is not LOCAL)
+
+
+def _is_web(store: Store) -> bool:
+    """Return whether `store` is a web server. Nothing is published to one, so we need not ask."""
+    return isinstance(store, RemoteStore) and store.is_http
+
+
+def _how_to_finish(store: Store, prefix: str) -> str:
+    name = store.name(prefix)
+    return printable(
+        f"To finish it, run `recordio finish {shlex.quote(name)}` or call recordio.finish_shards({name!r})"
+    )

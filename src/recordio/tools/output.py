@@ -1,33 +1,34 @@
-"""Where commands write. Nothing is replaced without `force`, and an input never is."""
+"""Where commands write. No file is replaced without `force`, and an input is never replaced."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from recordio.records.index import SUFFIXES
-from recordio.records.writer import Record, RecordWriter, ShardedWriter, check_prefix
-from recordio.storage.atomic import AtomicFile
+from recordio.records.formats import output_codec
+from recordio.records.outputs import FileOutput
+from recordio.records.sharded_writer import ShardedOutput
+from recordio.records.writer import Record, Writer
+from recordio.storage.atomic import AtomicFile, named_descriptor
 from recordio.storage.files import File
-from recordio.storage.shards import existing_shards
+from recordio.storage.shards import INDEX_SUFFIX, check_prefix, existing_shards
 from recordio.storage.stores import LOCAL, StorageOptions, resolve
 
 
 @dataclass
 class OverwritePolicy:
-    """The rules of one command's outputs."""
+    """Decides which files a command may replace."""
 
     inputs: Sequence[File] = ()
     force: bool = False
     storage_options: StorageOptions = None
 
     def check(self, path: str) -> None:
-        """Raises FileExistsError unless `path` may be written."""
+        """Raise FileExistsError unless `path` may be written."""
         store, location = resolve(path, self.storage_options)
-        if store is LOCAL:  # As the writers resolve it: "absent/../input" is the input.
+        if store is LOCAL:  # Resolve it as the writers do, for whom "absent/../input" is the input.
             location = location if os.path.exists(location) else os.path.realpath(location)
         entry = store.info(location)
         if entry is None:
@@ -41,7 +42,8 @@ class OverwritePolicy:
             _is_local_file(file, location) if store is LOCAL else file.name == name for file in self.inputs
         ):
             raise FileExistsError(f"{path} is an input, which is never overwritten")
-        if not self.force:
+        # If standard output is redirected to a file, the user has already chosen to overwrite that.
+        if not self.force and named_descriptor(path) is None:
             raise FileExistsError(f"{path} exists; pass --force to replace it")
 
     def create(self, path: str) -> AtomicFile:
@@ -50,7 +52,7 @@ class OverwritePolicy:
 
 
 def _is_local_file(file: File, path: str) -> bool:
-    """By identity, so that links, and standard input redirected from `path`, are seen through."""
+    """Return whether `file` is the file at `path`, even through a link or redirected standard input."""
     with contextlib.suppress(OSError):
         if file.handle:
             return os.path.samestat(os.fstat(file.handle.fileno()), os.stat(path))
@@ -66,7 +68,7 @@ class Written:
 
 @dataclass
 class Destination:
-    """One record file at `path` or, if `sharded`, a set of them with `path` as its prefix."""
+    """One record file at `path` or, if `sharded`, a set of shards with `path` as its prefix."""
 
     path: str
     guard: OverwritePolicy = field(default_factory=OverwritePolicy)
@@ -76,47 +78,48 @@ class Destination:
     compression: str | None = "auto"
     index: bool = False
 
-    def write(self, records: Iterable[Record]) -> Written:
-        """Writes all of `records` or nothing. What is left of an older output is then removed."""
-        options = self.guard.storage_options
-        store, location = resolve(self.path, options)
-        older = existing_shards(store, check_prefix(location)) if self.sharded else [location]
-        for path in older:
+    def check(self) -> None:
+        """Raise FileExistsError unless everything that `write` would replace or remove may go."""
+        store, location = resolve(self.path, self.guard.storage_options)
+        for path in existing_shards(store, check_prefix(location)) if self.sharded else [location]:
             self.guard.check(store.name(path))
-            self.guard.check(store.name(path + SUFFIXES[0]))
-        written = Written([self.path])
-        with self._writer() as writer:
+            self.guard.check(store.name(path + INDEX_SUFFIX))
+
+    def write(
+        self, records: Iterable[Record], sidecars: Mapping[str, Callable[[], bytes]] | None = None
+    ) -> Written:
+        """Write all of `records` or nothing, in place of an older output and its indexes.
+
+        Args:
+            records: The records.
+            sidecars: Small files to publish with a set of shards. Maps a path in their folder to a function
+                that returns its contents, which is called after the last record.
+        """
+        assert self.sharded or not sidecars
+        self.check()
+        for path in sidecars or {}:
+            self.guard.check(path)
+        output, count = self._open(), 0
+        with Writer(self.path, output) as writer:
             for record in records:
                 writer.write(record)
-                written.records += 1
-        if isinstance(writer, ShardedWriter):
-            written.files = writer.paths
-        current = {os.path.basename(path) for path in written.files} if self.sharded else None
-        for path in older:
-            stale = current is not None and os.path.basename(path) not in current
-            if stale:
-                store.remove(path)
-            if stale or not self.index:
-                store.remove(path + SUFFIXES[0])
-        return written
+                count += 1
+            if isinstance(output, ShardedOutput):
+                for path, contents in (sidecars or {}).items():
+                    output.add_sidecar(os.path.basename(path), contents())
+        return Written(output.paths if isinstance(output, ShardedOutput) else [self.path], count)
 
-    @contextlib.contextmanager
-    def _writer(self) -> Iterator[RecordWriter | ShardedWriter]:
+    def _open(self) -> FileOutput | ShardedOutput:
         options = self.guard.storage_options
-        writer: RecordWriter | ShardedWriter
-        if self.sharded:
-            writer = ShardedWriter(
-                self.path,
-                num_shards=self.num_shards,
-                max_bytes=self.max_bytes,
-                compression=self.compression,
-                index=self.index,
-                storage_options=options,
-            )
-        else:
-            writer = RecordWriter(
-                self.path, compression=self.compression, index=self.index, storage_options=options
-            )
-        with warnings.catch_warnings(), writer:
-            warnings.filterwarnings("ignore", ".* is from an older set of shards")  # They are about to go.
-            yield writer
+        if not self.sharded:
+            codec = output_codec(self.compression, self.path)
+            return FileOutput.create(self.path, codec, self.index, options, remove_index=True)
+        return ShardedOutput(
+            self.path,
+            num_shards=self.num_shards,
+            max_bytes=self.max_bytes,
+            compression=self.compression,
+            index=self.index,
+            on_stale="remove",
+            storage_options=options,
+        )

@@ -1,0 +1,166 @@
+"""Whichever call fails, a reader gets the old set, the new set, or an error that says how to finish."""
+
+import glob
+import itertools
+import os
+import shutil
+
+import pytest
+
+import recordio as rio
+from recordio.cli import main
+from recordio.storage.stores import RemoteStore
+from tests.faults.injection import FAULTS, InlineExecutor, failing
+
+OLD = [b"old %d" % n for n in range(6)]
+NEW = [b"new %d" % n for n in range(6)]
+
+
+@pytest.fixture(autouse=True)
+def _in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+def write(prefix, records, count, **options):
+    with rio.ShardedWriter(prefix, num_shards=count, **options) as writer:
+        writer.write_many(records)
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as status:
+        main(list(arguments))
+    if status.value.code:
+        raise OSError(f"exit status {status.value.code}")
+
+
+def read(files):
+    """Return the sorted records, or None after the error that says how to finish."""
+    try:
+        return sorted(rio.read_records(files))
+    except rio.UnfinishedShardsError as error:
+        message = str(error)
+    assert "recordio finish" in message
+    return None
+
+
+def by_writer():
+    write("d/t", NEW, 2, index=True)
+
+
+def by_job(overwrite=True):
+    rio.map_records(bytes, "in@2", "d/t", executor=InlineExecutor(), overwrite=overwrite, progress=False)
+
+
+def by_command():
+    command("reshard", "in@2", "-o", "d/t", "--shards", "2", "--index", "--force")
+
+
+def each_fault(action, fault, reset):
+    """Run `action` once for each of its file-system calls, failing that one. Yield after each run."""
+    for at in itertools.count():
+        reset()
+        with failing(at, fault) as injector:
+            action()
+        if not injector.fired:
+            assert at > 10
+            return
+        yield injector
+
+
+def reset_to(old_count):
+    write("in", NEW, 2)
+    write("old/t", OLD, old_count, index=True)
+
+    def reset():
+        shutil.rmtree("d", ignore_errors=True)
+        shutil.copytree("old", "d")
+
+    return reset
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize(("action", "old_count"), [(by_writer, 2), (by_job, 3), (by_command, 3)])
+def test_a_fault_at_each_call(action, old_count, fault):
+    outcomes = []
+    for injector in each_fault(action, fault, reset_to(old_count)):
+        outcomes.append(seen := read("d"))
+        assert seen in (OLD, NEW, None)
+        assert seen == read("d/t-*") == read(glob.glob("d/t-*[0-9]") if seen else "d/t@2")
+        assert seen == NEW or injector.error, "a failure was not reported"
+        if seen is None:
+            assert rio.finish_shards("d/t") == ["d/t-00000-of-00002", "d/t-00001-of-00002"]
+            assert sorted(rio.RecordSource("d")) == NEW  # It warns of an index that does not fit.
+            assert not glob.glob("d/*-of-00003*")
+    assert OLD in outcomes
+    assert None in outcomes
+
+
+@pytest.mark.parametrize("action", [by_writer, by_job, by_command])
+def test_running_again_after_a_kill_gives_the_new_set(action):
+    for _ in each_fault(action, "kill", reset_to(2)):
+        action()
+        assert read("d") == NEW
+
+
+def test_a_killed_job_never_redoes_a_shard_once_it_is_publishing():
+    for _ in each_fault(by_job, "kill", reset_to(2)):
+        if read("d") != OLD and os.path.exists("d/.t.job/manifest.json"):
+            assert rio.map_records(bytes, "in@2", "d/t", executor=InlineExecutor()).resumed_shards == 2
+            assert (read("d"), len(os.listdir("d"))) == (NEW, 2)
+
+
+def test_finished_shards_are_never_deleted(monkeypatch):
+    def replace(source, target):
+        raise OSError("no renames today")
+
+    writer = rio.ShardedWriter("d/t", num_shards=2)
+    writer.write_many(NEW)
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.raises(OSError, match=r"(?s)no renames today.*kept in .*partial and 1 more"):
+        writer.close()
+    assert sorted(rio.read_records(glob.glob("d/.t-*"))) == NEW
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_single_file_is_never_beside_the_index_of_another(fault):
+    def replace(records):
+        with rio.RecordWriter("d/t", index=True) as writer:
+            writer.write_many(records)
+
+    for _ in each_fault(lambda: replace(NEW[:4]), fault, lambda: replace(OLD)):
+        assert list(rio.RecordSource("d/t")) in (OLD, NEW[:4])
+
+
+def test_a_fault_at_each_remote_call(tmp_path, monkeypatch):
+    prefix = f"memory://{tmp_path.name}/t"
+
+    def fail_at(at):
+        calls = itertools.count()
+
+        def patched(method):
+            def call(store, *arguments):
+                if next(calls) >= at:
+                    raise ConnectionError("the network is down")
+                return method(store, *arguments)
+
+            return call
+
+        with monkeypatch.context() as patch:
+            for name in ("create", "rename", "remove"):
+                patch.setattr(RemoteStore, name, patched(getattr(RemoteStore, name)))
+            write(prefix, NEW, 2)
+
+    outcomes = []
+    for at in itertools.count():
+        write(prefix, OLD, 2)
+        try:
+            fail_at(at)
+            break
+        except ConnectionError:
+            outcomes.append(read(prefix + "-*"))
+        if outcomes[-1] is None:
+            rio.finish_shards(prefix)
+            assert read(prefix + "@2") == NEW
+    assert outcomes == sorted(outcomes, key=[OLD, None, NEW].index)
+    assert None in outcomes

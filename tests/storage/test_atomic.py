@@ -1,0 +1,172 @@
+import builtins
+import errno
+import os
+import resource
+import tempfile
+from typing import ClassVar
+
+import fsspec
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+from fsspec.spec import AbstractBufferedFile
+
+import recordio as rio
+from recordio.storage.atomic import AtomicFile
+from tests.faults.injection import InlineExecutor
+
+MEGABYTE = bytes(1 << 20)
+WRITERS = [
+    lambda path: rio.RecordWriter(f"{path}-00000-of-00001"),
+    lambda path: rio.ShardedWriter(path),
+    lambda path: rio.ShardedWriter(path, num_shards=1),
+]
+
+
+@pytest.fixture(autouse=True)
+def _in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def modes(folder):
+    return {entry.stat().st_mode & 0o777 for entry in os.scandir(folder)}
+
+
+def test_all_data_is_synced_before_the_rename(monkeypatch):
+    synced = []
+    with monkeypatch.context() as patch, AtomicFile("a") as file:
+        patch.setattr(os, "fsync", lambda fd: synced.append((os.fstat(fd).st_size, os.path.exists("a"))))
+        file.write(b"12345")
+    assert synced == [(5, False)]
+
+
+@pytest.mark.parametrize("make", WRITERS)
+def test_a_private_file_is_replaced_in_private(make):
+    make("d/t").close()
+    os.chmod("d/t-00000-of-00001", 0o600)
+    with make("d/t"):
+        assert (len(os.listdir("d")), modes("d")) == (2, {0o600})
+    assert modes("d") == {0o600}
+
+
+@pytest.mark.parametrize("inputs", [["in"], ["in", "in"]])
+def test_a_job_keeps_the_permissions_of_older_shards(inputs):
+    def fn(record):
+        assert os.stat("d/.t.job").st_mode & 0o007 == 0
+
+    with rio.RecordWriter("in") as writer:
+        writer.write(b"a")
+    rio.ShardedWriter("d/t").close()
+    os.chmod("d/t-00000-of-00001", 0o440)
+    rio.map_records(fn, inputs, "d/t", executor=InlineExecutor(), overwrite=True)
+    assert modes("d") == {0o440}
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *WRITERS,
+        lambda path: rio.RecordWriter(path + "b" * 8, index=True),
+        lambda path: rio.ShardedWriter(path[:-7], index=True),
+        lambda path: rio.map_records(pytest.fail, "in", path, executor=InlineExecutor()),
+    ],
+)
+def test_too_long_a_name_fails_at_the_start(start):
+    with rio.RecordWriter("in") as writer:
+        writer.write(b"a")
+    with pytest.raises(OSError, match="too long"):
+        start("d/" + "a" * 245)
+    assert os.listdir("d") == []
+
+
+@pytest.mark.parametrize("make", WRITERS)
+def test_a_file_system_that_cannot_rename_fails_at_the_start(make, monkeypatch):
+    def replace(source, target):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.raises(OSError, match="s3://"):
+        make("d/t")
+    assert os.listdir("d") == []
+
+
+def test_a_file_is_opened_once(monkeypatch):
+    with rio.RecordWriter("a") as writer, monkeypatch.context() as patch:
+        patch.setattr(builtins, "open", None)
+        writer.write_many([MEGABYTE] * 3)
+        writer.close()
+    assert rio.count_records("a") == 3
+
+
+def test_more_shards_than_descriptors():
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed = max(map(int, os.listdir("/dev/fd"))) + 40
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, limits[1]))
+    try:
+        with rio.ShardedWriter("t", num_shards=allowed) as writer:
+            writer.write_many([b"a"] * allowed)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert rio.count_records("t-*") == allowed
+
+
+class Upload(AbstractBufferedFile):
+    """Buffers a large block in memory, as the files of object stores do."""
+
+    def _upload_chunk(self, final=False):
+        self.fs.pipe_file(self.path, self.buffer.getvalue())
+        self.fs.uploaded += self.buffer.tell()
+        return True
+
+
+class Bucket(MemoryFileSystem):
+    protocol = "bucket"
+    uploads: ClassVar[list] = []
+    uploaded = 0
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("bucket://"))
+
+    def pipe_file(self, path, value, **options):
+        file = MemoryFileSystem._open(self, path, "wb")
+        file.write(value)
+
+    def _open(self, path, mode="rb", **options):
+        if mode != "wb":
+            return super()._open(path, mode, **options)
+        self.uploads.append(Upload(self, path, mode, block_size=50 << 20))
+        return self.uploads[-1]
+
+
+@pytest.fixture
+def bucket(monkeypatch, tmp_path):
+    for name, value in {"store": {}, "pseudo_dirs": [""], "uploads": []}.items():
+        monkeypatch.setattr(Bucket, name, value)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    fsspec.register_implementation("bucket", Bucket)
+    Bucket.clear_instance_cache()
+    return fsspec.filesystem("bucket")
+
+
+def test_remote_shards_wait_on_disk_and_not_in_memory(bucket):
+    with rio.ShardedWriter("bucket://b/t", num_shards=4, index=True) as writer:
+        writer.write_many([MEGABYTE] * 4)
+        assert all(upload.closed for upload in bucket.uploads)
+        assert modes(".") == {0o600}
+    assert list(rio.read_records("bucket://b/t@4")) == [MEGABYTE] * 4
+    assert (len(bucket.ls("b")), os.listdir()) == (8, [])
+
+
+@pytest.mark.parametrize("make", [*WRITERS, lambda path: rio.ShardedWriter(path, num_shards=2)])
+def test_a_discarded_remote_file_is_not_uploaded(bucket, make):
+    with pytest.raises(TypeError), make("bucket://b/t") as writer:
+        writer.write_many([MEGABYTE, None])
+    assert all(upload.closed for upload in bucket.uploads)
+    assert (bucket.uploaded, bucket.find("b"), os.listdir()) == (0, [], [])
+
+
+@pytest.mark.parametrize("make", WRITERS)
+def test_a_cache_in_front_of_a_new_folder(tmp_path, make):
+    with make(f"simplecache::file://{tmp_path}/new/t") as writer:
+        writer.write(b"a")
+    assert (os.listdir("new"), list(rio.read_records("new"))) == (["t-00000-of-00001"], [b"a"])
