@@ -4,8 +4,14 @@ import glob
 import itertools
 import os
 import shutil
+import signal
+import subprocess
+import sys
+import warnings
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import recordio as rio
 from recordio.cli import main
@@ -132,6 +138,20 @@ def test_a_single_file_is_never_beside_the_index_of_another(fault):
         assert list(rio.RecordSource("d/t")) in (OLD, NEW[:4])
 
 
+def test_a_label_map_is_published_with_its_shards():
+    def convert(name):
+        command("convert", "classes", name, "-o", "d/t", "--force", "--workers", "0")
+
+    for name in ("cat", "dog"):
+        os.makedirs(f"{name}/{name}")
+        Image.new("RGB", (2, 2)).save(f"{name}/{name}/a.png")
+    convert("cat")
+    old = read("d")
+    for _ in each_fault(lambda: convert("dog"), "kill", lambda: convert("cat")):
+        if (seen := read("d")) is not None:
+            assert ("cat" if seen == old else "dog") in Path("d/label_map.t.pbtxt").read_text()
+
+
 def test_a_fault_at_each_remote_call(tmp_path, monkeypatch):
     prefix = f"memory://{tmp_path.name}/t"
 
@@ -164,3 +184,27 @@ def test_a_fault_at_each_remote_call(tmp_path, monkeypatch):
             assert read(prefix + "@2") == NEW
     assert outcomes == sorted(outcomes, key=[OLD, None, NEW].index)
     assert None in outcomes
+
+
+def test_a_real_kill_among_the_renames(capsys):
+    write("d/t", OLD, 3)
+    script = f"""
+import os, sys, recordio
+def hook(event, arguments):
+    if event == "os.rename" and arguments[1].endswith("00001-of-00003"):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(hook)
+with recordio.ShardedWriter("d/t", num_shards=3) as writer:
+    writer.write_many({NEW})
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    os.rename("d", "moved")
+    assert read(glob.glob("moved/t-*")) is None
+    for name in ("verify", "lint"):
+        with pytest.raises(OSError, match="exit status 1"):
+            command(name, "moved")
+        assert "recordio finish moved/t" in capsys.readouterr().err
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        command("finish", "moved/t")
+    assert (read("moved"), len(os.listdir("moved"))) == (NEW, 3)

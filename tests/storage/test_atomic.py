@@ -2,6 +2,8 @@ import builtins
 import errno
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 from typing import ClassVar
 
@@ -13,6 +15,7 @@ from fsspec.spec import AbstractBufferedFile
 import recordio as rio
 from recordio.storage.atomic import AtomicFile
 from tests.faults.injection import InlineExecutor
+from tests.records.frames import frames
 
 MEGABYTE = bytes(1 << 20)
 WRITERS = [
@@ -107,6 +110,15 @@ def test_more_shards_than_descriptors():
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert rio.count_records("t-*") == allowed
+
+
+def test_standard_output_that_is_a_file_is_written_in_place(tmp_path):
+    (tmp_path / "in").write_bytes(frames([b"new"]))
+    (tmp_path / "out").write_bytes(frames([b"old"]))
+    with open("out", "ab") as output:
+        command = [sys.executable, "-m", "recordio", "reshard", "in", "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=output, check=True)
+    assert (tmp_path / "out").read_bytes() == frames([b"old", b"new"])
 
 
 class Upload(AbstractBufferedFile):

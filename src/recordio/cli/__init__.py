@@ -5,7 +5,19 @@ from __future__ import annotations
 import click
 
 from recordio import __version__
-from recordio.cli.commands import check, convert, crosscheck, demo, export, head, inspect, lint, rewrite, view
+from recordio.cli.commands import (
+    check,
+    convert,
+    crosscheck,
+    demo,
+    export,
+    finish,
+    head,
+    inspect,
+    lint,
+    rewrite,
+    view,
+)
 from recordio.cli.program import Program
 
 __all__ = ["main"]
@@ -34,6 +46,7 @@ for _command in (
     check.verify,
     lint.lint,
     rewrite.repair,
+    finish.finish,
     rewrite.index,
     rewrite.reshard,
     convert.convert,

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from recordio.cli.terminal import complain, discard_unread_output
-from recordio.errors import RecordError
+from recordio.errors import RecordError, UnfinishedShardsError
 
 _USAGE_ERRORS = (ValueError, FileNotFoundError, FileExistsError, NotADirectoryError, ImportError)
 
@@ -44,7 +44,8 @@ class Program(click.Group):
             if os.environ.get("RECORDIO_TRACEBACK"):
                 raise
             complain(_describe(error))
-            status = 2 if isinstance(error, _USAGE_ERRORS) else 1
+            is_usage = isinstance(error, _USAGE_ERRORS) and not isinstance(error, UnfinishedShardsError)
+            status = 2 if is_usage else 1
         sys.exit(status or 0)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -6,11 +6,17 @@ from collections.abc import Iterable
 
 from recordio.arguments import check_choice
 from recordio.records import riegeli
+from recordio.records.formats import Compression
 from recordio.records.writer import Record, RecordWriter, to_payload
 from recordio.storage.atomic import AtomicFile
 from recordio.storage.stores import StorageOptions, StrPath
 
-_COMPRESSION = {"tfrecord": None, "tfrecords": None, "tfrecord_compressed": "gzip", "tfrecords_gzip": "gzip"}
+_COMPRESSION: dict[str, Compression] = {
+    "tfrecord": None,
+    "tfrecords": None,
+    "tfrecord_compressed": "gzip",
+    "tfrecords_gzip": "gzip",
+}
 
 
 def dump_to_tfrecord(

@@ -13,6 +13,7 @@ from recordio.records.sharded_writer import ShardedOutput
 from recordio.records.writer import Record, Writer
 from recordio.storage.atomic import AtomicFile, named_descriptor
 from recordio.storage.files import File
+from recordio.storage.plan import plan_path
 from recordio.storage.shards import INDEX_SUFFIX, check_prefix, existing_shards
 from recordio.storage.stores import LOCAL, StorageOptions, resolve
 
@@ -81,6 +82,8 @@ class Destination:
     def check(self) -> None:
         """Raise FileExistsError unless everything that `write` would replace or remove may go."""
         store, location = resolve(self.path, self.guard.storage_options)
+        if self.sharded:  # Shards that are waiting for their names are an older output too.
+            self.guard.check(store.name(plan_path(location)))
         for path in existing_shards(store, check_prefix(location)) if self.sharded else [location]:
             self.guard.check(store.name(path))
             self.guard.check(store.name(path + INDEX_SUFFIX))

@@ -87,9 +87,7 @@ def convert(
 
     label_map = label_map_path(destination.path)
     try:
-        with destination.guard.create(label_map) as file:
-            written = destination.write(records())
-            file.write(format_label_map(classes))
+        written = destination.write(records(), {label_map: lambda: format_label_map(classes)})
     except _Abandoned:
         return Conversion(bad_images=result.bad_images)
     result.files, result.records = written.files, written.records
