@@ -38,8 +38,8 @@ def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call, and have LLVM inline it."""
-    return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS))
+    """Compile a function that kernels inline. It cannot allocate, which spares counting array references."""
+    return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **_OPTIONS))
 
 
 def _compile(dispatcher: Any, signatures: tuple[tuple[Any, ...], ...]) -> Any:

@@ -18,13 +18,18 @@ _WORTHWHILE_SECONDS = 0.5
 _setting = os.environ.get("RECORDIO_JIT", "")
 _seconds = 0.0
 _modules: dict[str, Any] = {}
-_loading = threading.RLock()
+_loading = threading.Lock()
+
+
+def _after_fork() -> None:
+    """Do without kernels in a child that inherited a load in progress, which no thread there will finish."""
+    global _setting
+    if _loading.locked():
+        _setting = "0"
+
 
 if hasattr(os, "register_at_fork"):
-    # A child that was forked during a load would inherit half-imported modules and held locks.
-    os.register_at_fork(
-        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
-    )
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def load(subject: str, seconds: float) -> Any:

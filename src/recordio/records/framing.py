@@ -18,6 +18,8 @@ import numpy as np
 from crc32c import crc32c
 from numpy.typing import NDArray
 
+from recordio.kernels.loader import load
+
 HEADER = 12
 FOOTER = 4
 OVERHEAD = HEADER + FOOTER
@@ -66,6 +68,13 @@ def _words(data: bytes | bytearray) -> NDArray[Any]:
 
 def join(payloads: Sequence[bytes]) -> bytes:
     """The frames of these payloads."""
+    # For large payloads, the calls cost less than the kernel's extra copies.
+    if payloads and len(payloads[0]) < 2048 and (kernels := load("framing", len(payloads) * 4e-7)):
+        sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
+        joined = np.frombuffer(b"".join(payloads), np.uint8)
+        frames = np.empty(len(joined) + OVERHEAD * len(sizes), np.uint8)
+        kernels.join(joined, sizes, frames)
+        return frames.tobytes()
     headers = map(header, map(len, payloads))
     crcs = np.fromiter(map(crc32c, payloads), np.uint32, len(payloads))
     footers = _mask(crcs).astype("<u4", copy=False).view("V4").tolist()
@@ -74,9 +83,13 @@ def join(payloads: Sequence[bytes]) -> bytes:
 
 def split(data: bytes, start: int, stop: int) -> NDArray[np.int64]:
     """The bounds of the frames in `data[start:stop]`, up to the first that is not whole and sound."""
+    stop = min(stop, len(data))
+    if kernels := load("framing", (stop - start) * 1e-9):
+        bounds = np.empty(max(stop - start, 0) // OVERHEAD + 1, np.int64)
+        return bounds[: kernels.split(np.frombuffer(data, np.uint8), start, stop, bounds)].copy()
     ends = [start]
     append, length_at = ends.append, _U64.unpack_from
-    at, stop = start, min(stop, len(data))
+    at = start
     # The hot loop. Lengths are checked afterwards; until then one can only step over bytes already in hand.
     with contextlib.suppress(struct.error):
         while (at := at + length_at(data, at)[0] + 16) <= stop:

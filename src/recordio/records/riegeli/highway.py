@@ -9,6 +9,10 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable
 
+import numpy as np
+
+from recordio.kernels.loader import load
+
 _LANE_BITS = 72
 _LOW = 2**32 - 1
 
@@ -50,8 +54,14 @@ def highway_hash(data: bytes) -> int:
     """The hash that Riegeli stores for `data`."""
     state = (_MUL0 ^ _KEY, _MUL1 ^ _shuffle(_KEY, _SWAP_HALVES), _MUL0, _MUL1)
     whole = len(data) // 32 * 32
-    for lanes in _PACKET.iter_unpack(memoryview(data)[:whole]):
-        state = _update(state, int.from_bytes(_SPACED.pack(*lanes), "little"))
+    if whole > 64 and (kernels := load("highway", whole * 1e-7)):
+        lanes = np.array([_SPACED.unpack(part.to_bytes(_SPACED.size, "little")) for part in state], np.uint64)
+        kernels.update(lanes.reshape(-1), np.frombuffer(data, np.uint8))
+        v0, v1, mul0, mul1 = map(_vector, lanes.tolist())
+        state = v0, v1, mul0, mul1
+    else:
+        for packet in _PACKET.iter_unpack(memoryview(data)[:whole]):
+            state = _update(state, int.from_bytes(_SPACED.pack(*packet), "little"))
     if whole < len(data):
         state = _update_with_tail(state, data[whole:])
     for _ in range(4):

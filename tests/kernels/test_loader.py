@@ -1,0 +1,98 @@
+"""When kernels load, and that loading survives what real machines do to it. Each case is a new process."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import recordio
+from recordio.records.riegeli.highway import highway_hash
+
+HASH = """
+import sys
+from recordio.records.riegeli.highway import highway_hash
+from recordio.kernels import loader
+"""
+LOADED = "print('recordio.kernels.highway' in sys.modules, highway_hash(bytes(1000)))"
+
+
+def start(script, **environment):
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("NUMBA", "RECORDIO_JIT"))
+    }
+    command = [sys.executable, "-c", HASH + script]
+    return subprocess.Popen(command, env=inherited | environment, stdout=-1, stderr=-1, text=True)
+
+
+def finish(process):
+    output, errors = process.communicate(timeout=90)
+    assert process.returncode == 0, errors
+    return output.split(), errors
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return str(highway_hash(bytes(1000)))
+
+
+def test_a_short_script_does_not_import_numba(tmp_path):
+    script = f"""
+import numpy as np, recordio as rio
+with rio.RecordWriter({str(tmp_path / "few")!r}) as writer:
+    writer.write_many(rio.serialize_examples({{"n": np.arange(20_000)}}))
+elements = list(rio.dataset({str(tmp_path / "few")!r}, {{"n": rio.FixedLenFeature([], "int64")}}))
+print(len(elements), "numba" in sys.modules)
+"""
+    assert finish(start(script)) == (["20000", "False"], "")
+
+
+@pytest.mark.parametrize(("setting", "loaded"), [("", "True"), ("0", "False")])
+def test_enough_work_loads_them_unless_they_are_turned_off(setting, loaded, expected):
+    script = f"loader.load('highway', 0.3); loader.load('highway', 0.3); {LOADED}"
+    assert finish(start(script, RECORDIO_JIT=setting)) == ([loaded, expected], "")
+
+
+def test_a_missing_numba_is_silent_and_a_broken_one_warns_once(tmp_path, expected):
+    script = f"loader.load('highway', 9); loader.load('framing', 9); {LOADED}"
+    assert finish(start("sys.modules['numba'] = None; " + script)) == (["False", expected], "")
+    (tmp_path / "numba.py").write_text("raise ImportError('NumPy is too new')")
+    output, errors = finish(start(f"sys.path.insert(0, {str(tmp_path)!r}); " + script))
+    assert output == ["False", expected]
+    assert errors.count("NumPy is too new") == 1
+
+
+def test_workers_that_compile_at_once_share_one_cache(tmp_path, expected):
+    script = f"loader.load('highway', 9); {LOADED}"
+    workers = [start(script, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(3)]
+    assert [finish(worker) for worker in workers] == [(["True", expected], "")] * 3
+    script = "print(sum(loader.load('highway', 9).update.stats.cache_hits.values()))"
+    assert finish(start(script, NUMBA_CACHE_DIR=str(tmp_path))) == (["1"], "")
+
+
+def test_they_compile_where_no_cache_can_be_written(tmp_path, expected):
+    # Files in place of the folders stop even root from writing.
+    shutil.copytree(
+        Path(recordio.__file__).parent, tmp_path / "recordio", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for blocked in (tmp_path / "recordio/kernels/__pycache__", tmp_path / "home"):
+        blocked.touch()
+    home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
+    process = start(f"loader.load('highway', 9); {LOADED}", PYTHONPATH=str(tmp_path), **home)
+    assert finish(process) == (["True", expected], "")
+
+
+def test_a_fork_during_a_load_gives_a_child_that_works(expected):
+    script = """
+import os, threading, time, warnings
+warnings.simplefilter("ignore", DeprecationWarning)  # Python 3.12 warns of any fork with threads.
+threading.Thread(target=loader.load, args=("highway", 9)).start()
+while "numba" not in sys.modules:
+    time.sleep(0.001)
+if os.fork():
+    sys.exit(os.wait()[1])
+print(loader.load("framing", 9), highway_hash(bytes(1000)))
+"""
+    assert finish(start(script, RECORDIO_JIT="1")) == (["None", expected], "")
