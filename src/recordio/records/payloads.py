@@ -93,3 +93,17 @@ def _is_sparse(parts: list[Spans]) -> bool:
     return 2 * sum(int((stops - starts).sum()) for _, starts, stops in parts) < sum(
         len(p.data) for p in parts
     )
+
+
+def buffers_of(records: Sequence[bytes]) -> list[Spans]:
+    """Return the records in one or more buffers, for the compiled kernels. Blocks are not copied."""
+    if not isinstance(records, Payloads) or not records:
+        return [flatten(records, b"")]
+    return [Spans(data, *map(np.ascontiguousarray, bounds)) for data, *bounds in records._parts]
+
+
+def total_size(records: Sequence[bytes]) -> int:
+    """Return the sum of the records' sizes, without copying any."""
+    if isinstance(records, Payloads):
+        return sum(int((stops - starts).sum()) for _, starts, stops in records._parts)
+    return sum(map(len, records))

@@ -1,4 +1,4 @@
-"""Our two readers, of blocks and of single records, against the protobuf library on every sort of input."""
+"""Our readers, of blocks (NumPy and compiled) and of single records, against the protobuf library."""
 
 import random
 
@@ -13,11 +13,12 @@ from recordio.features.parsing.columnar import strings
 from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.columnar.reader import read_columns
 from recordio.features.parsing.parse import make_parser
+from recordio.records.payloads import Payloads, flatten
 from tests.features.cases import Schema, damaged, entry, exact, example, feature, field, outcome, varint
 
 
 @pytest.fixture(autouse=True)
-def always_columnar(monkeypatch):
+def always_columnar(monkeypatch, both_routes):
     monkeypatch.setattr(parser_module, "_FEW", 0)
 
 
@@ -217,3 +218,34 @@ def test_a_column_keeps_no_other_column_alive():
     records = rio.serialize_examples({"a": np.ones(50), "b": np.ones(50)})
     column = rio.parse_example(records, dict.fromkeys("ab", rio.FixedLenFeature([], "float32")))["a"]
     assert column.base.nbytes == column.nbytes
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("é€😀\U0010ffff\ud7ff\ue000".encode()[:size] for size in range(20)),
+        *(b"\x80", b"\xc0\x80", b"\xc1\xbf", b"\xc2A", b"\xe0\x9f\xbf", b"\xed\xa0\x80", b"\xed\xbf\xbf"),
+        *(b"\xf0\x8f\xbf\xbf", b"\xf4\x90\x80\x80", b"\xf5\x80\x80\x80", b"\xff"),
+    ],
+)
+def test_agrees_on_whether_an_unread_key_is_utf8(key):
+    record = example(field(1, field(1, key) + field(2, feature("int64", [1]))))
+    assert_agrees(make_parser({"n": rio.VarLenFeature("int64")}), [b"", record])
+
+
+def test_agrees_on_an_overlong_varint_at_every_alignment():
+    parser = make_parser({"n": rio.VarLenFeature("int64")})
+    for before in range(18):
+        for long in (b"\xff" * 9 + b"\x01", b"\xff" * 9 + b"\x81\x00", b"\x80" * 11 + b"\x00"):
+            packed = b"\x01" * before + long + b"\x81\x01" * (before % 7)
+            assert_agrees(parser, [example(entry("n", field(3, field(1, packed))))])
+
+
+def test_records_in_several_blocks_of_a_file_are_read_in_place():
+    for seed in range(8):
+        schema = Schema(random.Random(seed), sequence=seed % 2)
+        parser = make_parser(schema.features, schema.lists)
+        records = [schema.record() for _ in range(30)]
+        blocks = Payloads([flatten(records[start : start + 10], b"") for start in (0, 10, 20)])
+        elements = block_without_protobuf(parser, blocks[3::2]).elements()
+        assert exact(elements) == exact(list(map(parser.one, records[3::2])))

@@ -1,0 +1,125 @@
+"""Reading the columns of many records with the compiled kernels, as `columnar.reader` does with NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordio.allocator import warm_heap
+from recordio.features.messages import BYTES, FLOAT, INT64
+from recordio.features.parsing.column import Column, ListColumn
+from recordio.features.ragged import Array, splits_of
+from recordio.records.payloads import buffers_of
+
+_RECENT_STRINGS = 1 << 12  # The size of the hash table with which equal strings share one object.
+
+
+class Keys(NamedTuple):
+    """The requested keys and their kinds, in the form that the kernels take."""
+
+    names: list[str]
+    kinds: Array
+    table: tuple[Array, Array, Array]
+
+
+class _Scanned(NamedTuple):
+    """One buffer of records, and its cells. See `recordio.kernels.parsing`."""
+
+    data: bytes
+    view: Array
+    cells: Array
+
+
+def prepare_keys(kernels: Any, kinds: Mapping[str, int]) -> Keys:
+    """Build the kernels' hash table of the keys of `kinds`, which gives the requested kind by key."""
+    encoded = [key.encode(errors="surrogatepass") for key in kinds]
+    names, bounds = np.frombuffer(b"".join(encoded), np.uint8), splits_of(list(map(len, encoded)))
+    slots = np.full(8 << len(kinds).bit_length(), -1, np.int64)  # Mostly empty, so that few keys collide.
+    kernels.hash_keys(names, bounds, slots)
+    return Keys(list(kinds), np.array(list(kinds.values()), np.int64), (names, bounds, slots))
+
+
+def read_columns(
+    kernels: Any, records: Sequence[bytes], keys: Keys, list_keys: Keys | None
+) -> tuple[dict[str, Column], dict[str, ListColumn], list[int]]:
+    """Read Examples or, given `list_keys`, SequenceExamples.
+
+    Return the features, the feature lists, and the rows that are damaged or that only the protobuf library
+    can read. What the columns hold in those rows means nothing.
+    """
+    warm_heap()
+    unusual = np.zeros(len(records), bool)
+    features: list[_Scanned] = []
+    lists: list[_Scanned] = []
+    first = 0
+    for data, starts, stops in buffers_of(records):
+        view, marks = np.frombuffer(data, np.uint8), unusual[first : first + len(starts)]
+        first += len(starts)
+        for scanned, wanted in ((features, keys), (lists, list_keys)):
+            if wanted is not None:
+                cells = np.zeros((len(starts), len(wanted.names), 2), np.int64)
+                kernels.scan(view, starts, stops, scanned is lists, wanted.table, cells, marks)
+                scanned.append(_Scanned(data, view, cells))
+    columns = dict(zip(keys.names, _columns(kernels, features, keys.kinds), strict=True))
+    list_columns = {} if list_keys is None else _list_columns(kernels, lists, list_keys)
+    return columns, list_columns, np.flatnonzero(unusual).tolist()
+
+
+def _list_columns(kernels: Any, scanned: list[_Scanned], keys: Keys) -> dict[str, ListColumn]:
+    columns = {}
+    for number, key in enumerate(keys.names):
+        steps = []
+        for data, view, cells in scanned:
+            step_cells = np.empty((int((cells[:, number, 1] >> 8).sum()), 1, 2), np.int64)
+            kernels.scan_steps(view, cells[:, number], step_cells)
+            steps.append(_Scanned(data, view, step_cells))
+        own = np.concatenate([part.cells[:, number, 1] for part in scanned])
+        (column,) = _columns(kernels, steps, keys.kinds[number : number + 1])
+        columns[key] = ListColumn(column, splits_of(own >> 8), own != 0)
+    return columns
+
+
+def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array) -> list[Column]:
+    """Decode a column for each requested kind in `wanted`."""
+    sizes = np.zeros((3, len(wanted)), np.int64)
+    totals, least, greatest = sizes
+    least[:] = 1 << 62
+    for part in scanned:
+        kernels.measure(part.cells, wanted, sizes)
+
+    # All the keys of one kind share a pool of values, so that one call decodes them.
+    offsets, pools = np.empty_like(totals), []
+    for kind, dtype in ((BYTES, np.int64), (FLOAT, np.uint32), (INT64, np.int64)):
+        bounds = splits_of(totals[wanted == kind])
+        offsets[wanted == kind] = bounds[:-1]
+        pools.append(np.empty(bounds[-1], dtype))
+    count = sum(len(part.cells) for part in scanned)
+    kinds, splits = np.empty((len(wanted), count), np.int8), np.empty((len(wanted), count + 1), np.int64)
+    splits[:, 0] = 0
+    spans = np.empty((len(pools[0]), 2), np.int64)
+    strings: list[bytes] = []
+    first = 0
+    for data, view, cells in scanned:
+        known = len(strings)
+        recent = np.full(_RECENT_STRINGS, -1, np.int64)
+        found = kernels.fill(
+            view, cells, wanted, first, (kinds, splits, offsets, *pools), spans, known, recent
+        )
+        strings += [data[start:stop] for start, stop in zip(*spans[known:found].T.tolist(), strict=True)]
+        first += len(cells)
+
+    distinct = np.fromiter(strings, object, len(strings))
+    pool_of = {BYTES: pools[0], FLOAT: pools[1].view(np.float32), INT64: pools[2]}
+    widths = np.where(least == greatest, least, 0)
+    layouts = np.stack([wanted, offsets, totals, widths], axis=1).tolist()
+    columns = []
+    for number, (kind, start, total, width) in enumerate(layouts):
+        values = pool_of[kind][start : start + total]
+        if kind == BYTES:
+            values = distinct.take(values)
+        elif total < 0.9 * len(pool_of[kind]):  # Copied, so that keeping it does not keep the others alive.
+            values = values.copy()
+        columns.append(Column(kind, kinds[number], values, splits[number], width))
+    return columns
