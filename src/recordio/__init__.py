@@ -54,7 +54,9 @@ from recordio.features.writing.serialize import (
 )
 from recordio.jobs.run import JobResult, map_records
 from recordio.limit import limits
-from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset
+from recordio.pipeline.dataset import dataset
+from recordio.pipeline.iterable import Dataset, DatasetIterator
+from recordio.pipeline.mix import mix
 from recordio.pipeline.source import RecordSource
 from recordio.records.index import build_index
 from recordio.records.reader import count_records, read_records
@@ -109,6 +111,7 @@ __all__ = [
     "infer_sequence_features",
     "limits",
     "map_records",
+    "mix",
     "parse_example",
     "parse_sequence_example",
     "parse_single_example",

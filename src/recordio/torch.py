@@ -12,7 +12,8 @@ from recordio.extras import require
 from recordio.features.ragged import Ragged
 from recordio.features.sparse import Sparse
 from recordio.pipeline.collate import children, rebuild
-from recordio.pipeline.dataset import Dataset, DatasetIterator, dataset
+from recordio.pipeline.dataset import dataset
+from recordio.pipeline.iterable import Dataset, DatasetIterator
 from recordio.storage.files import Files
 from recordio.tasks.detection import TfExampleDecoder
 
@@ -49,7 +50,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         self._rank = (0, 1)
         # Shared, so that set_epoch reaches persistent workers.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
-        self._for_rank()._prepare()
+        self._for_rank().prepare()
 
     def set_epoch(self, epoch: int) -> None:
         """Select the order and `rng` of later iterations."""
@@ -57,7 +58,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
 
     def _for_rank(self) -> Dataset:
         self._note_rank()
-        return self._dataset._share(*self._rank, across_ranks=True)
+        return self._dataset.split(*self._rank)
 
     def _note_rank(self) -> None:
         if not self._has_shard and torch.distributed.is_available() and torch.distributed.is_initialized():
@@ -70,9 +71,8 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
     def __iter__(self) -> DatasetIterator:
         part = self._for_rank()
         if worker := torch.utils.data.get_worker_info():
-            part = part._share(worker.id, worker.num_workers, across_ranks=False)
-            if not self._has_workers:  # The DataLoader's processes already use the cores.
-                part._workers = 0
+            threads = None if self._has_workers else 0  # The DataLoader's processes already use the cores.
+            part = part.split(worker.id, worker.num_workers, among="workers", num_workers=threads)
         part.set_epoch(int(self._epoch))
         return iter(part)
 

@@ -63,9 +63,9 @@ def test_threads_and_pickles(plain):
     copy = pickle.loads(pickle.dumps(source[3:]))
     assert copy[0]["id"] == 3
     assert repr(copy) == repr(source[3:]) != repr(source)
-    assert repr(source) == (
+    assert repr(source).startswith(
         "RecordSource(['part0000', ... 3 more, 'part0004'], records=45, "
-        "features=['id', 'tags'], transform=dict)"
+        "features=['id', 'tags'], transform=dict, digest="
     )
 
 

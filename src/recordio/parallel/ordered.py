@@ -1,11 +1,13 @@
-"""Ordered parallel work with bounded prefetch."""
+"""Mapping a function over items in parallel and in order, with bounded prefetching."""
 
 from __future__ import annotations
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import TypeVar
 
 from recordio.parallel.threads import thread_pool
@@ -15,11 +17,37 @@ R = TypeVar("R")
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return how many cores this process can keep busy, given its affinity and any container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *cpu_quotas(Path("/"))])
+
+
+def cpu_quotas(root: Path) -> list[int]:
+    """Return the CPU quotas, in cores rounded up, of this process's control groups and their ancestors."""
+    quotas = []
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        # Version 2 names no controllers. In a container, the process's own group is mounted as the top one.
+        mount, group = root / "sys/fs/cgroup" / ("cpu" if controllers else ""), Path(path.lstrip("/"))
+        for folder in (mount / ancestor for ancestor in (group, *group.parents)):
+            names = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+            words = " ".join(_read(folder / name) for name in names).split()
+            if len(words) == 2 and words[0].isdigit():  # No quota is written as "max" or -1.
+                quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return quotas
+
+
+def _read(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
 
 
 def map_files(fn: Callable[[T], R], items: list[T], remote: bool) -> list[R]:
-    """`fn` of every item, overlapping the waits if it goes over a network."""
+    """Return `fn` of each item. For `remote` files the calls run in threads, so that their waits overlap."""
     if not remote or len(items) < 2:
         return [fn(item) for item in items]
     with ThreadPoolExecutor(16) as pool:
@@ -27,7 +55,7 @@ def map_files(fn: Callable[[T], R], items: list[T], remote: bool) -> list[R]:
 
 
 def ordered_map(fn: Callable[[T], R], items: Iterable[T], num_workers: int) -> Generator[R, None, None]:
-    """`map` on this many threads, or in the caller's if 0. Closing the generator stops them."""
+    """Like `map`, on `num_workers` threads or, with 0, in this one. Closing the generator stops them."""
     if not num_workers:
         yield from map(fn, items)
         return
@@ -38,7 +66,7 @@ def ordered_map(fn: Callable[[T], R], items: Iterable[T], num_workers: int) -> G
 def prefetch_map(
     pool: Executor, fn: Callable[[T], R], items: Iterable[T], depth: Callable[[], int]
 ) -> Generator[R, None, None]:
-    """`map` with up to `depth()` items under way. An error, from `items` too, comes in its turn."""
+    """Like `map`, with up to `depth()` items in progress. An error, even from `items`, is raised in order."""
     pending: deque[Future[R]] = deque()
     source = iter(items)
     failure = None

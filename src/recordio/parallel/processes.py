@@ -1,7 +1,7 @@
-"""Worker processes that answer calls, for work that threads cannot spread.
+"""Worker processes, for work that holds the GIL and so gains nothing from threads.
 
-Workers are fresh interpreters, not forks, and never import `__main__`: functions travel by cloudpickle, so
-lambdas work and scripts need no guard. A worker exits as soon as its pipe closes, even if the parent was
+Workers are fresh interpreters, not forks, and never import `__main__`: functions are sent with cloudpickle,
+so lambdas work and scripts need no guard. A worker exits as soon as its pipe closes, even if the parent was
 killed. Arrays come back through an unnamed file in shared memory, which no crash can leave behind.
 """
 
@@ -37,11 +37,12 @@ _SHARE_FROM = 32 << 10  # Smaller arrays go down the pipe.
 
 
 def pack(value: object) -> bytes:
-    """`value` for another process, with this one's limits."""
+    """Pickle `value` for another process, together with this process's limits."""
     return bytes(cloudpickle.dumps((dataclasses.asdict(limits), cloudpickle.dumps(value))))
 
 
 def unpack(data: bytes) -> Any:
+    """Unpickle the result of `pack`, and apply the limits in it."""
     settings, value = pickle.loads(data)
     for name, limit in settings.items():
         setattr(limits, name, limit)
@@ -49,7 +50,7 @@ def unpack(data: bytes) -> Any:
 
 
 def portable(error: BaseException) -> BaseException:
-    """`error`, or a stand-in if it would not unpickle, with the traceback that pickling drops."""
+    """Return `error`, or a substitute if it would not unpickle. Pickling drops tracebacks, so add a note."""
     trace = "".join(traceback.format_tb(error.__traceback__)).rstrip()
     try:
         pickle.loads(cloudpickle.dumps(error))
@@ -61,7 +62,7 @@ def portable(error: BaseException) -> BaseException:
 
 
 class ProcessPool(Generic[C]):
-    """Gives each calling thread a process of its own that holds `context`."""
+    """Runs calls in worker processes that each hold `context`. It starts one for each concurrent call."""
 
     def __init__(self, context: C) -> None:
         self._setup = sys.argv, pack(context)
@@ -71,7 +72,7 @@ class ProcessPool(Generic[C]):
         self._closed = False
 
     def call(self, fn: Callable[[C], R]) -> R:
-        """`fn(context)`, in a worker."""
+        """Return `fn(context)`, computed in a worker."""
         try:
             worker = self._idle.get_nowait()
         except queue.Empty:
@@ -88,14 +89,14 @@ class ProcessPool(Generic[C]):
         return result
 
     def stop(self) -> None:
-        """Kill the workers. Calls under way fail."""
+        """Kill the workers. Calls in progress fail."""
         with self._lock:
             self._closed = True
         for worker in self._workers:
             worker.process.kill()
 
     def close(self) -> None:
-        """Release the workers, once no call is under way."""
+        """Release the workers, once no call is in progress."""
         self.stop()
         for worker in self._workers:
             worker.close()
@@ -111,11 +112,11 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             pass_fds=descriptors,
-            start_new_session=os.name == "posix",  # Ctrl-C is the parent's to act on.
+            start_new_session=os.name == "posix",  # Only the parent should handle Ctrl-C.
         )
 
     def ask(self, fn: Callable[[Any], Any]) -> tuple[bool, Any]:
-        """Whether `fn` succeeded, and its result or its exception."""
+        """Run `fn` in the process. Return whether it succeeded, and its result or its exception."""
         requests, replies = self.process.stdin, self.process.stdout
         assert requests is not None
         assert replies is not None
@@ -126,7 +127,7 @@ class _Worker:
             reply, sizes = pickle.load(replies)
         except (OSError, EOFError, pickle.UnpicklingError):
             raise RuntimeError(f"a worker process died, with exit code {self.process.wait()}") from None
-        # Copied out, so that the arrays alias nothing that is reused.
+        # The next call reuses the shared file, so the arrays are copied out of it.
         buffers = [np.empty(size, np.uint8) for size in sizes]
         if self._shared:
             self._shared.seek(0)
@@ -154,7 +155,7 @@ def _shared_file() -> io.FileIO | None:
 
 
 def serve(descriptor: int) -> None:
-    """The life of a worker."""
+    """Answer calls until the parent closes the pipe. This is the main function of a worker."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warm_heap()
     replies = os.fdopen(os.dup(1), "wb")

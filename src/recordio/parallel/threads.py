@@ -16,7 +16,7 @@ _NAME = "recordio"
 
 @contextlib.contextmanager
 def thread_pool(count: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool whose waiting work is dropped, and whose threads are joined, on leaving."""
+    """Provide a thread pool. On exit, queued work is cancelled and the threads are joined."""
     own: set[int] = set()
     pool = ThreadPoolExecutor(count, _NAME, initializer=lambda: own.add(threading.get_ident()))
     try:
@@ -27,7 +27,7 @@ def thread_pool(count: int) -> Iterator[ThreadPoolExecutor]:
 
 
 def read_ahead(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
-    """`items`, none of them None, made in another thread up to `depth` ahead of the caller."""
+    """Yield `items`, which another thread produces up to `depth` ahead. No item may be None."""
     with contextlib.closing(items), thread_pool(1) as pool:
         pending = deque(pool.submit(next, items, None) for _ in range(depth))
         while (item := pending.popleft().result()) is not None:

@@ -1,11 +1,11 @@
-"""Records on their way through `dataset`, with where each came from and how to get back to it."""
+"""Records on their way through `dataset`, with where each came from and how to resume after it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,64 +13,141 @@ from numpy.typing import NDArray
 from recordio.errors import RecordError
 from recordio.records.payloads import concatenate
 
-# JSON-able: where to reopen an epoch's order at or before some record. None is the epoch's start.
-Mark: TypeAlias = Any
+Origins: TypeAlias = NDArray[np.int64]
+Objects: TypeAlias = NDArray[np.object_]
 
-FILE, NUMBER, OFFSET, POSITION = range(4)
+# The columns of an `origins` array, which has a row for each record or element.
+FILE = 0  # The index of the file in the dataset.
+NUMBER = 1  # The record's number in that file.
+OFFSET = 2  # The byte at which it starts.
+POSITION = 3  # Its place in the epoch's order, counted before records are assigned to shards.
+PIECE = 4  # Which result of `flat_map` this is, counted from 1. It is 0 without `flat_map`.
+DRAWN = 5  # How many elements have left the shuffle buffer, this one included. It is 0 without a buffer.
+COLUMNS = 6
+
+
+def new_origins(sources: NDArray[np.int64], positions: NDArray[np.int64]) -> Origins:
+    """Return the origins of records, given rows that start with FILE, NUMBER and OFFSET."""
+    origins = np.zeros((len(positions), COLUMNS), np.int64)
+    origins[:, :POSITION] = sources[:, :POSITION]
+    origins[:, POSITION] = positions
+    return origins
+
+
+def repeated(value: object, count: int) -> Objects:
+    """Return a vector of `count` references to `value`, even if that is a sequence."""
+    objects = np.empty(count, object)
+    objects.fill(value)
+    return objects
 
 
 @dataclass(slots=True)
 class Chunk:
-    """Consecutive records of a shard. A row of `origins` is a record's FILE, NUMBER, OFFSET and POSITION.
+    """The records that a worker handles in one call.
 
-    The position counts records in the epoch's order, before it is dealt to shards by record.
+    Attributes:
+        records: The serialized records.
+        origins: A row for each record.
+        marks: For each record, a point at or before it from which reading can restart: a `Mark` or, after the
+            shuffle buffer, a `Place`.
+        elements: After a shuffle buffer of elements, those elements. The worker gets them, not `records`.
     """
 
     records: Sequence[bytes]
-    origins: NDArray[np.int64]
-    marks: list[Mark]
+    origins: Origins
+    marks: Objects
+    elements: list[Any] | None = None
 
     def __len__(self) -> int:
-        return len(self.records)
+        return len(self.origins)
 
     def __getitem__(self, rows: slice) -> Chunk:
-        return Chunk(self.records[rows], self.origins[rows], self.marks[rows])
+        elements = None if self.elements is None else self.elements[rows]
+        return Chunk(self.records[rows], self.origins[rows], self.marks[rows], elements)
+
+    @property
+    def inputs(self) -> Sequence[Any]:
+        return self.records if self.elements is None else self.elements
 
     @staticmethod
-    def join(runs: Sequence[Chunk]) -> Chunk:
-        if len(runs) == 1:
-            return runs[0]
+    def join(chunks: Sequence[Chunk]) -> Chunk:
+        if len(chunks) == 1:
+            return chunks[0]
         return Chunk(
-            concatenate(run.records for run in runs),
-            np.concatenate([run.origins for run in runs]),
-            list(chain.from_iterable(run.marks for run in runs)),
+            concatenate(chunk.records for chunk in chunks),
+            np.concatenate([chunk.origins for chunk in chunks]),
+            np.concatenate([chunk.marks for chunk in chunks]),
+            None if chunks[0].elements is None else list(chain.from_iterable(c.inputs for c in chunks)),
         )
 
 
-def recut(
+class Processed(NamedTuple):
+    """The values that were made from a chunk. Each record gives any number of them.
+
+    Attributes:
+        values: A sequence of elements, or a `ParsedBlock` if batches are sliced from columns.
+        origins: A row for each value.
+        marks: A mark for each value.
+        records: The chunk's records.
+        rows: The index in `records` of each value's record. None means that each record gave one value.
+    """
+
+    values: Any
+    origins: Origins
+    marks: Objects
+    records: Sequence[bytes]
+    rows: NDArray[np.int64] | None
+
+
+class Part(NamedTuple):
+    """The values from `start` up to `stop` of a processed chunk. A part is never empty.
+
+    `repetition` counts how often the shard has started over in this epoch, to fill `steps_per_epoch`.
+    """
+
+    source: Processed
+    start: int
+    stop: int
+    repetition: int = 0
+
+    def records(self) -> list[bytes]:
+        """Return the record that each value came from."""
+        if self.source.rows is None:
+            return list(self.source.records[self.start : self.stop])
+        rows = self.source.rows[self.start : self.stop]
+        span = list(self.source.records[int(rows[0]) : int(rows[-1]) + 1])
+        return [span[row] for row in (rows - rows[0]).tolist()]
+
+
+def rechunk(
     items: Iterable[Chunk | RecordError], size: Callable[[Chunk], int]
 ) -> Iterator[Chunk | RecordError]:
-    """The same records in runs of `size(the next few records)`. An error, or the end, cuts a run short.
+    """Regroup records into chunks of `size(the next few records)`. An error, or the end, cuts a chunk short.
 
-    The size is asked again as records arrive, so that larger records than expected end a run sooner.
+    `size` is called again as records arrive, so that unexpectedly large records end a chunk sooner.
     """
     held: list[Chunk] = []
     count = 0
-    for item in items:
-        if not isinstance(item, Chunk):
-            if held:
-                yield Chunk.join(held)
-            held, count = [], 0
-            yield item
-            continue
-        at = 0
-        while at < len(item):
-            wanted = size(item[at : at + 16])
-            held.append(item[at : at + wanted - count % wanted])
-            at += len(held[-1])
-            count += len(held[-1])
-            if count % wanted == 0:
-                yield Chunk.join(held)
+    try:
+        for item in items:
+            if not isinstance(item, Chunk):
+                if held:
+                    yield Chunk.join(held)
                 held, count = [], 0
+                yield item
+                continue
+            at = 0
+            while at < len(item):
+                wanted = size(item[at : at + 16])
+                held.append(item[at : at + wanted - count % wanted])
+                at += len(held[-1])
+                count += len(held[-1])
+                if count % wanted == 0:
+                    yield Chunk.join(held)
+                    held, count = [], 0
+    except Exception:
+        if held:  # Otherwise the values delivered before a failure would depend on the size of chunks.
+            yield Chunk.join(held)
+        raise
     if held:
         yield Chunk.join(held)

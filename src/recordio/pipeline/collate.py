@@ -1,4 +1,4 @@
-"""From a list of elements to a batch. The result's types follow what was declared, never the shapes found."""
+"""Stacking elements into a batch. The types in a batch follow what was declared, never the shapes found."""
 
 from __future__ import annotations
 
@@ -12,13 +12,17 @@ from recordio.features.ragged import Ragged
 from recordio.features.sparse import Sparse
 
 
-def collate(elements: Sequence[Any], ragged_keys: Collection[str] = ()) -> Any:
-    """Stack leaf by leaf through dicts and tuples. Whatever is under one of `ragged_keys` becomes Ragged."""
-    return _collate(elements, "element", ragged_keys, False)
+def collate(elements: Sequence[Any], ragged_keys: Collection[Any] = ()) -> Any:
+    """Stack elements leaf by leaf, through dicts and tuples.
+
+    Everything under one of `ragged_keys` becomes `Ragged`. Each is a key or a position in a tuple, which
+    matches at any depth, or a tuple of these, which is a path from the root.
+    """
+    return _collate(elements, "element", (), ragged_keys, False)
 
 
 def children(values: Sequence[Any], name: str) -> list[tuple[Any, str, list[Any]]] | None:
-    """The key, name and values of each field of dicts or tuples; None for leaves."""
+    """Return the key, name and values of each field of dicts or tuples, or None if these are leaves."""
     first = values[0]
     if isinstance(first, Mapping):
         keys: Sequence[Any] = list(first)
@@ -41,18 +45,22 @@ def children(values: Sequence[Any], name: str) -> list[tuple[Any, str, list[Any]
 
 
 def rebuild(like: Any, fields: dict[Any, Any]) -> Any:
+    """Return `fields` as a dict, a tuple or a named tuple, whichever `like` is."""
     if isinstance(like, Mapping):
         return fields
     return type(like)(*fields.values()) if hasattr(like, "_fields") else tuple(fields.values())
 
 
-def _collate(values: Sequence[Any], name: str, ragged_keys: Collection[str], ragged: bool) -> Any:
+def _collate(
+    values: Sequence[Any], name: str, path: tuple[Any, ...], ragged_keys: Collection[Any], ragged: bool
+) -> Any:
     first = values[0]
     if (fields := children(values, name)) is not None:
-        return rebuild(
-            first,
-            {key: _collate(v, path, ragged_keys, ragged or key in ragged_keys) for key, path, v in fields},
-        )
+        batches = {}
+        for key, field_name, field in fields:
+            is_ragged = ragged or key in ragged_keys or (*path, key) in ragged_keys
+            batches[key] = _collate(field, field_name, (*path, key), ragged_keys, is_ragged)
+        return rebuild(first, batches)
     if any(value is None for value in values):
         if all(value is None for value in values):
             return None

@@ -1,45 +1,111 @@
-"""`dataset`, and its iterator with the state that resumes it."""
+"""`dataset`: its arguments, and their checks."""
 
 from __future__ import annotations
 
-import copy
-import dataclasses
-import os
-from collections.abc import Callable, Generator, Mapping
-from typing import Any, Literal, Self
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, TypeVar, Unpack, overload
 
 import numpy as np
 
 from recordio.arguments import check_callables, check_int
 from recordio.errors import OnCorrupt, error_handler
-from recordio.features.parsing.parse import make_parser
 from recordio.parallel.ordered import usable_cores
+from recordio.pipeline import signatures
+from recordio.pipeline.file_dataset import FileDataset
+from recordio.pipeline.iterable import Dataset
+from recordio.pipeline.loader import Features, Loader, distinct
 from recordio.pipeline.options import INTERLEAVE, WINDOW_BYTES, Options, ShardBy, StepsPerEpoch
 from recordio.pipeline.order.catalog import Catalog
-from recordio.pipeline.order.epoch_order import Order
+from recordio.pipeline.source import Inputs, RecordSource, listed, open_sources
 from recordio.pipeline.stages import Stages
-from recordio.pipeline.stream import Cursor, Stream
+from recordio.pipeline.workers import Demand
 from recordio.records.index import resolve_index_dir
 from recordio.storage.files import Files, expand
 from recordio.storage.stores import StorageOptions, StrPath
 
-_STATE_VERSION = 1
-_MOST_THREADS = 8  # Beyond this they mostly wait for the GIL.
+T = TypeVar("T")
+
+_MOST_THREADS = 8  # More than this mostly wait for the GIL.
 
 
+@overload
 def dataset(
-    files: Files,
-    features: Mapping[str, Any] | None = None,
+    files: Inputs,
+    features: Features | None = None,
+    *,
+    batch_transform: Callable[[Any], T],
+    **options: Unpack[signatures.BeforeBatchTransform],
+) -> Dataset[T]: ...
+@overload
+def dataset(
+    files: Inputs,
+    features: Features | None = None,
+    *,
+    collate: Callable[[list[Any]], T],
+    **options: Unpack[signatures.BeforeCollate],
+) -> Dataset[T]: ...
+@overload
+def dataset(
+    files: Inputs,
+    features: Features | None = None,
+    *,
+    random_transform: Callable[[Any, np.random.Generator], T],
+    **options: Unpack[signatures.BeforeRandomTransform],
+) -> Dataset[T]: ...
+@overload
+def dataset(
+    files: Inputs,
+    features: Features | None = None,
+    *,
+    flat_map: Callable[[Any], Iterable[T]],
+    **options: Unpack[signatures.BeforeFlatMap],
+) -> Dataset[T]: ...
+@overload
+def dataset(
+    files: Inputs,
+    features: Features | None = None,
+    *,
+    transform: Callable[[Any], T],
+    **options: Unpack[signatures.BeforeTransform],
+) -> Dataset[T]: ...
+@overload
+def dataset(
+    files: Inputs,
+    features: Mapping[str, Any],
+    *,
+    batch_size: int | None = None,
+    **options: Unpack[signatures.Neutral],
+) -> Dataset[dict[str, Any]]: ...
+@overload
+def dataset(  # type: ignore[overload-overlap]
+    files: RecordSource[T] | Sequence[RecordSource[T]],
+    features: None = None,
+    **options: Unpack[signatures.Neutral],
+) -> Dataset[T]: ...
+@overload
+def dataset(files: Files, features: None = None, **options: Unpack[signatures.Neutral]) -> Dataset[bytes]: ...
+@overload
+def dataset(
+    files: Inputs, features: Features | None = None, **options: Unpack[signatures.AllOptions]
+) -> Dataset[Any]: ...
+def dataset(
+    files: Inputs,
+    features: Features | None = None,
     *,
     sequence_features: Mapping[str, Any] | None = None,
+    filter: Callable[[Any], object] | None = None,
     transform: Callable[[Any], Any] | None = None,
+    flat_map: Callable[[Any], Iterable[Any]] | None = None,
+    shuffle_buffer: int | None = None,
     random_transform: Callable[[Any, np.random.Generator], Any] | None = None,
     batch_size: int | None = None,
     drop_remainder: bool = False,
+    ragged_keys: Collection[str] | None = None,
     collate: Callable[[list[Any]], Any] | None = None,
     batch_transform: Callable[[Any], Any] | None = None,
     shuffle: bool = False,
     seed: int | None = None,
+    reshuffle_each_iteration: bool = False,
     shard: tuple[int, int] = (0, 1),
     shard_by: ShardBy = "auto",
     epochs: int | None = 1,
@@ -51,206 +117,119 @@ def dataset(
     on_corrupt: OnCorrupt = "raise",
     index_dir: StrPath | None = None,
     storage_options: StorageOptions = None,
-) -> Dataset:
-    """An iterable that reads, parses, transforms and batches records on parallel workers.
+) -> Dataset[Any]:
+    """Stream records through parsing, transforms and batching, on parallel workers.
 
-    Each record is parsed if there is a spec, then goes through `transform(element)` and
-    `random_transform(element, rng)`. With `batch_size`, elements are stacked, or given to `collate` as a
-    list, and the batch goes through `batch_transform`. No batch spans two epochs.
+    The stages run in a fixed order: read, parse, `filter`, `transform`, `flat_map`, `shuffle_buffer`,
+    `random_transform`, batch, `batch_transform`. The output depends only on the seed, the epoch and the data,
+    never on the number or type of workers.
 
-    Order and `rng` depend only on the seed, the epoch and the data. Local uncompressed files shuffle
-    globally; others through a window of `window_bytes`, drawn from `interleave` files at a time.
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL, open binary file or `RecordSource`, or a list of
+            these. A source supplies its own items, after its `features` and `transform` if it has them.
+        features: The feature specs to parse each record with. With None, an element is the record's bytes.
+        sequence_features: The specs of a SequenceExample's feature lists. An element is then a pair of dicts.
+        filter: Returns whether to keep an element, which it must not change.
+        transform: Turns an element into another, as a task's decoder does.
+        flat_map: Returns or yields any number of elements for each element.
+        shuffle_buffer: Shuffle the elements through a buffer that holds this many, to mix those that
+            `flat_map` makes from one record.
+        random_transform: Called with an element and a NumPy `Generator` that is determined by the seed, the
+            epoch and the element's position. Returns the new element.
+        batch_size: Stack this many elements into each batch. No batch spans two epochs.
+        drop_remainder: Leave out an epoch's last batch if it is not full.
+        ragged_keys: The keys that batch as `Ragged`. All others are stacked into arrays. None means those
+            that the specs or the decoder declare to vary in length.
+        collate: Builds a batch from a list of elements, in place of stacking.
+        batch_transform: Turns a batch into another.
+        shuffle: Read the records in a random order. Local uncompressed files and sources are shuffled
+            globally, and other files within windows.
+        seed: Selects the order and the random numbers. None draws a seed once for the dataset.
+        reshuffle_each_iteration: Start each iteration at the epoch after the previous iteration's epochs.
+        shard: `(index, count)`, to take one of `count` disjoint parts.
+        shard_by: Whether a shard takes every count-th "record", or whole "file"s. "auto" takes files only if
+            they are compressed or remote, and there are enough of them.
+        epochs: How many epochs one iteration runs. None never ends.
+        steps_per_epoch: Gives every shard the same number of full batches, by stopping early or starting
+            over. It is a number, or "shortest" or "longest" for the length of that shard.
+        window_bytes: The size of the windows in which compressed or remote files are shuffled.
+        interleave: How many files each such window draws from.
+        num_workers: How many threads or processes to use. 0 uses only the calling thread. None uses the
+            available cores, but at most 8 threads.
+        worker_type: "thread", or "process" for functions that mostly hold the GIL.
+        on_corrupt: What to do with a `RecordError` from any stage: "raise", "skip" (warn and continue), or
+            call this function with it and continue.
+        index_dir: A folder in which to look for index files, besides each file's own.
+        storage_options: Passed to fsspec for remote files.
 
-    `shard=(index, count)` takes one of `count` disjoint parts, made of files or of records (`shard_by`).
-    `steps_per_epoch` gives every shard the same number of full batches: a number, "shortest" (longer shards
-    stop early) or "longest" (shorter ones start over).
+    Returns:
+        A `Dataset` of elements or, with `batch_size`, of batches.
 
-    >>> with rio.RecordWriter("squares.tfrecord") as writer:
-    ...     writer.write_many(rio.serialize_example({"n": n * n}) for n in range(5))
-    >>> for batch in rio.dataset("squares.tfrecord", {"n": rio.FixedLenFeature([], "int64")}, batch_size=3):
-    ...     print(batch["n"])
-    [0 1 4]
-    [ 9 16]
+    Raises:
+        FileNotFoundError: Nothing matches `files`.
+        TypeError: An option has the wrong type.
+        ValueError: An option is out of range, or conflicts with another.
+
+    Example:
+        >>> with rio.RecordWriter("squares.tfrecord") as writer:
+        ...     writer.write_many(rio.serialize_example({"n": n * n}) for n in range(5))
+        >>> features = {"n": rio.FixedLenFeature([], "int64")}
+        >>> for batch in rio.dataset("squares.tfrecord", features, filter=lambda e: e["n"] > 0, batch_size=3):
+        ...     print(batch["n"])
+        [1 4 9]
+        [16]
     """
     options = Options(
-        batch_size,
-        drop_remainder,
-        shuffle,
-        seed,
-        shard,
-        shard_by,
-        epochs,
-        steps_per_epoch,
-        window_bytes,
-        interleave,
+        batch_size=batch_size,
+        drop_remainder=drop_remainder,
+        shuffle=shuffle,
+        seed=seed,
+        shard=shard,
+        shard_by=shard_by,
+        epochs=epochs,
+        steps_per_epoch=steps_per_epoch,
+        window_bytes=window_bytes,
+        interleave=interleave,
+        shuffle_buffer=shuffle_buffer,
+        ragged_keys=ragged_keys,
+        reshuffle_each_iteration=reshuffle_each_iteration,
     )
-    check_callables(
-        transform=transform,
-        random_transform=random_transform,
-        collate=collate,
-        batch_transform=batch_transform,
-    )
+    functions: dict[str, Any] = {
+        "filter": filter,
+        "transform": transform,
+        "flat_map": flat_map,
+        "random_transform": random_transform,
+        "collate": collate,
+        "batch_transform": batch_transform,
+    }
+    check_callables(**functions)
     options.check_batching(collate=collate, batch_transform=batch_transform)
+    options.check_counting(filter=filter, flat_map=flat_map)
     if worker_type not in ("thread", "process"):
         raise ValueError(f'worker_type must be "thread" or "process", not {worker_type!r}')
     if num_workers is None:
         num_workers = usable_cores() if worker_type == "process" else min(usable_cores(), _MOST_THREADS)
+    num_workers = check_int("num_workers", num_workers, 0)
     error_handler(on_corrupt)
-    parser = (
-        None if features is None and sequence_features is None else make_parser(features, sequence_features)
-    )
-    found = expand(files, storage_options)
-    catalog = Catalog(found, resolve_index_dir(index_dir, storage_options), recover=on_corrupt != "raise")
-    names = [file.name for file in found]
-    recipe = Stages(
-        names, parser, transform, random_transform, collate, batch_transform, batch_size is not None
-    )
-    workers = check_int("num_workers", num_workers, 0)
-    return Dataset(catalog, recipe, options, on_corrupt, workers, worker_type == "process")
 
-
-class Dataset:
-    """What `dataset` returns. Iterating again repeats the same order until `set_epoch`."""
-
-    def __init__(
-        self,
-        catalog: Catalog,
-        recipe: Stages,
-        options: Options,
-        on_corrupt: OnCorrupt,
-        workers: int,
-        processes: bool,
-    ) -> None:
-        self._catalog = catalog
-        self._recipe = recipe
-        self._options = options
-        self._on_corrupt = on_corrupt
-        self._workers = workers
-        self._processes = processes
-        self._seed = int.from_bytes(os.urandom(6)) if options.seed is None else options.seed
-        self._epoch = 0
-        self._pipes = [file for file in catalog.files if file.size is None and not file.is_remote]
-        self._drained = False
-        self._spare = False  # Whether other parts of this rank may have left it no records.
-        if self._pipes and options.epochs != 1:
-            raise ValueError(f"{self._pipes[0].name} can be read only once, so epochs must be 1")
-        self._order(self._seed)  # Refuses what cannot be sharded now, not at the first step.
-
-    def set_epoch(self, epoch: int) -> None:
-        """Start later iterations at this epoch, which selects their order and their `rng`."""
-        self._epoch = check_int("epoch", epoch, 0)
-
-    def __iter__(self) -> DatasetIterator:
-        if self._pipes and self._drained:
-            raise ValueError(f"{self._pipes[0].name} can be read only once")
-        self._drained = True
-        return DatasetIterator(self)
-
-    def _order(self, seed: int) -> Order:
-        return Order(self._catalog, self._options, seed, threads=self._workers > 0)
-
-    def _prepare(self) -> None:
-        """Learn now what every forked or spawned copy would otherwise learn again."""
-        order = self._order(self._seed)
-        order.steps(0)
-        if order.by_number:
-            self._catalog.table.close()
-
-    def _share(self, index: int, count: int, *, across_ranks: bool) -> Dataset:
-        """One of `count` parts of this shard. Parts within a rank share its drawn seed and its steps."""
-        part = copy.copy(self)
-        options = self._options
-        shard, shards = options.shard
-        steps = options.steps_per_epoch
-        part._options = dataclasses.replace(
-            options,
-            shard=(shard + shards * index, shards * count),
-            seed=options.seed if across_ranks else self._seed,
-            steps_per_epoch=len(range(index, steps, count))
-            if isinstance(steps, int) and not across_ranks
-            else steps,
+    loader, recover = Loader.parsing(features, sequence_features), on_corrupt != "raise"
+    inputs = listed(files)
+    file_loaders: list[Loader] = []
+    if any(isinstance(item, RecordSource) for item in inputs):
+        subset, file_loaders = open_sources(inputs, loader, index_dir, storage_options, keep_damage=recover)
+        catalog, loader = Catalog(subset.files, None, recover, subset), Loader()
+        if all(map(file_loaders[0].same_as, distinct(file_loaders))):
+            loader, file_loaders = file_loaders[0], []
+    else:
+        catalog = Catalog(
+            expand(inputs, storage_options), resolve_index_dir(index_dir, storage_options), recover
         )
-        part._spare = index > 0 and not across_ranks
-        part._options.seed = options.seed  # A drawn seed gives way to a loaded state's.
-        return part
-
-
-class DatasetIterator:
-    """An iteration under way. Its workers and files are released when it ends, is closed or is dropped.
-
-    >>> with rio.RecordWriter("letters.tfrecord") as writer:
-    ...     writer.write_many([b"a", b"b", b"c"])
-    >>> first, second = iter(rio.dataset("letters.tfrecord")), iter(rio.dataset("letters.tfrecord"))
-    >>> next(first)
-    b'a'
-    >>> second.load_state_dict(first.state_dict())
-    >>> list(second)
-    [b'b', b'c']
-    """
-
-    def __init__(self, source: Dataset) -> None:
-        self._dataset = source
-        self._start(source._seed, source._epoch, (source._epoch, 0, None, 0))
-
-    def _start(self, seed: int, first_epoch: int, cursor: Cursor) -> None:
-        source = self._dataset
-        options = source._options
-        self._seed, self._first_epoch, self._cursor = seed, first_epoch, cursor
-        handle = error_handler(source._on_corrupt)
-        stream = Stream(source._order(seed), source._recipe, options, seed, handle, source._workers)
-        stop_epoch = None if options.epochs is None else first_epoch + options.epochs
-        self._values: Generator[tuple[Any, Cursor], None, None] = stream.values(
-            cursor, stop_epoch, processes=source._processes, spare=source._spare
-        )
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> Any:
-        value, self._cursor = next(self._values)
-        return value
-
-    def close(self) -> None:
-        """Stop the workers and close the files."""
-        self._values.close()
-
-    def state_dict(self) -> dict[str, Any]:
-        """Small JSON-able data that resumes after the last value delivered."""
-        epoch, steps, mark, position = self._cursor
-        return {
-            "version": _STATE_VERSION,
-            "files": self._dataset._catalog.fingerprint,
-            "settings": self._settings(),
-            "seed": self._seed,
-            "first_epoch": self._first_epoch,
-            "epoch": epoch,
-            "steps": steps,
-            "mark": copy.deepcopy(mark),
-            "position": position,
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from `state`. ValueError if the files, or a setting that decides the order, have changed."""
-        version = state.get("version") if isinstance(state, Mapping) else None
-        if version != _STATE_VERSION:
-            raise ValueError(
-                f"expected an iterator state of version {_STATE_VERSION}, found version {version!r}"
-            )
-        if missing := sorted(self.state_dict().keys() - state.keys()):
-            raise ValueError(f"the iterator state lacks {', '.join(missing)}")
-        for name, value in self._settings().items():
-            if (saved := state["settings"].get(name)) != value:
-                raise ValueError(f"the state was saved with {name}={saved!r}, but this dataset has {value!r}")
-        if state["files"] != self._dataset._catalog.fingerprint:
-            raise ValueError(
-                "the files have changed since the state was saved: in name, order, size or contents"
-            )
-        self.close()
-        cursor = state["epoch"], state["steps"], copy.deepcopy(state["mark"]), state["position"]
-        self._start(state["seed"], state["first_epoch"], cursor)
-
-    def _settings(self) -> dict[str, Any]:
-        options = self._dataset._options
-        by_number = self._dataset._order(self._seed).by_number
-        settings = dict(list(dataclasses.asdict(options).items())[:10])
-        return {**settings, "shard": list(options.shard), "random_access": by_number}
+    stages = Stages(
+        [file.name for file in catalog.files],
+        loader,
+        file_loaders,
+        ragged_keys=None if options.ragged_keys is None else frozenset(options.ragged_keys),
+        batched=batch_size is not None,
+        **functions,
+    )
+    return FileDataset(catalog, Demand(stages, num_workers, worker_type == "process"), options, on_corrupt)

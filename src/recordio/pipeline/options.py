@@ -1,9 +1,9 @@
 """The options of `dataset` and `mix`, with their checks and the rules that both backends follow.
 
-Equal steps: with `steps_per_epoch`, a shard repeats its own elements until it has filled its steps. A shard
-that has no elements in an epoch (it was assigned only empty files, or a filter rejected all its records)
-reads the unsharded dataset instead. So only a dataset with no elements at all fails, with `NO_RECORDS`, and
-it fails on every rank.
+Equal steps: with `steps_per_epoch`, a shard repeats its own elements until it has filled its steps. If every
+rank can tell that some shard has no records, every rank raises an error. A shard that only finds out by
+reading, as when a filter rejects all its records, reads the unsharded dataset instead. If that has no
+elements either, every rank fails with `NO_RECORDS`.
 """
 
 from __future__ import annotations

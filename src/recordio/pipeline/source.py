@@ -1,41 +1,112 @@
-"""Random access to records as a plain sequence."""
+"""`RecordSource`: random access to records as a plain sequence."""
 
 from __future__ import annotations
 
 import copy
+import hashlib
+import itertools
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self, SupportsIndex, overload
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self, SupportsIndex, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recordio.arguments import check_callables, check_int
 from recordio.errors import locate
-from recordio.features.parsing.parse import make_parser
+from recordio.pipeline.describe import describe_files, function_name
+from recordio.pipeline.iterable import T_co
+from recordio.pipeline.loader import Features, Loader, distinct
+from recordio.pipeline.options import check_ragged_keys
+from recordio.pipeline.order.subset import Integers, Subset
 from recordio.records.index import resolve_index_dir
 from recordio.records.table import MAX_OPEN_FILES, Table
 from recordio.storage.files import Files, expand
 from recordio.storage.stores import StorageOptions, StrPath
 
+U = TypeVar("U")
+Inputs: TypeAlias = "Files | RecordSource[Any] | Iterable[Files | RecordSource[Any]]"
 
-class RecordSource(Sequence[Any]):
+_ITERATED_AT_ONCE = 32
+
+
+class _Options(TypedDict, total=False):
+    index_dir: StrPath | None
+    max_open_files: int
+    storage_options: StorageOptions
+
+
+class RecordSource(Sequence[T_co]):
     """The records of uncompressed files as a sequence, for a PyTorch DataLoader, Grain or a notebook.
 
-    An item is the raw record, parsed if there are `features`, then put through `transform`. Offsets come from
-    a DALI index beside each file or in `index_dir`, or else from the files' headers. A slice reads nothing.
-    A source can be shared by threads, forked and pickled.
+    Indexing with a slice, a list of numbers or a boolean mask gives another source and reads nothing, and so
+    does `a + b`. Any source can be the `files` of `dataset`. A source can be shared by threads, forked and
+    pickled, but a pickle loads only in the same release of recordio.
 
-    >>> with rio.RecordWriter("letters.tfrecord") as writer:
-    ...     writer.write_many([b"a", b"b", b"c"])
-    >>> source = rio.RecordSource("letters.tfrecord")
-    >>> len(source), source[-1], list(source[:2]), source.__getitems__([2, 0])
-    (3, b'c', [b'a', b'b'], [b'c', b'a'])
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL, open binary file or other source, or a list of
+            these. The files are uncompressed TFRecord files or ArrayRecord files.
+        features: The feature specs to parse each record with. With None, an item is the record's bytes.
+        transform: Turns each item into another, as a task's decoder does.
+        index_dir: A folder in which to look for index files, besides each file's own. A file with no index
+            has its headers scanned.
+        max_open_files: How many files to keep open at most.
+        storage_options: Passed to fsspec for remote files.
+
+    Raises:
+        FileNotFoundError: Nothing matches `files`.
+        ValueError: A file is compressed.
+        CorruptRecordError: A file's headers are damaged. Other damage is found when the record is read.
+
+    Example:
+        >>> with rio.RecordWriter("letters.tfrecord") as writer:
+        ...     writer.write_many([b"a", b"b", b"c"])
+        >>> source = rio.RecordSource("letters.tfrecord")
+        >>> len(source), source[-1], list(source[1:] + source[[0]])
+        (3, b'c', [b'b', b'c', b'a'])
     """
 
+    @overload
+    def __init__(
+        self: RecordSource[U],
+        files: Inputs,
+        features: Features | None = None,
+        *,
+        transform: Callable[[Any], U],
+        **options: Unpack[_Options],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: RecordSource[dict[str, Any]],
+        files: Inputs,
+        features: Mapping[str, Any],
+        **options: Unpack[_Options],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: RecordSource[U],
+        files: RecordSource[U] | Sequence[RecordSource[U]],
+        features: None = None,
+        **options: Unpack[_Options],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: RecordSource[bytes], files: Files, features: None = None, **options: Unpack[_Options]
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: RecordSource[Any],
+        files: Inputs,
+        features: Features | None = None,
+        *,
+        transform: Callable[[Any], Any] | None = None,
+        **options: Unpack[_Options],
+    ) -> None: ...
     def __init__(
         self,
-        files: Files,
-        features: Mapping[str, Any] | None = None,
+        files: Inputs,
+        features: Features | None = None,
         *,
         transform: Callable[[Any], Any] | None = None,
         index_dir: StrPath | None = None,
@@ -43,60 +114,114 @@ class RecordSource(Sequence[Any]):
         storage_options: StorageOptions = None,
     ) -> None:
         check_callables(transform=transform)
-        self._parser = None if features is None else make_parser(features)
-        self._keys = None if features is None else sorted(features)
-        self._transform = transform
-        self._table = Table(
-            expand(files, storage_options),
-            resolve_index_dir(index_dir, storage_options),
+        self._subset, loaders = open_sources(
+            listed(files),
+            Loader.parsing(features),
+            index_dir,
+            storage_options,
             max_open_files=check_int("max_open_files", max_open_files, 1),
         )
-        self._range = range(len(self._table))
+        extended = {id(loader): loader.then(transform) for loader in distinct(loaders)}
+        self._loaders = [extended[id(loader)] for loader in loaders]  # One for each file.
 
     def __len__(self) -> int:
-        return len(self._range)
+        return len(self._subset)
 
     @overload
-    def __getitem__(self, index: SupportsIndex) -> Any: ...
+    def __getitem__(self, index: int) -> T_co: ...
     @overload
-    def __getitem__(self, index: slice) -> Self: ...
-    def __getitem__(self, index: SupportsIndex | slice) -> Any:
-        if isinstance(index, slice):
+    def __getitem__(self, index: slice | Sequence[int] | NDArray[Any]) -> Self: ...
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> T_co: ...
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice | list | range | tuple) or getattr(index, "ndim", 0) > 0:
             part = copy.copy(self)
-            part._range = self._range[index]
+            part._subset = self._subset.select(index if isinstance(index, slice) else self._selection(index))
             return part
         return self.__getitems__([index])[0]
 
-    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[Any]:
-        """Several items at once, read in the files' order. PyTorch's DataLoader calls this."""
+    def __getitems__(self, indices: Iterable[SupportsIndex]) -> list[T_co]:
+        """Read several items at once, in the order of the files. PyTorch's DataLoader calls this."""
         return list(self._items(indices))
 
-    def __iter__(self) -> Iterator[Any]:
-        for start in range(0, len(self), 32):
-            yield from self._items(range(start, min(start + 32, len(self))))
+    def __iter__(self) -> Iterator[T_co]:
+        for start in range(0, len(self), _ITERATED_AT_ONCE):
+            yield from self._items(range(start, min(start + _ITERATED_AT_ONCE, len(self))))
+
+    def __add__(self, other: RecordSource[U]) -> RecordSource[T_co | U]:
+        if not isinstance(other, RecordSource):
+            return NotImplemented
+        both: list[RecordSource[T_co | U]] = [self, other]
+        return RecordSource(both)
 
     def _items(self, indices: Iterable[SupportsIndex]) -> Iterator[Any]:
-        places = self._table.locate(np.array([self._number(index) for index in indices], np.int64))
-        for (file, number, offset, _), item in zip(places.tolist(), self._table.read(places), strict=True):
-            if not isinstance(item, bytes):
-                raise item
+        subset, size = self._subset, len(self)
+        places = subset.locate(np.array([_in_range(operator.index(i), size) for i in indices], np.int64))
+        for (file, number, offset, _), record in zip(places.tolist(), subset.read(places), strict=True):
+            if not isinstance(record, bytes):
+                raise record
             try:
-                value = item if self._parser is None else self._parser.one(item)
-                value = value if self._transform is None else self._transform(value)
+                item = self._loaders[file].load(record)
             except Exception as error:
-                locate(error, self._table.files[file].name, number, offset)
+                locate(error, subset.files[file].name, number, offset)
                 raise
-            yield value
+            yield item
 
-    def _number(self, index: SupportsIndex) -> int:
-        try:
-            return self._range[operator.index(index)]
-        except IndexError:
-            raise IndexError(f"index {index} is out of range for {len(self)} records") from None
+    def _selection(self, index: Any) -> Integers:
+        """Return a list of record numbers, or a mask, as numbers that are in range and not negative."""
+        numbers, size = np.asarray(index), len(self)
+        if numbers.ndim != 1 or (numbers.size and numbers.dtype.kind not in "biu"):
+            raise TypeError(f"a selection must be a list of integers or booleans, not {index!r:.60}")
+        if numbers.dtype.kind == "b":
+            if len(numbers) != size:
+                raise IndexError(f"a mask of {len(numbers)} values does not fit {size} records")
+            return np.flatnonzero(numbers)
+        if numbers.size:
+            _in_range(int(numbers.min()), size)
+            _in_range(int(numbers.max()), size)
+        return numbers.astype(np.int64) % max(size, 1)
+
+    def collate(self, items: Sequence[Any], ragged_keys: Collection[str] | None = None) -> Any:
+        """Stack items into a batch, as `dataset` does. Pass this method to Grain's `batch` as `batch_fn`.
+
+        Unlike Grain's default, it accepts features that vary in length, and keeps trailing zero bytes.
+
+        Args:
+            items: Items of this source, or values made from them.
+            ragged_keys: The keys that batch as `Ragged`. None means those that the specs or the decoder
+                declare to vary in length.
+
+        Returns:
+            The structure of one item, with an array or a `Ragged` for each value.
+
+        Raises:
+            ValueError: There are no items, or they differ in structure or in the shape of a stacked value.
+
+        Example:
+            >>> with rio.RecordWriter("ids.tfrecord") as writer:
+            ...     writer.write_many(rio.serialize_example({"ids": ids}) for ids in ([1], [2, 3]))
+            >>> source = rio.RecordSource("ids.tfrecord", {"ids": rio.VarLenFeature("int64")})
+            >>> source.collate([source[0], source[1]])
+            {'ids': <Ragged [[1], [2, 3]]>}
+        """
+        if not len(items):
+            raise ValueError("there are no items to collate")
+        if (keys := check_ragged_keys(ragged_keys)) is None:
+            keys = frozenset().union(*(loader.ragged_keys(items[0]) for loader in distinct(self._loaders)))
+        return self._loaders[0].collate(items, keys)
 
     def close(self) -> None:
-        """Close the open files now, rather than when the source is dropped. A later read opens them again."""
-        self._table.close()
+        """Close the open files now, and not when the source is dropped. A later read opens them again.
+
+        Example:
+            >>> with rio.RecordWriter("letters.tfrecord") as writer:
+            ...     writer.write(b"a")
+            >>> source = rio.RecordSource("letters.tfrecord")
+            >>> source.close()
+            >>> source[0]
+            b'a'
+        """
+        self._subset.close()
 
     def __enter__(self) -> Self:
         return self
@@ -105,14 +230,53 @@ class RecordSource(Sequence[Any]):
         self.close()
 
     def __repr__(self) -> str:
-        # Grain refuses a checkpoint if this differs, so it holds nothing that belongs to one process.
-        names = [file.basename or file.name for file in self._table.files]
-        shown = repr(names) if len(names) < 3 else f"[{names[0]!r}, ... {len(names) - 2} more, {names[-1]!r}]"
-        parts = [shown, f"records={len(self._table)}"]
-        if self._keys is not None:
-            parts.append(f"features={self._keys}")
-        if self._transform is not None:
-            parts.append(f"transform={getattr(self._transform, '__name__', type(self._transform).__name__)}")
-        span = self._range
-        part = "" if span == range(len(self._table)) else f"[{span!r}]"
-        return f"RecordSource({', '.join(parts)}){part}"
+        # Grain accepts a checkpoint only if this is unchanged. So it covers every file and the selection,
+        # and holds nothing that differs between processes or between copies of the files.
+        subset, loader = self._subset, self._loaders[0]
+        listing = ascii([(file.basename, file.size, file.record_range) for file in subset.files])
+        digest = hashlib.blake2b(listing.encode() + subset.digest, digest_size=8).hexdigest()
+        parts = [describe_files(subset.files), f"records={len(self)}"]
+        if loader.parser is not None:
+            parts.append(f"features={list(loader.keys)}")
+        parts += [f"transform={function_name(transform)}" for transform in loader.transforms]
+        return f"RecordSource({', '.join(parts)}, digest={digest!r})"
+
+
+def _in_range(index: int, size: int) -> int:
+    if not -size <= index < size:
+        raise IndexError(f"index {index} is out of range for {size} records")
+    return index % size
+
+
+def listed(files: Inputs) -> list[Any]:
+    """Return the `files` argument as a list. `expand` checks the items that are not sources."""
+    is_single = isinstance(files, str | bytes | os.PathLike | RecordSource) or hasattr(files, "read")
+    return list(files) if isinstance(files, Iterable) and not is_single else [files]
+
+
+def open_sources(
+    inputs: list[Any],
+    parsing: Loader,
+    index_dir: StrPath | None,
+    storage_options: StorageOptions,
+    **table_options: Any,
+) -> tuple[Subset, list[Loader]]:
+    """Concatenate sources and files. Return their records, and a loader for each file that uses `parsing`."""
+    subsets, loaders = [], []
+    groups = [list(group) for _, group in itertools.groupby(inputs, lambda i: isinstance(i, RecordSource))]
+    for group in groups or [[]]:
+        if group and isinstance(group[0], RecordSource):
+            subsets += [source._subset for source in group]
+            loaders += [loader for source in group for loader in source._loaders]
+        else:
+            found, folder = expand(group, storage_options), resolve_index_dir(index_dir, storage_options)
+            subsets.append(Subset([Table(found, folder, **table_options)]))
+            loaders += [Loader()] * len(found)
+    if parsing.parser is not None:
+        if any(loader.parser is not None or loader.transforms for loader in loaders):
+            raise ValueError(
+                "features were given, but the RecordSource has its own features or transform. "
+                "Give them in only one place"
+            )
+        loaders = [parsing] * len(loaders)
+    return Subset.concatenate(subsets), loaders

@@ -4,58 +4,149 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import io
 
 import numpy as np
 
+from recordio.errors import CorruptRecordError, RecordError, printable
 from recordio.parallel.ordered import map_files
-from recordio.records.index import stored_bounds
+from recordio.pipeline.order.subset import Subset
+from recordio.records.index import scan_bounds, stored_bounds
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
-from recordio.records.table import Table
+from recordio.records.table import Table, has_fast_random_access, stored_count
 from recordio.storage.files import File
 from recordio.storage.stores import Store
 
+_CHEAP_HANDLES = (io.BytesIO, io.BufferedReader, io.FileIO)  # Others may decompress or download as they read.
+
 
 class Catalog:
-    """A dataset's files, and what is learnt about them once, on first need."""
+    """A dataset's files, and facts about them that are each worked out once, when first needed.
 
-    def __init__(self, files: list[File], index_dir: tuple[Store, str] | None, recover: bool) -> None:
+    Attributes:
+        files: The files, in order.
+        recover: Whether reading continues after damage.
+        subset: The records to read, if the dataset was given a `RecordSource`.
+    """
+
+    def __init__(
+        self,
+        files: list[File],
+        index_dir: tuple[Store, str] | None,
+        recover: bool,
+        subset: Subset | None = None,
+    ) -> None:
         self.files = files
         self.recover = recover
+        self.subset = subset
         self._index_dir = index_dir
+        self._damage: CorruptRecordError | None = None
+        self._counts: list[int] | None = None
 
     @functools.cached_property
     def random_access(self) -> bool:
-        return all(file.is_local for file in self.files) and all(
-            detect_format(f) == "plain" for f in self.files
+        """Whether records can be read cheaply by number."""
+        if self.subset is not None:
+            return True
+        return all(file.is_local for file in self.files) and all(map(self._has_random_access, self.files))
+
+    def _has_random_access(self, file: File) -> bool:
+        # Saved states rely on ArrayRecord files being shuffled in windows. None has a declared count.
+        if file.num_records is None:
+            return detect_format(file) == "plain"
+        return has_fast_random_access(file, recover=self.recover)
+
+    @functools.cached_property
+    def table(self) -> Subset:
+        """The records by number. This needs `random_access`."""
+        if self.subset is not None:
+            return self.subset
+        if self._damage is not None:  # Found by `len`. A second scan would repeat its warnings.
+            damage, self._damage = self._damage, None
+            raise damage
+        return Subset([Table(self.files, self._index_dir, keep_damage=self.recover)])
+
+    @property
+    def counts(self) -> list[int]:
+        """The number of records in each file. Finding it out may read the files through."""
+        if self._counts is None:
+            if self.subset is not None and not self.subset.is_whole:
+                counts = np.bincount(self.subset.file_indices(), minlength=len(self.files)).tolist()
+            elif all(file.num_selected is not None for file in self.files):
+                counts = [file.num_selected for file in self.files]
+            elif self.random_access:
+                counts = np.diff(self.table.firsts).tolist()
+            else:
+                counts = map_files(self._count, self.files, any(file.is_remote for file in self.files))
+            self._counts = counts
+        return self._counts
+
+    def _count(self, file: File) -> int:
+        if file.num_selected is not None:
+            return file.num_selected
+        if file.size is None:
+            raise ValueError(f"{file.name} can be read only once, so give steps_per_epoch as a number")
+        if (count := stored_count(file, self._index_dir)) is not None:
+            return count
+        return sum(len(item.records) for item in scan(file, recover=self.recover) if isinstance(item, Block))
+
+    def count_quickly(self, *, with_table: bool) -> None:
+        """Find `counts` from metadata, indexes and headers alone, or raise TypeError with the reason.
+
+        `list(dataset)` calls this through `len`, and ignores only a TypeError. So a fault in a file is left
+        for the iteration to report. Set `with_table` if the iteration will need the table, to scan only once.
+        """
+        if self._counts is not None or self.subset is not None:
+            return
+        try:
+            if with_table:
+                self._counts = np.diff(self.table.firsts).tolist()
+            else:
+                # The first file goes alone, since it usually shows that none of them can be counted.
+                first, others = self._quick_count(self.files[0]), self.files[1:]
+                self._counts = [first, *map_files(self._quick_count, others, self.files[0].is_remote)]
+        except (RecordError, OSError, ImportError) as error:
+            if with_table and isinstance(error, CorruptRecordError):
+                self._damage = error
+            raise TypeError(f"the dataset has no length, since counting failed: {error}") from None
+
+    def _quick_count(self, file: File) -> int:
+        if file.num_selected is not None:
+            return file.num_selected
+        if file.is_remote:  # Not even opened, unless it has an index.
+            if (bounds := stored_bounds(file, self._index_dir)) is not None:
+                return len(bounds) - 1
+            problem = "is remote and has no index"
+        elif file.size is None or not (file.is_local or isinstance(file.handle, _CHEAP_HANDLES)):
+            problem = "is a stream"
+        elif (found := detect_format(file)) == "plain":
+            bounds = stored_bounds(file, self._index_dir)
+            return len(scan_bounds(file) if bounds is None else bounds) - 1
+        elif found != "riegeli":
+            problem = f"is {found}-compressed"
+        elif (count := stored_count(file, None)) is not None:
+            return count
+        else:
+            problem = "is a Riegeli file with no index"
+        raise TypeError(
+            f"the dataset has no length: {printable(file.name)} {problem}, so counting its records would "
+            "read it through. Give steps_per_epoch as a number"
         )
 
     @functools.cached_property
-    def table(self) -> Table:
-        return Table(self.files, self._index_dir, keep_damage=self.recover)
-
-    @functools.cached_property
-    def counts(self) -> list[int]:
-        if self.random_access:
-            return list(np.diff(self.table.firsts).tolist())
-        return map_files(self._count, self.files, any(file.is_remote for file in self.files))
-
-    def _count(self, file: File) -> int:
-        if file.size is None:
-            raise ValueError(f"{file.name} can be read only once, so give steps_per_epoch as a number")
-        if (bounds := stored_bounds(file, self._index_dir)) is not None:
-            return len(bounds) - 1
-        return sum(len(item.records) for item in scan(file, recover=self.recover) if isinstance(item, Block))
-
-    @functools.cached_property
     def fingerprint(self) -> str:
-        """Changes with the files' contents, not with their folder or a copy's dates."""
+        """A digest that changes with the files' contents, but not when they are moved or copied."""
         digest = hashlib.blake2b(digest_size=16)
         for file in self.files:
             digest.update(ascii((file.basename, file.size)).encode())
+            if file.record_range is not None:
+                digest.update(repr(file.record_range).encode())
             if file.is_remote:
                 digest.update(file.version.encode())
             elif file.size:
                 read_at = file.range_reader()
                 digest.update(read_at(0, 4096) + read_at(max(file.size - 4096, 0), 4096))
+        if self.subset is not None:
+            digest.update(self.subset.digest)
         return digest.hexdigest()

@@ -1,76 +1,136 @@
-"""Which records a shard reads in an epoch, and in what order: a pure function of seed, epoch and data.
+"""Which records a shard reads in an epoch, and in what order. That depends only on seed, epoch and data.
 
-Local uncompressed files are read by number when they are shuffled or dealt by record. All else is streamed.
+Local uncompressed files are read by record number when they are shuffled or sharded by record, and so is a
+`RecordSource`. Everything else is read in sequence.
 """
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
+import dataclasses
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recordio.errors import RecordError
-from recordio.pipeline.chunks import POSITION, Chunk, Mark
+from recordio.pipeline.chunks import Chunk, Origins, new_origins, repeated
 from recordio.pipeline.options import Options
 from recordio.pipeline.order.catalog import Catalog
 from recordio.pipeline.order.permutation import permutation, permute
+from recordio.pipeline.order.subset import Integers
 from recordio.pipeline.order.windows import Piece, Pieces, in_sequence, in_windows
+from recordio.pipeline.state import Mark
 
-Runs = Generator[Chunk | RecordError, None, None]
+Chunks: TypeAlias = Generator[Chunk | RecordError, None, None]
 
-_PLAN_RECORDS = 1 << 14
+_LOCATED_AT_ONCE = 1 << 14
 _READ_BYTES = 512 << 10
+_OPEN_FILES_IN_MIXTURE = 4
+
+
+class RngKey(NamedTuple):
+    """What determines an element's `rng`, together with its position.
+
+    Attributes:
+        seed: The dataset's seed.
+        epoch: The epoch.
+        stream: Which sequence of positions the shard draws from.
+        shard: The shard's index and the number of shards.
+        stride: How far apart the positions of the shard's records are.
+    """
+
+    seed: int
+    epoch: int
+    stream: int
+    shard: tuple[int, int]
+    stride: int
 
 
 class Order:
-    def __init__(self, catalog: Catalog, options: Options, seed: int, *, threads: bool) -> None:
-        self._catalog = catalog
-        self._options = options
-        self._seed = seed
-        self._threads = threads
-        index, count = options.shard
-        random_access = (options.shuffle or count > 1) and catalog.random_access
-        self._by_file = options.shards_by_file(len(catalog.files), random_access)
-        self.by_number = random_access and (options.shuffle or not self._by_file)
-        # Shards that deal records share one stream of positions. Those that deal files each have their own.
-        self.stream = index if self._by_file else 0
-        self.redeals = self._by_file and options.shuffle  # So a shard's size differs between epochs.
-        self._deal = (0, 1) if self._by_file else (index, count)
+    """The order of one shard's records.
 
-    def _file_ids(self, epoch: int, shard: int) -> list[int]:
+    Args:
+        catalog: The files.
+        options: The dataset's options.
+        seed: The seed in use.
+        threads: Whether reading may start threads.
+        mixed: Whether this is one of many datasets being read at once, and should keep few files open.
+
+    Attributes:
+        by_number: Whether records are read by number, and not in sequence.
+        reassigns_files: Whether the shard gets other files in each epoch, so that its size varies.
+    """
+
+    def __init__(
+        self, catalog: Catalog, options: Options, seed: int, *, threads: bool = False, mixed: bool = False
+    ) -> None:
+        self._catalog, self._options, self._seed = catalog, options, seed
+        self._threads, self._mixed = threads, mixed
+        index, count = options.shard
+        is_subset = catalog.subset is not None
+        random_access = (options.shuffle or count > 1 or is_subset) and catalog.random_access
+        self._by_file = options.shards_by_file(len(catalog.files), random_access)
+        self.by_number = random_access and (options.shuffle or is_subset or not self._by_file)
+        self.reassigns_files = self._by_file and options.shuffle
+        # Shards by record take turns along one stream of positions. Shards by file each have their own.
+        self._stream = index if self._by_file else 0
+        self._turn, self._stride = (0, 1) if self._by_file else (index, count)
+
+    def unsharded(self) -> Order:
+        options = dataclasses.replace(self._options, shard=(0, 1))
+        return Order(self._catalog, options, self._seed, threads=self._threads, mixed=self._mixed)
+
+    def rng_key(self, epoch: int) -> RngKey:
+        return RngKey(self._seed, epoch, self._stream, self._options.shard, self._stride)
+
+    def _file_order(self, epoch: int) -> Sequence[int]:
         size = len(self._catalog.files)
-        ids = permutation(size, "files", self._seed, epoch).tolist() if self._options.shuffle else range(size)
-        return list(ids[shard :: self._options.shard[1]] if self._by_file else ids)
+        if not self._options.shuffle:
+            return range(size)
+        return list(permutation(size, "files", self._seed, epoch).tolist())
+
+    def shard_sizes(self, epoch: int) -> list[int]:
+        """Return the number of records in every shard. This may read the files to count them."""
+        counts, shards = self._catalog.counts, self._options.shard[1]
+        if not self._by_file:
+            total = sum(counts)
+            return [len(range(shard, total, shards)) for shard in range(shards)]
+        ids = self._file_order(epoch)
+        return [sum(counts[i] for i in ids[shard::shards]) for shard in range(shards)]
 
     def steps(self, epoch: int) -> int | None:
-        """How many batches every shard gives in this epoch, if that is fixed."""
-        wanted, shards = self._options.steps_per_epoch, self._options.shard[1]
-        if not isinstance(wanted, str):
-            return wanted
-        counts = self._catalog.counts
-        if self._by_file:
-            ids = [self._file_ids(epoch, shard) for shard in range(shards)]
-            sizes = [sum(counts[i] for i in own) for own in ids]
-        else:
-            sizes = [len(range(shard, sum(counts), shards)) for shard in range(shards)]
-        batch_size = self._options.batch_size or 1
-        return min(sizes) // batch_size if wanted == "shortest" else -(-max(sizes) // batch_size)
+        """Return how many values every shard gives in this epoch, if `steps_per_epoch` fixes that."""
+        wanted = self._options.steps_per_epoch
+        return self._options.count_steps(self.shard_sizes(epoch)) if isinstance(wanted, str) else wanted
 
-    def read(self, epoch: int, mark: Mark, position: int) -> Runs:
-        """This shard's records from `position` on. `mark` is that of the record before it."""
-        ids = self._file_ids(epoch, self._options.shard[0])
+    def empty_rank(self, epoch: int, ranks: int) -> int | None:
+        """Return the first of `ranks` shards that has no records, if every rank can tell without reading."""
+        if isinstance(self._options.steps_per_epoch, str) or self.by_number:
+            sizes = self.shard_sizes(epoch)
+        elif self._by_file:
+            files = self._catalog.files
+            sizes = [files[i].size != 0 and files[i].num_selected != 0 for i in self._file_order(epoch)]
+        else:
+            return None
+        return next((rank for rank in range(ranks) if not any(sizes[rank::ranks])), None)
+
+    def read(self, epoch: int, mark: Mark, position: int) -> Chunks:
+        """Yield this shard's records from `position` on. `mark` is that of a record at or before it."""
+        options, catalog = self._options, self._catalog
+        ids = self._file_order(epoch)
+        if self._by_file:
+            ids = ids[options.shard[0] :: options.shard[1]]
         if self.by_number:
             return self._by_number(ids, epoch, position)
-        options, catalog = self._options, self._catalog
+        start: Any
         at, start = mark or (0, None)
         if options.shuffle:
             pieces = in_windows(
                 catalog.files,
                 ids,
                 start,
-                ("window", self._seed, epoch, self.stream),
+                ("window", self._seed, epoch, self._stream),
                 window_bytes=options.window_bytes,
                 interleave=options.interleave,
                 recover=catalog.recover,
@@ -78,11 +138,10 @@ class Order:
             )
         else:
             pieces = in_sequence(catalog.files, ids, start, recover=catalog.recover, threads=self._threads)
-        return self._dealt(pieces, at, position)
+        return self._own_records(pieces, at, position)
 
-    def _dealt(self, pieces: Pieces, at: int, position: int) -> Runs:
-        """This shard's share of a stream that reopens at position `at`. Every shard hears of damage."""
-        index, count = self._deal
+    def _own_records(self, pieces: Pieces, at: int, position: int) -> Chunks:
+        """Yield this shard's records of a stream that starts at `at`. Every shard reports every error."""
         with closing(pieces):
             for piece in pieces:
                 if not isinstance(piece, Piece):
@@ -90,43 +149,61 @@ class Order:
                         yield piece
                     continue
                 first = max(position - at, 0)
-                first += (index - at - first) % count
-                if records := piece.records[first::count]:
-                    positions = np.arange(at + first, at + len(piece.records), count)
-                    origins = np.column_stack([piece.origins[first::count], positions])
-                    yield Chunk(records, origins, [[at, piece.mark]] * len(records))
+                first += (self._turn - at - first) % self._stride
+                if records := piece.records[first :: self._stride]:
+                    positions = np.arange(at + first, at + len(piece.records), self._stride)
+                    origins = new_origins(piece.origins[first :: self._stride], positions)
+                    yield Chunk(records, origins, repeated((at, piece.mark), len(records)))
                 at += len(piece.records)
 
-    def _by_number(self, ids: list[int], epoch: int, position: int) -> Runs:
-        table = self._catalog.table
-        index, count = self._deal
-        own = np.sort(ids)
-        starts = np.cumsum(np.append(0, np.diff(table.firsts)[own]))
-        total = int(starts[-1])
+    def _by_number(self, ids: Sequence[int], epoch: int, position: int) -> Chunks:
+        table, stride = self._catalog.table, self._stride
+        total, to_indices = self._numbering(ids)
+        keep_open = not self._mixed or len(table.files) <= _OPEN_FILES_IN_MIXTURE
         with closing(table):
-            for first in range(position + (index - position) % count, total, _PLAN_RECORDS * count):
-                numbers = positions = np.arange(first, min(first + _PLAN_RECORDS * count, total), count)
+            for first in range(position + (self._turn - position) % stride, total, _LOCATED_AT_ONCE * stride):
+                numbers = positions = np.arange(first, min(first + _LOCATED_AT_ONCE * stride, total), stride)
                 if self._options.shuffle:
-                    numbers = permute(positions, total, "records", self._seed, epoch, self.stream)
-                slots = starts.searchsorted(numbers, "right") - 1
-                places = table.locate(table.firsts[own[slots]] + numbers - starts[slots])
-                origins = places.copy()
-                origins[:, POSITION] = positions
+                    numbers = permute(positions, total, "records", self._seed, epoch, self._stream)
+                places = table.locate(to_indices(numbers))
+                origins = new_origins(places, positions)
                 cuts = (np.flatnonzero(np.diff(places[:, -1].cumsum() // _READ_BYTES)) + 1).tolist()
                 for start, stop in zip([0, *cuts], [*cuts, len(places)], strict=True):
-                    yield from _sound_runs(table.read(places[start:stop]), origins[start:stop])
+                    results = table.read(places[start:stop])
+                    if not keep_open:
+                        table.close()
+                    yield from _split_at_errors(results, origins[start:stop])
+
+    def _numbering(self, ids: Sequence[int]) -> tuple[int, Callable[[Integers], Integers]]:
+        """Count the records in the files `ids`, and map their numbers to indices of the table."""
+        table = self._catalog.table
+        if not self._by_file:
+            return len(table), lambda numbers: numbers
+        if not table.is_whole:
+            indices = np.flatnonzero(np.isin(table.file_indices(), ids))
+            return len(indices), indices.take
+        own = np.sort(ids)
+        starts = np.cumsum(np.append(0, np.diff(table.firsts)[own]))
+
+        def to_indices(numbers: Integers) -> Integers:
+            slots = starts.searchsorted(numbers, "right") - 1
+            indices: Integers = table.firsts[own[slots]] + numbers - starts[slots]
+            return indices
+
+        return int(starts[-1]), to_indices
 
 
-def _sound_runs(
-    results: Sequence[bytes | RecordError], origins: NDArray[np.int64]
-) -> Iterator[Chunk | RecordError]:
-    records: list[bytes] = []
-    for stop, result in enumerate([*results, None]):
-        if isinstance(result, bytes):
-            records.append(result)
-            continue
-        if records:
-            yield Chunk(records, origins[stop - len(records) : stop], [None] * len(records))
-            records = []
-        if result is not None:
-            yield result
+def _split_at_errors(results: Sequence[Any], origins: Origins) -> Iterator[Chunk | RecordError]:
+    """Yield the errors among `results`, and chunks of the records between them."""
+    errors = [] if set(map(type, results)) == {bytes} else [i for i, r in enumerate(results) if _failed(r)]
+    start = 0
+    for stop in (*errors, len(results)):
+        if start < stop:
+            yield Chunk(results[start:stop], origins[start:stop], repeated(None, stop - start))
+        if stop < len(results):
+            yield results[stop]
+        start = stop + 1
+
+
+def _failed(result: object) -> bool:
+    return isinstance(result, RecordError)

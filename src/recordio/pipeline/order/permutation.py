@@ -1,7 +1,7 @@
-"""Permutations as a pure function of a key.
+"""Random permutations and numbers that are pure functions of a key.
 
-They are ours rather than NumPy's, whose streams may change between versions: a saved position must mean the
-same record for good. Any part of one is computed without the rest.
+NumPy's generators may change between versions, but a saved position must always mean the same record, so
+these are our own. Any entry can be computed without the others.
 """
 
 from __future__ import annotations
@@ -15,10 +15,9 @@ _ROUNDS = 8
 
 
 def permute(indices: NDArray[np.int64], size: int, *key: int | str) -> NDArray[np.int64]:
-    """The entries at `indices` of the permutation of `range(size)` that `key` selects."""
-    digest = hashlib.blake2b(repr(key).encode(), digest_size=8 * _ROUNDS).digest()
-    round_keys = np.frombuffer(digest, "<u8")
-    if size <= 64:  # A narrower cipher mixes poorly, so thin out a permutation of 64.
+    """Return the entries at `indices` of the permutation of `range(size)` that `key` selects."""
+    round_keys = _round_keys(key)
+    if size <= 64:  # A narrower cipher mixes poorly, so drop the large entries of a permutation of 64.
         table = _feistel(np.arange(64, dtype=np.uint64), 3, round_keys).astype(np.int64)
         return table[table < size][indices]
     half = ((size - 1).bit_length() + 1) // 2
@@ -33,6 +32,16 @@ def permute(indices: NDArray[np.int64], size: int, *key: int | str) -> NDArray[n
 
 def permutation(size: int, *key: int | str) -> NDArray[np.int64]:
     return permute(np.arange(size, dtype=np.int64), size, *key)
+
+
+def uniform(indices: NDArray[np.int64], *key: int | str) -> NDArray[np.float64]:
+    """Return the entries at `indices` of the sequence of numbers between 0 and 1 that `key` selects."""
+    bits = _feistel(indices.astype(np.uint64), 32, _round_keys(key)) >> np.uint64(12)
+    return (bits.astype(np.float64) + 0.5) / 2**52
+
+
+def _round_keys(key: tuple[int | str, ...]) -> NDArray[np.uint64]:
+    return np.frombuffer(hashlib.blake2b(repr(key).encode(), digest_size=8 * _ROUNDS).digest(), "<u8")
 
 
 def _feistel(values: NDArray[np.uint64], half: int, round_keys: NDArray[np.uint64]) -> NDArray[np.uint64]:

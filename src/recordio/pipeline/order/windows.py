@@ -1,4 +1,4 @@
-"""Streaming orders: files end to end, or shuffled a window at a time.
+"""The orders of files that are read in sequence: one after another, or shuffled a window at a time.
 
 Both yield pieces and errors. A piece's mark reopens the stream at that piece, so resuming reads only the
 files in progress. Nothing here depends on how reads happen to be cut into blocks.
@@ -8,23 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import RecordError
 from recordio.parallel.threads import read_ahead
-from recordio.pipeline.chunks import FILE, NUMBER, OFFSET, Mark
+from recordio.pipeline.chunks import FILE, NUMBER, OFFSET
 from recordio.pipeline.order.permutation import permutation
+from recordio.pipeline.state import FileMark, WindowMark
 from recordio.records.reader import scan
 from recordio.records.scanner import Block
 from recordio.storage.files import File
 
 _RECORD_OVERHEAD = 128  # Roughly what holding a record costs beyond its bytes.
-
-# Which of a sequence's files, then the offset and number of a record in it.
-Cursor: TypeAlias = list[int]
 
 
 class Piece(NamedTuple):
@@ -32,16 +30,16 @@ class Piece(NamedTuple):
 
     records: Sequence[bytes]
     origins: NDArray[np.int64]
-    mark: Mark
+    mark: Any  # A FileMark from `in_sequence`, or a WindowMark from `in_windows`.
 
 
 Pieces: TypeAlias = Generator[Piece | RecordError, None, None]
 
 
 def in_sequence(
-    files: Sequence[File], ids: Sequence[int], start: Cursor | None, *, recover: bool, threads: bool
+    files: Sequence[File], ids: Sequence[int], start: FileMark | None, *, recover: bool, threads: bool
 ) -> Pieces:
-    """The records of the files numbered `ids`, one file after another."""
+    """Yield the records of the files numbered `ids`, one file after another."""
     first, offset, number = start or (0, 0, 0)
     for at in range(first, len(ids)):
         items = scan(files[ids[at]], recover=recover, offset=offset, number=number, threads=threads)
@@ -59,14 +57,14 @@ def in_sequence(
 
 
 class _Turn(NamedTuple):
-    """What one lane adds to a window, and where the lane then stands: None once it has ended."""
+    """The records that one lane adds to a window, and where the lane continues, or None if it has ended."""
 
     items: list[Piece | RecordError]
-    cursor: Cursor | None
+    cursor: FileMark | None
 
 
 class _Lane:
-    """A sequence of files that gives about so many bytes at a time."""
+    """A sequence of files from which each window takes a quota of bytes."""
 
     def __init__(self, pieces: Pieces) -> None:
         self._pieces = pieces
@@ -79,7 +77,7 @@ class _Lane:
             if not isinstance(item, Piece):
                 items.append(item)
                 continue
-            item = item._replace(records=list(item.records))  # A window holds records, not their blocks.
+            item = item._replace(records=list(item.records))  # Copied, so that their block can be freed.
             spent = np.cumsum(np.fromiter(map(len, item.records), np.int64) + _RECORD_OVERHEAD)
             count = int(spent.searchsorted(quota)) + 1 if quota > 0 else 0
             if count:
@@ -95,7 +93,7 @@ class _Lane:
 def in_windows(
     files: Sequence[File],
     ids: Sequence[int],
-    start: Mark,
+    start: WindowMark | None,
     key: tuple[int | str, ...],
     *,
     window_bytes: int,
@@ -103,14 +101,15 @@ def in_windows(
     recover: bool,
     threads: bool,
 ) -> Pieces:
-    """The files dealt to `interleave` lanes. Each window takes equally from every lane, and is permuted.
+    """Yield the records in shuffled windows.
 
-    A sliding buffer mixes a little better, but could be resumed only by replaying the epoch.
+    The files are assigned round-robin to `interleave` lanes, and each window takes equally from every lane.
+    A sliding buffer would mix a little better, but resuming it would read much more again.
     """
     width = min(interleave, len(ids))
     number, cursors = start or (0, [[0, 0, 0]] * width)
 
-    def turns(cursors: Sequence[Cursor | None]) -> Generator[_Turn, None, None]:
+    def turns(cursors: Sequence[FileMark | None]) -> Generator[_Turn, None, None]:
         with ExitStack() as stack:
             lanes = {}
             for i, cursor in enumerate(cursors):
@@ -128,12 +127,12 @@ def in_windows(
     # One window is read while the one before it is used.
     with closing(read_ahead(turns(cursors), width) if threads else turns(cursors)) as stream:
         for window in zip(*[stream] * width, strict=True):
-            yield from _shuffled(window, [number, cursors], (*key, number))
+            yield from _shuffled(window, (number, cursors), (*key, number))
             number, cursors = number + 1, [turn.cursor for turn in window]
 
 
 def _shuffled(
-    window: Sequence[_Turn], mark: Mark, key: tuple[int | str, ...]
+    window: Sequence[_Turn], mark: WindowMark, key: tuple[int | str, ...]
 ) -> Iterator[Piece | RecordError]:
     records: list[bytes] = []
     origins = []

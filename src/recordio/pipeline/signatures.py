@@ -1,0 +1,61 @@
+"""The options of `dataset` as types, from which its overloads infer the type of what it yields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from recordio.errors import OnCorrupt
+from recordio.pipeline.options import ShardBy, StepsPerEpoch
+from recordio.storage.stores import StorageOptions, StrPath
+
+
+class Neutral(TypedDict, total=False):
+    """The options that leave the type of the values as it is."""
+
+    filter: Callable[[Any], object] | None
+    shuffle_buffer: int | None
+    drop_remainder: bool
+    ragged_keys: Collection[str] | None
+    shuffle: bool
+    seed: int | None
+    reshuffle_each_iteration: bool
+    shard: tuple[int, int]
+    shard_by: ShardBy
+    epochs: int | None
+    steps_per_epoch: StepsPerEpoch
+    window_bytes: int
+    interleave: int
+    num_workers: int | None
+    worker_type: Literal["thread", "process"]
+    on_corrupt: OnCorrupt
+    index_dir: StrPath | None
+    storage_options: StorageOptions
+
+
+# The last stage decides the type. Each class adds one stage to the options that may come before the next.
+class BeforeTransform(Neutral, total=False):
+    sequence_features: Mapping[str, Any] | None
+
+
+class BeforeFlatMap(BeforeTransform, total=False):
+    transform: Callable[[Any], Any] | None
+
+
+class BeforeRandomTransform(BeforeFlatMap, total=False):
+    flat_map: Callable[[Any], Iterable[Any]] | None
+
+
+class BeforeCollate(BeforeRandomTransform, total=False):
+    random_transform: Callable[[Any, np.random.Generator], Any] | None
+    batch_size: int | None
+
+
+class BeforeBatchTransform(BeforeCollate, total=False):
+    collate: Callable[[list[Any]], Any] | None
+
+
+class AllOptions(BeforeBatchTransform, total=False):
+    batch_transform: Callable[[Any], Any] | None
