@@ -17,7 +17,7 @@ from recordio.features.specs import (
 )
 from recordio.records.writer import RecordWriter
 from recordio_tf import image, random, tasks, tfds
-from recordio_tf.crosscheck import FieldReport, Finding, Report, Unmatched, crosscheck
+from recordio_tf.crosscheck import Cause, FieldReport, Finding, Report, Unmatched, crosscheck
 from recordio_tf.features.parse import (
     parse_example,
     parse_sequence_example,
@@ -31,6 +31,7 @@ from recordio_tf.pipeline.mixture import mix
 from recordio_tf.records.reader import read_records
 
 __all__ = [
+    "Cause",
     "FieldReport",
     "Finding",
     "FixedLenFeature",

@@ -12,29 +12,32 @@ from numpy.typing import NDArray
 
 from recordio.errors import printable
 from recordio_tf.comparison.report import FieldReport, Finding
-from recordio_tf.comparison.values import UNSOUND, Value, paired
+from recordio_tf.comparison.values import INVALID_SPARSE, Pair, Value
 
 Tolerance: TypeAlias = float | Mapping[str, float]
 
 
 class Comparison:
-    """Adds records to `fields`. A name in `keys`, `atol` or `rtol` covers the fields nested under it too."""
+    """The running totals for each field. A name in `keys`, `atol` or `rtol` also covers nested fields."""
 
     def __init__(self, keys: Iterable[str] | None, atol: Tolerance, rtol: Tolerance) -> None:
         self.fields: dict[str, FieldReport] = {}
         self._keys = None if keys is None else [keys] if isinstance(keys, str) else list(map(str, keys))
         self._atol, self._rtol = _tolerances("atol", atol), _tolerances("rtol", rtol)
 
-    def add(self, path: str, record: int, reference: Any, candidate: Any) -> None:
-        pairs = paired(reference, candidate)
+    def add(self, path: str, record: int, pairs: Mapping[str, Pair]) -> list[str]:
+        """Compare one record's fields, and return the names of those that differ."""
+        differing = []
         if not self.fields:
             self._check_names(pairs)
         for name, (ours, theirs) in pairs.items():
             if self._keys is None or any(_covers(key, name) for key in self._keys):
                 field = self.fields.setdefault(name, FieldReport())
                 detail = _compare(field, ours, theirs, _nearest(self._atol, name), _nearest(self._rtol, name))
-                if detail and field.first is None:
-                    field.first = Finding(path, record, detail)
+                if detail:
+                    differing.append(name)
+                    field.first = field.first or Finding(path, record, detail)
+        return differing
 
     def _check_names(self, names: Collection[str]) -> None:
         for option, keys in (("keys", self._keys or ()), ("atol", self._atol), ("rtol", self._rtol)):
@@ -45,7 +48,7 @@ class Comparison:
 
 
 def _tolerances(option: str, tolerance: Tolerance) -> dict[str, float]:
-    """By field name, where "" covers every field."""
+    """Return the tolerances by field name, where "" covers every field."""
     amounts = tolerance if isinstance(tolerance, Mapping) else {"": tolerance}
     for amount in amounts.values():
         if not isinstance(amount, Real):
@@ -64,7 +67,7 @@ def _nearest(amounts: Mapping[str, float], name: str) -> float:
 
 
 def _compare(field: FieldReport, ours: Value | None, theirs: Value | None, atol: float, rtol: float) -> str:
-    """Counts what differs, and describes it; "" if nothing does."""
+    """Add the differences to `field`, and return a description of them, or "" if there are none."""
     if ours is None or theirs is None:
         field.missing_in_reference += ours is None
         field.missing_in_candidate += theirs is None
@@ -77,7 +80,7 @@ def _compare(field: FieldReport, ours: Value | None, theirs: Value | None, atol:
     if ours.shape != theirs.shape:
         field.shape_mismatches += 1
         details.append(f"shape {reprlib.repr(ours.shape)} against {reprlib.repr(theirs.shape)}")
-    elif ours.dtype == theirs.dtype or not {ours.dtype, theirs.dtype} & {"bytes", "None", UNSOUND}:
+    elif ours.dtype == theirs.dtype or not {ours.dtype, theirs.dtype} & {"bytes", "None", INVALID_SPARSE}:
         places, largest = _differences(ours.flat, theirs.flat, atol, rtol)
         field.values += len(ours.flat)
         field.differing_values += len(places)
@@ -90,7 +93,7 @@ def _compare(field: FieldReport, ours: Value | None, theirs: Value | None, atol:
 def _differences(
     ours: NDArray[Any], theirs: NDArray[Any], atol: float, rtol: float
 ) -> tuple[NDArray[np.intp], float]:
-    """Where values differ by more than `atol + rtol * abs(ours)`, and the largest difference of all."""
+    """Return where values differ by more than `atol + rtol * abs(ours)`, and the largest difference."""
     if ours.dtype == object:
         return np.flatnonzero(ours != theirs), 0.0
     ours, theirs = (a.astype(np.float32) if a.dtype.name == "bfloat16" else a for a in (ours, theirs))
@@ -99,7 +102,7 @@ def _differences(
     one, other = ours[places], theirs[places]
     with np.errstate(all="ignore"):
         wide = np.result_type(one, other, np.float64)
-        if np.result_type(one, other).kind in "iu":  # Exactly: float64 cannot tell large integers apart.
+        if np.result_type(one, other).kind in "iu":  # float64 cannot tell large integers apart.
             gaps = np.maximum(one, other).astype(np.uint64) - np.minimum(one, other).astype(np.uint64)
         else:
             gaps = np.abs(one.astype(wide) - other.astype(wide))

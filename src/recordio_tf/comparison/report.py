@@ -1,21 +1,34 @@
-"""What a cross-check found, as plain data."""
+"""The results of a cross-check, as plain data."""
 
 from __future__ import annotations
 
 import dataclasses
+import io
 import math
+import os
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
+
+from numpy.typing import NDArray
 
 from recordio.errors import printable
+from recordio.storage.atomic import AtomicFile
+from recordio_tf.comparison.difference import draw_difference
 
 
 @dataclass
 class Finding:
-    """Something about one record, which is counted from 0 in its file.
+    """A description of what happened at one record.
 
-    >>> print(Finding("train.tfrecord", 3, "int64 against int32"))
-    train.tfrecord, record 3: int64 against int32
+    Args:
+        path: The name of the file.
+        record: The record's number in the file, from 0.
+        detail: What differs, or why the record was not compared.
+
+    Example:
+        >>> print(Finding("train.tfrecord", 3, "int64 against int32"))
+        train.tfrecord, record 3: int64 against int32
     """
 
     path: str
@@ -27,14 +40,49 @@ class Finding:
 
 
 @dataclass
+class Cause:
+    """A reason why a field differs. Applying it to the reference reproduced the candidate's values.
+
+    Args:
+        name: "DCT method", "chroma upsampling", "resize convention", "crop off by one", "channel order",
+            "value range", "EXIF rotation", "palette labels read as grey", "coordinate order",
+            "pixels against fractions" or "class ids off by one".
+        detail: What each side does, in the first record that has this cause.
+        records: In how many of the examined records it was needed to reproduce the candidate's values.
+
+    Example:
+        >>> print(Cause("class ids off by one", "the candidate's ids are 1 lower", 5))
+        class ids off by one: the candidate's ids are 1 lower
+    """
+
+    name: str
+    detail: str
+    records: int
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.detail}"
+
+
+@dataclass
 class FieldReport:
-    """One output field. All counts are of records, but for `values` and `differing_values`.
+    """The comparison of one output field over all records.
 
-    `records` counts those in which both sides gave the field. `differing_values` are those beyond the
-    tolerance, while `largest_difference` covers all; it is infinite between a NaN and a number.
+    Args:
+        records: The number of records in which both sides gave the field.
+        missing_in_reference: The number of records in which only the candidate gave it.
+        missing_in_candidate: The number of records in which only the reference gave it.
+        dtype_mismatches: The number of records in which the dtypes differ.
+        shape_mismatches: The number of records in which the shapes differ.
+        values: The number of values that were compared.
+        differing_values: How many of them differ by more than the tolerance.
+        largest_difference: The largest difference, tolerated or not. It is infinite between NaN and a number.
+        first: The first record in which the field differs.
+        examined: How many of the differing records were searched for a cause.
+        causes: The causes that were found. It is empty unless they explain most of the examined records.
 
-    >>> FieldReport(records=2, values=8, differing_values=1).ok
-    False
+    Example:
+        >>> FieldReport(records=2, values=8, differing_values=1).ok
+        False
     """
 
     records: int = 0
@@ -46,6 +94,8 @@ class FieldReport:
     differing_values: int = 0
     largest_difference: float = 0.0
     first: Finding | None = None
+    examined: int = 0
+    causes: list[Cause] = field(default_factory=list)
 
     @property
     def problems(self) -> list[str]:
@@ -63,16 +113,29 @@ class FieldReport:
         return problems
 
     @property
+    def explanations(self) -> list[str]:
+        """A sentence for each cause, with the evidence for it."""
+        return [
+            f"{cause} (reproduced in {cause.records} of {_records(self.examined)})" for cause in self.causes
+        ]
+
+    @property
     def ok(self) -> bool:
+        """Whether the field is the same on both sides, within the tolerance."""
         return not self.problems
 
 
 @dataclass
 class Unmatched:
-    """The records that could not be compared for one reason: how many, and the first.
+    """The records that could not be compared for one reason.
 
-    >>> Unmatched(2, Finding("train.tfrecord", 3, "the JPEG is cut short")).first.record
-    3
+    Args:
+        count: How many there are.
+        first: The first of them.
+
+    Example:
+        >>> Unmatched(2, Finding("train.tfrecord", 3, "the JPEG is cut short")).first.record
+        3
     """
 
     count: int
@@ -81,14 +144,20 @@ class Unmatched:
 
 @dataclass
 class Report:
-    """The result of `crosscheck`. It is true, and `ok`, if something was compared and nothing differs.
+    """The result of `crosscheck`. It is true if something was compared and nothing differs.
 
-    Of the `records` seen, `compared` were decoded by both sides. `one_sided` holds the others that are
-    differences, by kind: "only the reference reads", "only the candidate refuses", "only the candidate
-    drops" and so on. `left_out` holds those that both sides refuse or drop, which is agreement.
+    Args:
+        records: The number of records seen.
+        compared: How many of them both sides decoded.
+        fields: The comparison of each output field, by name.
+        one_sided: The records that only one side decoded, by kind: "only the reference reads", "only the
+            candidate refuses", "only the candidate drops" and so on. These count as differences.
+        left_out: The records that both sides reject or drop. These count as agreement.
+        images: For each image field that differs, the reference's and the candidate's first differing image.
 
-    >>> Report().ok
-    False
+    Example:
+        >>> Report().ok
+        False
     """
 
     records: int = 0
@@ -96,23 +165,74 @@ class Report:
     fields: dict[str, FieldReport] = field(default_factory=dict)
     one_sided: dict[str, Unmatched] = field(default_factory=dict)
     left_out: Unmatched | None = None
+    images: dict[str, tuple[NDArray[Any], NDArray[Any]]] = field(
+        default_factory=dict, repr=False, compare=False
+    )
 
     @property
     def ok(self) -> bool:
+        """Whether something was compared and nothing differs."""
         return bool(self.fields) and not self.one_sided and all(each.ok for each in self.fields.values())
 
     def __bool__(self) -> bool:
         return self.ok
 
     def assert_ok(self) -> None:
-        """Raises AssertionError, with the report as its message, unless it is `ok`."""
-        __tracebackhide__ = True  # pytest then points at the caller.
+        """Fail a test unless the report is `ok`.
+
+        Raises:
+            AssertionError: Something differs, or nothing was compared. The message is the report.
+
+        Example:
+            >>> Report(1, 1, {"label": FieldReport(records=1)}).assert_ok()
+        """
+        __tracebackhide__ = True  # Makes pytest point at the caller.
         if not self.ok:
             raise AssertionError(str(self))
 
+    def save_images(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[str]:
+        """Save a PNG for each image field that differs, showing both sides' images and their difference.
+
+        Args:
+            folder: A local folder, which is created if needed. Each file is named after its field.
+            overwrite: Whether to replace existing files.
+
+        Returns:
+            The paths of the files.
+
+        Raises:
+            FileExistsError: One of the files exists, and `overwrite` is false. Nothing is written.
+
+        Example:
+            >>> black = np.zeros((8, 8, 3), np.uint8)
+            >>> Report(images={"image": (black, black + 9)}).save_images("differences")
+            ['differences/image.png']
+        """
+        # A field's name may come from a record, so it must not be able to name another folder.
+        paths = [os.path.join(folder, f"{quote(name, safe='')[-200:]}.png") for name in self.images]
+        for path in paths:
+            if not overwrite and os.path.lexists(path):
+                raise FileExistsError(f"{path} exists; pass overwrite=True, or --force, to replace it")
+        for path, pair in zip(paths, self.images.values(), strict=True):
+            os.makedirs(folder, exist_ok=True)
+            stream = io.BytesIO()
+            draw_difference(*pair).save(stream, "png")
+            with AtomicFile(path) as file:
+                file.write(stream.getvalue())
+        return paths
+
     def to_dict(self) -> dict[str, Any]:
-        """The report as strict JSON data, in which an infinite difference is the string "inf"."""
-        data = {"ok": self.ok, **dataclasses.asdict(self)}
+        """Convert the report, without its images, to data that is valid in strict JSON.
+
+        Returns:
+            A dict of the attributes and `ok`. An infinite difference becomes the string "inf".
+
+        Example:
+            >>> Report().to_dict()
+            {'ok': False, 'records': 0, 'compared': 0, 'fields': {}, 'one_sided': {}, 'left_out': None}
+        """
+        data = {"ok": self.ok, **dataclasses.asdict(dataclasses.replace(self, images={}))}
+        del data["images"]
         for name, each in self.fields.items():
             data["fields"][name]["ok"] = each.ok
             if math.isinf(each.largest_difference):
@@ -129,6 +249,7 @@ class Report:
             summary = "; ".join(each.problems) or (close if each.largest_difference else "equal")
             lines.append(printable(f"  {name}: {summary}"))
             lines += [f"    first at {each.first}"] if each.first else []
+            lines += [f"    cause: {explanation}" for explanation in each.explanations]
         for kind, unmatched in {**self.one_sided, "both sides leave out": self.left_out}.items():
             if unmatched:
                 lines += [f"  {kind} {_records(unmatched.count)}", f"    first at {unmatched.first}"]

@@ -1,4 +1,4 @@
-"""What each side makes of each record of a file. Each reads the file with its own reader."""
+"""Running each side's decoder over a file. Each side reads the file with its own backend's reader."""
 
 from __future__ import annotations
 
@@ -7,85 +7,110 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from recordio.errors import RecordError
 from recordio.records.reader import scan
 from recordio.storage.files import File
 from recordio_tf.records.files import find_sources
-from recordio_tf.records.reader import open_file
-
-
-class Outcome(NamedTuple):
-    """What a side does with a record. `value` is the output if it "decodes", and otherwise says why not."""
-
-    verb: Literal["decodes", "refuses", "drops", "repeats", "damaged"]
-    value: Any
-
-
-Outcomes = Generator[Outcome, None, None]
+from recordio_tf.records.reader import open_file, selection_of
 
 # TensorFlow raises the second in place of an error whose message quotes bytes that are not UTF-8.
 _FAILURES = (tf.errors.OpError, UnicodeDecodeError)
 
 
-def reference_outcomes(decode: Callable[[bytes], Any], file: File) -> Outcomes:
-    with closing(scan(file, recover=True)) as items:
-        for item in items:
-            if isinstance(item, RecordError):
-                yield Outcome("damaged", item.reason)
-                continue
-            for record in item.records:
-                try:
-                    output = decode(record)
-                except RecordError as error:
-                    yield Outcome("refuses", error.reason)
-                except Exception as error:  # Someone else's decoder refuses in its own way.
-                    yield Outcome("refuses", f"{type(error).__name__}: {error}")
-                else:
-                    yield Outcome("drops", "it gave None") if output is None else Outcome("decodes", output)
+class Attempt(NamedTuple):
+    """What one side did with one record. `value` is the output if it "decodes", and otherwise the reason."""
+
+    verb: Literal["decodes", "refuses", "drops", "repeats", "damaged"]
+    value: Any
+    record: bytes = b""
+
+
+Attempts = Generator[Attempt, None, None]
+
+
+class Reference:
+    """A NumPy decoder. If `seed` is not None, it takes the pair (`seed`, position) as a second argument."""
+
+    def __init__(self, decode: Callable[..., Any], seed: int | None) -> None:
+        self._decode, self._seed = decode, seed
+
+    def decode(self, record: bytes, position: int) -> Any:
+        if self._seed is None:
+            return self._decode(record)
+        return self._decode(record, np.array([self._seed, position], np.int64))
+
+    def attempts(self, file: File, position: int) -> Attempts:
+        """Decode each record of `file`. `position` is that of its first record."""
+        with closing(scan(file, recover=True)) as items:
+            for item in items:
+                for record in [item] if isinstance(item, RecordError) else item.records:
+                    yield self._attempt(record, position)
+                    position += 1
+
+    def _attempt(self, record: bytes | RecordError, position: int) -> Attempt:
+        if isinstance(record, RecordError):
+            return Attempt("damaged", record.reason)
+        try:
+            output = self.decode(record, position)
+        except RecordError as error:
+            return Attempt("refuses", error.reason)
+        except Exception as error:  # A user's decoder may reject a record with any exception.
+            return Attempt("refuses", f"{type(error).__name__}: {error}")
+        return Attempt("drops", "it gave None") if output is None else Attempt("decodes", output, record)
 
 
 class Candidate:
-    """A TensorFlow decoder, traced once in `Dataset.map` for any number of files."""
+    """A TensorFlow decoder, traced once in `Dataset.map` for all files. `seed` is as for `Reference`."""
 
-    def __init__(self, decode: Callable[[tf.Tensor], Any]) -> None:
-        def decoded(path: tf.Tensor, compression_type: tf.Tensor) -> tf.data.Dataset:
-            records = open_file(path, compression_type).ignore_errors()
-            return records.map(decode, num_parallel_calls=2, deterministic=True)
+    def __init__(self, decode: Callable[..., Any], seed: int | None) -> None:
+        def seeded(position: tf.Tensor, record: tf.Tensor) -> Any:
+            return decode(record, tf.stack([tf.constant(seed, tf.int64), position]))
+
+        def decoded(
+            path: tf.Tensor, compression: tf.Tensor, selection: tf.Tensor, position: tf.Tensor
+        ) -> Any:
+            records = open_file(path, compression, selection).ignore_errors()
+            if seed is None:
+                return records.map(decode, num_parallel_calls=2, deterministic=True)
+            return records.enumerate(position).map(seeded, num_parallel_calls=2, deterministic=True)
 
         string = tf.TensorSpec([], tf.string)
-        self._decoded = tf.function(decoded).get_concrete_function(string, string)
+        numbers = tf.TensorSpec([4], tf.int64), tf.TensorSpec([], tf.int64)
+        self._decoded = tf.function(decoded).get_concrete_function(string, string, *numbers)
 
-    def outcomes(self, file: File) -> Outcomes:
+    def attempts(self, file: File, position: int) -> Attempts:
+        """Decode each record of `file`. `position` is that of its first record."""
         (source,) = find_sources(file)
-        arguments = tf.constant(source.path), tf.constant(source.compression_type)
-        outputs = iter(self._decoded(*arguments))
-        # An error does not say which stage raised it, so a second reader tells damage from a refusal.
+        # Blocks of one record, so that damage does not take the records before it along.
+        selection = tf.constant([*selection_of(source)[:3], 1], tf.int64)
+        arguments = tf.constant(source.path), tf.constant(source.compression_type), selection
+        outputs = iter(self._decoded(*arguments, tf.constant(position, tf.int64)))
+        # An error does not say which stage raised it, so a second reader tells damage from a decoding error.
         try:
             for _ in open_file(*arguments):
-                yield _next_outcome(outputs)
+                yield _next_attempt(outputs)
         except _FAILURES as error:
-            yield Outcome("damaged", _reason(error))
+            yield Attempt("damaged", _reason(error))
 
 
-def _next_outcome(outputs: tf.data.Iterator) -> Outcome:
+def _next_attempt(outputs: tf.data.Iterator) -> Attempt:
     try:
         output = next(outputs)
         elements = list(output.take(2)) if isinstance(output, tf.data.Dataset) else [output]
     except _FAILURES as error:
-        return Outcome("refuses", _reason(error))
-    if len(elements) == 1:
-        return Outcome("decodes", elements[0])
-    return (
-        Outcome("repeats", "its dataset has several elements")
-        if elements
-        else Outcome("drops", "its dataset is empty")
-    )
+        return Attempt("refuses", _reason(error))
+    if not elements:
+        return Attempt("drops", "its dataset is empty")
+    if len(elements) > 1:
+        return Attempt("repeats", "its dataset has several elements")
+    return Attempt("decodes", elements[0])
 
 
 def _reason(error: Any) -> str:
-    """TensorFlow's message, without the names of the nodes and iterators that it passed through."""
+    """Return TensorFlow's message, without the names of the nodes and iterators that it passed through."""
     noise = r"\{\{.*?\}\}|\[\[.*?\]\]|\[Op:.*|Error in user-defined function .*?iterator: \S+"
     is_binary = isinstance(error, UnicodeDecodeError)
     message = error.object.decode(errors="backslashreplace") if is_binary else error.message

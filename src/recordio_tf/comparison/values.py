@@ -1,4 +1,4 @@
-"""The outputs of the two sides in one form, so that only their contents are compared.
+"""Converting both sides' outputs to one form, so that only their contents are compared.
 
 An output is a set of named fields. Nested names are joined with "/", and a plain tuple's parts are numbered.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -16,19 +16,40 @@ from numpy.typing import NDArray
 from recordio.features.ragged import Ragged
 from recordio.features.sparse import Sparse
 
-UNSOUND = "sparse with a stray or repeated index"  # In place of a dtype.
+INVALID_SPARSE = "sparse with a stray or repeated index"  # Reported in place of a dtype.
+_MIN_IMAGE_SIDE = 5  # Tells a label map from a table of boxes or points.
 
 
 class Value(NamedTuple):
-    """A field's values in a vector. A ragged axis of `shape` is the tuple of its rows' lengths."""
+    """A field's values, flattened. A ragged axis of `shape` is the tuple of its rows' lengths."""
 
     dtype: str
     shape: tuple[Any, ...]
     flat: NDArray[Any]
 
+    def to_array(self) -> NDArray[Any] | None:
+        """Return the values as a dense array of numbers, or None if they are anything else or empty."""
+        if self.dtype == INVALID_SPARSE or any(isinstance(axis, tuple) for axis in self.shape):
+            return None
+        flat = self.flat.astype(np.float32) if self.dtype == "bfloat16" else self.flat
+        return flat.reshape(self.shape) if flat.size and flat.dtype.kind in "iuf" else None
 
-def paired(reference: Any, candidate: Any) -> dict[str, tuple[Value | None, Value | None]]:
-    """Each field of either output, with None for the side that lacks it."""
+
+Pair: TypeAlias = tuple[Value | None, Value | None]  # One field of the reference and of the candidate.
+
+
+def as_image(value: Value | None) -> NDArray[Any] | None:
+    """Return a field as one or more images with a channel axis, or None if its shape is not like that."""
+    array = None if value is None else value.to_array()
+    if array is None or array.ndim < 2:
+        return None
+    if array.ndim == 2:
+        return array[..., None] if min(array.shape) >= _MIN_IMAGE_SIDE else None
+    return array
+
+
+def paired(reference: Any, candidate: Any) -> dict[str, Pair]:
+    """Pair the fields of two outputs by name. A side that lacks a field has None."""
     theirs = _leaves(candidate)
     ours = _leaves(reference, others=theirs)
     for name in ours.keys() & theirs.keys():
@@ -48,7 +69,10 @@ def paired(reference: Any, candidate: Any) -> dict[str, tuple[Value | None, Valu
 
 
 def _leaves(output: Any, name: str = "", others: Collection[str] = ()) -> dict[str, Any]:
-    """tf.data makes a list into a tuple or a tensor, so a list has parts only if `others` names some."""
+    """Flatten an output to its fields. `others` has the names of the other side's fields.
+
+    tf.data converts a list to either a tuple or a tensor, so a list is split only if the other side's was.
+    """
     prefix = f"{name}/" if name else ""
     has_parts = isinstance(output, list) and any(f"{other}/".startswith(f"{prefix}0/") for other in others)
     if has_parts or isinstance(output, tuple):
@@ -65,14 +89,14 @@ def _leaves(output: Any, name: str = "", others: Collection[str] = ()) -> dict[s
 
 
 def _dense(leaf: Any) -> Any:
-    """A sparse leaf as an array, unless an index repeats or lies outside: then it equals no array."""
+    """Convert a sparse field to an array, unless it has an index that is repeated or out of range."""
     with contextlib.suppress(ValueError):
         return leaf.to_dense() if isinstance(leaf, Sparse) else leaf
     return leaf
 
 
 def _converted(value: Any) -> Any:
-    """Tensors, and lists of rows that differ in length, in the core's types."""
+    """Convert a tensor, or a list of rows that differ in length, to the NumPy backend's types."""
     if isinstance(value, list) and all(isinstance(row, list) or np.ndim(row) for row in value):
         return Ragged.from_rows(value) if len(set(map(len, value))) > 1 else value
     if isinstance(value, tf.RaggedTensor):
@@ -89,7 +113,7 @@ def _parts(sparse: Sparse) -> dict[str, Any]:
 
 
 def _is_rows(sparse: Sparse) -> bool:
-    """Whether it is a matrix with each row filled from the left, as `tf.io.VarLenFeature` gives."""
+    """Return whether it is a matrix with each row filled from the left, as `tf.io.VarLenFeature` gives."""
     if len(sparse.dense_shape) != 2:
         return False
     rows, columns = sparse.indices.T
@@ -102,7 +126,7 @@ def _value(leaf: Any) -> Value:
     if leaf is None:
         return Value("None", (), np.empty(0))
     if isinstance(leaf, Sparse):  # The other side lacks it, or it has no dense form.
-        return Value(UNSOUND, leaf.shape, leaf.values)
+        return Value(INVALID_SPARSE, leaf.shape, leaf.values)
     if isinstance(leaf, Ragged):
         inner, lengths = _value(leaf.values), leaf.row_lengths().tolist()
         axis = lengths[0] if len(set(lengths)) == 1 else tuple(lengths)
@@ -110,6 +134,6 @@ def _value(leaf: Any) -> Value:
     array = np.asarray(leaf)
     if array.dtype.kind not in "OSU":
         return Value(array.dtype.name, array.shape, array.ravel())
-    items = np.asarray(leaf, object).ravel().tolist()  # From `leaf` again, since "S" drops trailing zeros.
+    items = np.asarray(leaf, object).ravel().tolist()  # Not `array`: its "S" dtype drops trailing zeros.
     encoded = [item.encode() if isinstance(item, str) else item for item in items]
     return Value("bytes", array.shape, np.fromiter(encoded, object, len(encoded)))

@@ -9,7 +9,7 @@ import tensorflow as tf
 from recordio.parallel.ordered import map_files
 from recordio_tf.graph import graph_ops
 from recordio_tf.records.files import Source
-from recordio_tf.records.reader import listed, open_file
+from recordio_tf.records.reader import listed, open_file, readable
 
 # Scanning the headers of this much local data takes well under a second.
 _QUICK_SCAN_BYTES = 256 << 20
@@ -55,11 +55,11 @@ class Catalog:
         @graph_ops
         def count(*arguments: tf.Tensor) -> tf.Tensor:
             add = graph_ops(lambda total, batch: total + tf.size(batch, tf.int64))
-            return self.readable(open_file(*arguments)).batch(64).reduce(tf.zeros([], tf.int64), add)
+            return open_file(*arguments, skip=self.skip).batch(64).reduce(tf.zeros([], tf.int64), add)
 
         counts = listed(self.sources).map(count, self.calls, deterministic=True)
         return counts.batch(len(self.sources)).get_single_element()
 
     def readable(self, values: tf.data.Dataset) -> tf.data.Dataset:
         """Log and drop the errors in `values`, if `on_corrupt` is "skip"."""
-        return values.ignore_errors(log_warning=True) if self.skip else values
+        return readable(values, self.skip)

@@ -52,6 +52,11 @@ def from_rows(batch: Any) -> Any:
     return _like(batch, [from_rows(value) for value in batch]) if isinstance(batch, tuple) else batch
 
 
+def reject_collate(collate: object) -> None:
+    if collate is not None:
+        raise ValueError("a graph has no list of elements to collate; use transform and batch_transform")
+
+
 def has_rows(spec: Any) -> bool:
     """Return whether a dataset with this `element_spec` needs `from_rows`."""
     if isinstance(spec, Mapping):

@@ -17,6 +17,7 @@ from recordio.storage.stores import StorageOptions, StrPath
 from recordio_tf.features.parse import Parser
 from recordio_tf.graph import graph_ops
 from recordio_tf.pipeline.catalog import Catalog
+from recordio_tf.pipeline.collate import reject_collate
 from recordio_tf.pipeline.epoch_order import Order
 from recordio_tf.pipeline.epochs import advancing, from_epoch
 from recordio_tf.pipeline.length import iteration_length, needs_slow_count, with_length
@@ -184,8 +185,7 @@ def dataset(
 
 @graph_ops
 def _reject_unsupported(collate: object, worker_type: str, index_dir: StrPath | None) -> None:
-    if collate is not None:
-        raise ValueError("a graph has no list of elements to collate; use transform and batch_transform")
+    reject_collate(collate)
     if worker_type != "thread":
         raise ValueError(f'tf.data runs on threads, so worker_type must be "thread", not {worker_type!r}')
     if index_dir is not None:

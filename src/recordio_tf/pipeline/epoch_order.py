@@ -54,7 +54,7 @@ class Order:
         if self._options.shuffle:
             records = self._interleaved(self._file_ids(epoch)[own])
         else:
-            records = self.catalog.readable(in_sequence(self._sources[own]))
+            records = in_sequence(self._sources[own], self.catalog.skip)
         return records if self._by_file or count == 1 else records.shard(count, index)
 
     @graph_ops
@@ -116,7 +116,7 @@ class Order:
         elif self._by_file or self.catalog.is_empty.count(False) >= shards:
             counts = [int(not is_empty) for is_empty in self.catalog.is_empty]
         else:
-            first_records = self.catalog.readable(in_sequence(self._sources)).take(shards)
+            first_records = in_sequence(self._sources, self.catalog.skip).take(shards)
             counts = [first_records.reduce(tf.zeros([], tf.int64), graph_ops(lambda n, _: n + 1))]
         sizes, steps = self.shard_sizes(counts, epoch), tf.convert_to_tensor(steps, tf.int64)
         message = tf.strings.format(
@@ -130,7 +130,7 @@ class Order:
         # Readers pass on whole blocks: handing small records between threads one by one doubles their cost.
         @graph_ops
         def blocks(*arguments: tf.Tensor) -> tf.data.Dataset:
-            return self.catalog.readable(open_file(*arguments)).batch(self._block_size)
+            return open_file(*arguments, skip=self.catalog.skip).batch(self._block_size)
 
         cycle = min(self._options.interleave, len(self._sources))
         calls = min(self.catalog.calls, cycle) if self.catalog.calls else None
@@ -147,7 +147,7 @@ class Order:
     def _window(self) -> tuple[tf.Tensor, tf.Tensor]:
         """Estimate from the first few records how many fit in `window_bytes`, and how many in a block."""
         # Errors are ignored here so that iteration reports them, after the records that precede them.
-        sample = in_sequence(self._sources).ignore_errors().take(_SAMPLED_RECORDS)
+        sample = in_sequence(self._sources, skip=False).ignore_errors().take(_SAMPLED_RECORDS)
         padded = sample.concatenate(tf.data.Dataset.from_tensors(b"")).batch(_SAMPLED_RECORDS + 1)
         lengths = tf.cast(tf.strings.length(padded.get_single_element()), tf.int64)
         mean = tf.reduce_sum(lengths) // tf.maximum(tf.size(lengths, tf.int64) - 1, 1)

@@ -67,7 +67,7 @@ def _check_not_empty(stages: Stages, first: Any) -> tf.data.Dataset:
     if tries == 1 or stages.one_per_record or options.steps_per_epoch is not None:
         return check
     # If the stages drop every record, one pass over all the files shows it sooner than a hundred epochs do.
-    everything = order.catalog.readable(in_sequence(order.catalog.sources))
+    everything = in_sequence(order.catalog.sources, order.catalog.skip)
     return _require_any(full_step(everything, first), stages.empty_message).concatenate(check)
 
 

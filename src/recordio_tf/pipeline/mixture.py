@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from recordio.arguments import check_int
-from recordio.pipeline.options import check_bool, check_weights
+from recordio.pipeline.options import Options, check_bool, check_weights
 from recordio_tf.graph import graph_ops
-from recordio_tf.pipeline.collate import from_rows, has_rows, to_rows, with_one_argument
+from recordio_tf.pipeline.collate import from_rows, has_rows, reject_collate, to_rows, with_one_argument
 from recordio_tf.pipeline.epoch_order import stateless_seed
 from recordio_tf.pipeline.epochs import advancing
 from recordio_tf.pipeline.length import with_length
@@ -29,6 +29,9 @@ def mix(
     seed: int | None = None,
     batch_size: int | None = None,
     stop_on_empty_dataset: bool = False,
+    drop_remainder: bool = False,
+    ragged_keys: Collection[str] | None = None,
+    collate: Callable[[list[Any]], Any] | None = None,
 ) -> tf.data.Dataset:
     """Sample from several datasets at random, as `tf.data.Dataset.sample_from_datasets` does.
 
@@ -40,10 +43,12 @@ def mix(
         weights: How often to choose each dataset, relative to the others. None means equally often. A dataset
             with a weight of 0 is never read.
         seed: Determines the choices. With None, one is drawn at random.
-        batch_size: The number of elements in a batch, or None for no batching. Keys that would be ragged in
-            the batches of any of the datasets are ragged here too.
+        batch_size: The number of elements in a batch, or None for no batching.
         stop_on_empty_dataset: Whether to stop when the chosen dataset has run out. Otherwise the mixture goes
             on until all of them have.
+        drop_remainder: Whether to drop the last batch if it is short. The batch size is then static.
+        ragged_keys: The keys that batch as `tf.RaggedTensor`. With None, those of any of the datasets.
+        collate: Not supported, since a graph has no list of elements.
 
     Returns:
         A dataset of elements or batches. Without `stop_on_empty_dataset`, its cardinality is known if that of
@@ -68,7 +73,8 @@ def mix(
     weights = check_weights(weights, len(given))
     sources = [source for source, weight in zip(given, weights, strict=True) if weight]
     seed = int.from_bytes(os.urandom(8)) if seed is None else check_int("seed", seed, 0)
-    batch_size = None if batch_size is None else check_int("batch_size", batch_size, 1)
+    options = Options(batch_size=batch_size, drop_remainder=drop_remainder, ragged_keys=ragged_keys)
+    reject_collate(collate)
     stops = check_bool("stop_on_empty_dataset", stop_on_empty_dataset)
     ours = [source for source in sources if isinstance(source, RecordDataset)]
     reshuffles = any(source.reshuffles for source in ours)
@@ -79,16 +85,18 @@ def mix(
         return tf.data.Dataset.choose_from_datasets(sources, choices, stops)
 
     def ragged_keys_of(element: Any) -> Collection[Any]:
+        if options.ragged_keys is not None:
+            return options.ragged_keys
         return {key for source in ours for key in source.ragged_keys_of(element)}
 
     def find_length() -> int | None:
-        return _length(sources, batch_size or 1, stops)
+        return _length(sources, options, stops)
 
     # The `flat_map` also hides TensorFlow's own cardinality, which is infinite even for a mixture that stops.
     values = advancing(iteration, 0, 1) if reshuffles else tf.data.Dataset.range(1).flat_map(iteration)
     if batch_size is not None:
         wrap = graph_ops(lambda element: to_rows(element, ragged_keys_of(element)))
-        values = values.map(with_one_argument(wrap, values)).batch(batch_size)
+        values = values.map(with_one_argument(wrap, values)).batch(options.batch_size, options.drop_remainder)
         if has_rows(values.element_spec):
             values = values.map(with_one_argument(from_rows, values))
     is_lazy = any(source.find_length for source in ours)
@@ -115,7 +123,7 @@ def _choices(weights: Sequence[float], seed: int, iteration: tf.Tensor) -> tf.da
     return tf.data.Dataset.range(tf.int64.max).map(draw).unbatch()
 
 
-def _length(sources: Sequence[tf.data.Dataset], batch_size: int, stops: bool) -> int | None:
+def _length(sources: Sequence[tf.data.Dataset], options: Options, stops: bool) -> int | None:
     """Return the cardinality of a mixture, or None if it is unknown."""
     lengths = [tf.get_static_value(source.cardinality()) for source in sources]
     is_endless = [length == tf.data.INFINITE_CARDINALITY for length in lengths]
@@ -123,7 +131,7 @@ def _length(sources: Sequence[tf.data.Dataset], batch_size: int, stops: bool) ->
         return int(tf.data.INFINITE_CARDINALITY)
     if (stops and len(sources) > 1) or any(length is None or length < 0 for length in lengths):
         return None
-    return -(-sum(map(int, lengths)) // batch_size)
+    return options.count_batches(sum(map(int, lengths)))
 
 
 def _merged_options(sources: Sequence[tf.data.Dataset]) -> tf.data.Options:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,10 +51,9 @@ def read_records(
     """
     skip = is_skipping(on_corrupt)
     sources = find_sources(files, compression, storage_options)
-    if not skip:
-        return in_sequence(sources)
-    check_declared_counts(sources)
-    return in_sequence(sources).ignore_errors(log_warning=True)
+    if skip:
+        check_declared_counts(sources)
+    return in_sequence(sources, skip)
 
 
 def is_skipping(on_corrupt: OnCorrupt) -> bool:
@@ -73,11 +73,18 @@ def check_declared_counts(sources: Sequence[Source]) -> None:
             raise RecordCountError(reason, path=source.file.name)
 
 
-def in_sequence(sources: Sequence[Source]) -> tf.data.Dataset:
+def readable(values: tf.data.Dataset, skip: bool) -> tf.data.Dataset:
+    """Log and drop the errors in `values`, if `skip` is true."""
+    return values.ignore_errors(log_warning=True) if skip else values
+
+
+@graph_ops
+def in_sequence(sources: Sequence[Source], skip: bool) -> tf.data.Dataset:
     """Read one file after another."""
     if _has_declared_counts(sources) or len({source.compression_type for source in sources}) > 1:
-        return listed(sources).flat_map(open_file)
-    return tf.data.TFRecordDataset([source.path for source in sources], sources[0].compression_type)
+        return listed(sources).flat_map(functools.partial(open_file, skip=skip))
+    paths = [source.path for source in sources]
+    return readable(tf.data.TFRecordDataset(paths, sources[0].compression_type), skip)
 
 
 def listed(sources: Sequence[Source], ids: tf.Tensor | None = None) -> tf.data.Dataset:
@@ -102,14 +109,14 @@ def selection_of(source: Source) -> tuple[int, int, int, int]:
 
 @graph_ops
 def open_file(
-    path: tf.Tensor, compression_type: tf.Tensor, selection: tf.Tensor | None = None
+    path: tf.Tensor, compression_type: tf.Tensor, selection: tf.Tensor | None = None, *, skip: bool = False
 ) -> tf.data.Dataset:
     """Read one file. `selection`, from `selection_of`, picks a range of records and verifies their count."""
     # `tf.data.TFRecordDataset` would wrap the reader in a flat_map, which adds a cost to every record.
     # A buffer size of -1 lets TensorFlow choose, and it chooses a larger buffer for cloud storage.
     reader = tf.raw_ops.TFRecordDataset(filenames=path, compression_type=compression_type, buffer_size=-1)
-    records = tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string))
-    return records if selection is None else _selected(records, path, selection)
+    records = readable(tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string)), skip)
+    return records if selection is None else readable(_selected(records, path, selection), skip)
 
 
 def _selected(records: tf.data.Dataset, path: tf.Tensor, selection: tf.Tensor) -> tf.data.Dataset:

@@ -317,3 +317,10 @@ def test_a_context_feature_may_have_a_shape_of_size_zero():
     for backend in (rio, recordio_tf):
         assert backend.parse_single_sequence_example(records[0], spec)[0]["e"].shape == (2, 0)
         assert backend.parse_sequence_example(records, spec)[0]["e"].shape == (3, 2, 0)
+
+
+def test_skipping_damage_in_a_declared_file_keeps_the_records_before_it(files):
+    data = bytearray(files[0].read_bytes())
+    data[data.index(record(5))] ^= 1
+    files[0].write_bytes(data)
+    assert numbers(expand(files[0])[0].select(7, 1), on_corrupt="skip") == [1, 2, 3, 4]

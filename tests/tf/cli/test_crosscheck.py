@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from recordio.cli import main
+from recordio.testing import create_detection_test_example, write_tfds_samples
 from recordio_tf.comparison.tasks import TASKS
 from tests.tools.helpers import detection, write
 
@@ -14,6 +15,10 @@ from recordio_tf.tasks.detection import TfExampleDecoder
 def shifted(record):
     sample = TfExampleDecoder()(record)
     return {**sample, "groundtruth_boxes": sample["groundtruth_boxes"] + 0.125}
+
+def bgr(record):
+    sample = TfExampleDecoder()(record)
+    return {**sample, "image": sample["image"][..., ::-1]}
 
 """
 
@@ -48,13 +53,44 @@ def test_a_difference_exits_1_unless_tolerated(check):
     check("--candidate my_decoders:shifted --key image")
 
 
+def test_it_names_the_cause_and_saves_the_images(check):
+    write("a", [create_detection_test_example(30, 40, 3, 1).SerializeToString()])
+    line = "--candidate my_decoders:bgr --save-images out"
+    assert "Cause in image: channel order" in check(line, status=1).stdout
+    assert Path("out/image.png").exists()
+    assert "--force" in check(line, status=2).stderr
+    assert json.loads(check(f"{line} --force --json", status=1).stdout)["saved_images"] == ["out/image.png"]
+
+
+def test_the_training_recipes(check):
+    report = json.loads(check("--augment --seed 2 --option output_size=16 --json").stdout)
+    assert (report["compared"], "image_info" in report["fields"]) == (3, True)
+
+
+def test_a_tfds_folder_needs_no_task(run):
+    folder = f"{write_tfds_samples('datasets')}/bars/1.0.0"
+    assert (
+        "Compared 6 of 6 records: no differences"
+        in run("crosscheck", folder, "--split", "train[:50%]").stdout
+    )
+
+
 def test_comparing_nothing_fails(check):
     write("a", [detection(encoded=b"")])
     assert "Both sides leave out 1 record" in check("", status=1).stdout
 
 
 @pytest.mark.parametrize(
-    "line", ["--option typo=1", "--candidate absent:f", "--candidate my_decoders", "--atol x", "--atol -1"]
+    "line",
+    [
+        "--option typo=1",
+        "--candidate absent:f",
+        "--candidate my_decoders",
+        "--atol x",
+        "--atol -1",
+        "--seed 1",
+        "--split train",
+    ],
 )
 def test_usage_errors(check, line):
     assert check(line, status=2).stderr.count("\n") == 1

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import importlib
 import os
-import pkgutil
-import sys
 from typing import Any
 
 import click
 
 from recordio.cli import options
 from recordio.cli.terminal import counted, progress, say, show_json, show_table
+from recordio.tfds.folder import is_dataset_folder
 
 
 def _tolerance(
@@ -53,6 +52,18 @@ def _tolerance(
     "--rtol", metavar="[FIELD=]NUMBER", multiple=True, callback=_tolerance, help="Relative tolerance."
 )
 @click.option("-n", "--limit", type=options.POSITIVE, metavar="N", help="Stop after N records.")
+@click.option("--augment", is_flag=True, help="Compare the task's training recipes, with the same seeds.")
+@click.option(
+    "--seed", type=click.IntRange(0), metavar="N", help="Call each decoder with a record and a seed pair."
+)
+@click.option("--split", metavar="SPLIT", help="The split of a TFDS folder to compare.  [default: all]")
+@click.option(
+    "--save-images",
+    type=click.Path(file_okay=False),
+    metavar="FOLDER",
+    help="Save a PNG of both images and their difference, for each image field that differs.",
+)
+@options.force
 @options.common
 def crosscheck(
     paths: list[str],
@@ -61,26 +72,43 @@ def crosscheck(
     reference: str | None,
     settings: dict[str, Any],
     only: list[str],
+    augment: bool,
+    seed: int | None,
+    split: str | None,
+    save_images: str | None,
+    force: bool,
     as_json: bool,
     storage: dict[str, Any],
     **bounds: Any,
 ) -> int:
     """Compare a TensorFlow decoder with the NumPy one.
 
-    It is exact unless given tolerances. A difference, or nothing to compare, exits 1.
+    The comparison is exact unless you give tolerances. If images, boxes or class ids differ, it looks for the
+    cause. A TFDS folder needs no --task. The exit status is 1 if anything differs or nothing was compared.
 
     \b
     Examples:
       recordio crosscheck "data/val-*" --task detection --option include_mask=true
       recordio crosscheck "data/val-*" --task detection --candidate my_input:decode --atol image=1
+      recordio crosscheck "data/train-*" --task segmentation --augment --save-images differences
+      recordio crosscheck ~/tensorflow_datasets/mnist/3.0.1 --split "test[:10%]"
     """
-    if not task and not (candidate and reference):
-        raise click.UsageError("Give --task, or both --reference and --candidate.")
-    files = options.find_files(paths, storage)
+    needs_tfds = split is not None or not (task or (candidate and reference))
+    if needs_tfds and not (len(paths) == 1 and is_dataset_folder(paths[0], storage)):
+        wanted = "--split needs" if split is not None else "Give --task, both --reference and --candidate, or"
+        raise click.UsageError(f"{wanted} one TFDS folder.")
+    if augment and not task:
+        raise click.UsageError("--augment needs --task.")
+    if task and seed is not None and not augment:
+        raise click.UsageError("With --task, --seed needs --augment.")
+    if settings and not (task or candidate or reference):
+        raise click.UsageError("--option needs --task, --reference or --candidate.")
+    files = paths[0] if needs_tfds else options.find_files(paths, storage)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     backend = importlib.import_module("recordio_tf")
     try:
-        pair = importlib.import_module("recordio_tf.comparison.tasks").decoder_pair
+        tasks = importlib.import_module("recordio_tf.comparison.tasks")
+        pair = tasks.recipe_pair if augment else tasks.decoder_pair
         ours = pair(task, **settings) if task else (None, None)
         sides = [
             _load(name, settings) if name else own
@@ -90,29 +118,32 @@ def crosscheck(
         raise click.BadParameter(str(error), param_hint="--option") from None
     with progress("Comparing", bounds["limit"]) as advance:
         report = backend.crosscheck(
-            files, *sides, keys=only or None, progress=lambda done: advance(1), **bounds
+            files,
+            *sides,
+            keys=only or None,
+            storage_options=storage,
+            progress=lambda done: advance(1),
+            seed=(seed or 0) if augment else seed,
+            split=split,
+            **bounds,
         )
+    saved = report.save_images(save_images, overwrite=force) if save_images else []
     if as_json:
-        show_json(report.to_dict())
+        show_json(report.to_dict() | ({"saved_images": saved} if save_images else {}))
     else:
-        _show(report)
+        _show(report, saved)
     return 0 if report.ok else 1
 
 
 def _load(name: str, settings: dict[str, Any]) -> Any:
-    if os.getcwd() not in sys.path:  # As for `python -m`: the user's module is usually right here.
-        sys.path.insert(0, os.getcwd())
-    try:
-        decoder = pkgutil.resolve_name(name)
-    except (AttributeError, ImportError, ValueError) as error:
-        raise click.UsageError(f"Cannot load {name}: {error}.") from None
+    decoder = options.load_object(name)
     decoder = decoder(**settings) if isinstance(decoder, type) else decoder
     if not callable(decoder) and not callable(getattr(decoder, "decode", None)):
-        raise click.UsageError(f"{name} is no decoder: expected MODULE:CALLABLE.")
+        raise click.UsageError(f"{name} is not a decoder: expected MODULE:CALLABLE.")
     return decoder
 
 
-def _show(report: Any) -> None:
+def _show(report: Any, saved: list[str]) -> None:
     rows = [
         (
             "ok" if field.ok else "differs",
@@ -126,6 +157,11 @@ def _show(report: Any) -> None:
     if rows:
         show_table(["status", "field", "records", "largest difference", "findings"], rows, right=[2, 3])
         say()
+    for name, field in report.fields.items():
+        for explanation in field.explanations:
+            say(f"Cause in {name}: {explanation}")
+    for path in saved:
+        say(f"Saved {path}")
     for kind, unmatched in {**report.one_sided, "both sides leave out": report.left_out}.items():
         if unmatched:
             say(f"{kind.capitalize()} {counted(unmatched.count, 'record')}; first at {unmatched.first}")
