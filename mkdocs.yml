@@ -18,6 +18,7 @@ nav:
       - training.md
       - jobs.md
       - tensorflow.md
+      - crosscheck.md
       - commands.md
   - Look-up:
       - porting.md
