@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+import traceback
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -12,6 +13,7 @@ import pytest
 
 import recordio as rio
 from recordio.storage.stores import LocalStore
+from tests.faults.injection import InlineExecutor
 from tests.pipeline.data import SIZES, TOTAL, id_of, write_files
 from tests.records.frames import flip
 
@@ -231,3 +233,29 @@ def test_workers_that_write_to_their_own_disks(plain, out):
 def test_a_worker_that_dies_names_its_input(plain, out):
     with pytest.raises(RuntimeError, match=r"(?s)exit code 7.*part0002"):
         rio.map_records(lambda _: os._exit(7), plain / "part0002", out)
+
+
+def test_an_input_with_a_new_date_is_a_different_input(plain, out, serial):
+    with pytest.raises(ValueError, match="no good"):
+        rio.map_records(Copier(22), plain, out, executor=serial)
+    os.utime(plain / "part0000", (0, 0))
+    with pytest.raises(FileExistsError, match="different inputs"):
+        rio.map_records(Copier(22), plain, out, executor=serial)
+
+
+def test_each_shard_remembers_its_function(plain, out):
+    def fn(record, broken):
+        return Copier(id_of(record) if id_of(record) in broken else None)(record)
+
+    first, second = partial(fn, broken=[22, 44]), partial(fn, broken=[44])
+    with pytest.raises(ValueError, match="no good"):
+        rio.map_records(first, plain, out, executor=InlineExecutor())
+    for later, message in [(second, "of 5 shards"), (first, "and 1 of 5 shards")]:
+        with pytest.warns(UserWarning, match=message), pytest.raises(ValueError, match="no good"):
+            rio.map_records(later, plain, out, executor=InlineExecutor())
+
+
+def test_an_error_names_its_file_once(plain, out, serial):
+    with pytest.raises(ValueError, match="no good") as caught:
+        rio.map_records(Copier(22), plain, out, executor=serial)
+    assert "".join(traceback.format_exception_only(caught.value)).count("part0003") == 1

@@ -3,9 +3,11 @@ import os
 
 import fsspec
 import pytest
+import s3fs
 from moto.server import ThreadedMotoServer
 
 import recordio as rio
+from recordio.storage.stores import RemoteStore
 from tests.records.frames import random_records
 
 RECORDS = random_records([0, 100, 6_000_000, *[50] * 20])
@@ -88,3 +90,36 @@ def test_a_job_from_bucket_to_bucket(bucket):
         rio.map_records(bytes.upper, f"{url}/in@2", f"{url}/out/x", **s3)
     with pytest.raises(ValueError, match="overwrite the input"):
         rio.map_records(bytes.upper, f"{url}/in@2", f"{url}/in", overwrite=True, **s3)
+
+
+def test_a_missing_bucket_fails_before_any_record_and_is_not_created(bucket):
+    url, s3, _ = bucket
+    for start in (rio.RecordWriter, rio.ShardedWriter):
+        with pytest.raises(FileNotFoundError, match="bucket does not exist"):
+            start(f"{url}-absent/d/t", **s3)
+    assert not fsspec.filesystem("s3", **s3["storage_options"]).exists(f"{url}-absent")
+
+
+def test_a_discarded_upload_sends_nothing(bucket, monkeypatch):
+    url, s3, keys = bucket
+    writer, sent = rio.RecordWriter(f"{url}/a", **s3), []
+    monkeypatch.setattr(s3fs.S3File, "_upload_chunk", lambda *_, **__: sent.append(True))
+    with pytest.raises(TypeError), writer:
+        writer.write_many([*RECORDS, None])
+    assert (sent, keys()) == ([], [])
+
+
+def test_an_interrupted_renaming_in_a_bucket(bucket, monkeypatch):
+    def rename(store, source, target):
+        if target.endswith("t-00001-of-00002"):
+            raise KeyboardInterrupt
+        store.fs.cp_file(source, target)  # The other half of an object store's rename never happens.
+
+    url, s3, _ = bucket
+    with monkeypatch.context() as patch:
+        patch.setattr(RemoteStore, "rename", rename)
+        with pytest.raises(KeyboardInterrupt), rio.ShardedWriter(f"{url}/t", num_shards=2, **s3) as writer:
+            writer.write_many([b"a", b"b"])
+    with pytest.raises(rio.UnfinishedShardsError, match=f"recordio finish {url}/t"):
+        rio.read_records(f"{url}/t-*", **s3)
+    assert list(rio.read_records(rio.finish_shards(f"{url}/t", **s3), **s3)) == [b"a", b"b"]

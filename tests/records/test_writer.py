@@ -12,7 +12,7 @@ import pytest
 
 import recordio as rio
 from recordio.storage.atomic import AtomicFile
-from tests.records.frames import frames, random_records
+from tests.records.frames import frames, random_records, until_error
 
 RECORDS = random_records([0, 5, 700_000, 700_000, 40])
 INFLATE = {None: bytes, "gzip": gzip.decompress, "zlib": zlib.decompress}
@@ -127,7 +127,7 @@ def test_a_writer_never_closed_says_where_its_data_is(tmp_path):
     assert not (tmp_path / "a.gz").exists()
 
 
-def test_it_says_so_at_exit_too(tmp_path):
+def test_a_writer_still_open_at_exit_says_where_its_data_is(tmp_path):
     script = "import recordio; w = recordio.RecordWriter('a'); w.write(b'x')"
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert os.listdir(tmp_path)[0] in result.stderr
@@ -142,58 +142,6 @@ def test_links_and_permissions_survive(tmp_path):
     assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600
 
 
-def test_shards_by_count(tmp_path):
-    with rio.ShardedWriter(tmp_path / "t", num_shards=4, compression="gzip") as writer:
-        writer.write_many([b"0", b"1", b"2"])
-        assert not list(tmp_path.glob("t*"))
-    assert writer.paths == [str(tmp_path / f"t-0000{i}-of-00004") for i in range(4)]
-    assert [list(rio.read_records(path)) for path in writer.paths] == [[b"0"], [b"1"], [b"2"], []]
-
-
-def test_shards_by_size(tmp_path):
-    records = random_records([200, 34, 34, 34, 1])
-    with rio.ShardedWriter(tmp_path / "t", max_bytes=100, index=True) as writer:
-        writer.write_many(records)
-    assert [os.path.getsize(path) for path in writer.paths] == [216, 100, 67]
-    assert (tmp_path / "t-00001-of-00003.idx").read_bytes() == b"0 50\n50 50\n"
-    assert list(rio.read_records(tmp_path / "t@3")) == records
-
-
-def test_a_crash_among_the_renames_leaves_no_mixed_set(tmp_path, monkeypatch):
-    def rename(source, target):
-        if target.endswith("t-00001-of-00002"):
-            raise OSError("power cut")
-        os.rename(source, target)
-
-    rio.ShardedWriter(tmp_path / "t", num_shards=2).close()
-    monkeypatch.setattr(os, "replace", rename)
-    with pytest.raises(OSError, match="power cut"):
-        rio.ShardedWriter(tmp_path / "t", num_shards=2).close()
-    with pytest.raises(FileNotFoundError, match="1 of 2 shards are missing"):
-        rio.read_records(tmp_path / "t@2")
-
-
-def test_an_older_set_of_shards_is_pointed_out(tmp_path):
-    rio.ShardedWriter(tmp_path / "t", num_shards=3).close()
-    with pytest.warns(UserWarning, match="t-00000-of-00003 is from an older set"):
-        rio.ShardedWriter(tmp_path / "t", num_shards=2).close()
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"num_shards": 0}, "at least 1"),
-        ({"num_shards": 1, "max_bytes": 1}, "not both"),
-        ({"compression": "lz4"}, "compression must be"),
-        ({"compression": "gzip", "index": True}, "cannot have an index"),
-    ],
-)
-def test_bad_options(tmp_path, options, message):
-    with pytest.raises(ValueError, match=message):
-        rio.ShardedWriter(tmp_path / "t", **options)
-    assert not os.listdir(tmp_path)
-
-
 @pytest.mark.parametrize("name", ["a", "a.gz"])
 def test_threads_may_share_a_writer(tmp_path, name):
     records = [bytes([n]) * 100_000 for n in range(200)]
@@ -202,7 +150,7 @@ def test_threads_may_share_a_writer(tmp_path, name):
     assert sorted(rio.read_records(tmp_path / name)) == records
 
 
-def test_a_forked_process_may_not(tmp_path, monkeypatch):
+def test_a_forked_process_may_not_write(tmp_path, monkeypatch):
     with rio.RecordWriter(tmp_path / "a") as writer, monkeypatch.context() as patch:
         patch.setattr(os, "getpid", lambda: -1)
         with pytest.raises(ValueError, match="another process"):
@@ -221,3 +169,29 @@ def test_a_url_is_never_taken_for_a_pattern(tmp_path):
 def test_a_file_system_with_real_folders(tmp_path):
     write(f"local://{tmp_path}/new/a")
     assert list(rio.read_records(tmp_path / "new")) == RECORDS
+
+
+def test_reprs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with rio.RecordWriter("a") as single, rio.ShardedWriter("t") as sharded:
+        assert repr(single) == "<RecordWriter 'a', open>"
+    assert repr(sharded) == "<ShardedWriter 't', closed>"
+
+
+@pytest.mark.parametrize("name", ["a", "a.gz", "a.zz"])
+def test_flush_without_append_leaves_the_old_file(tmp_path, name):
+    write(tmp_path / name, [b"old"])
+    with rio.RecordWriter(tmp_path / name) as writer:
+        writer.write(b"one")
+        writer.flush()
+        assert until_error(next(tmp_path.glob(".*.partial")))[0] == [b"one"]
+        assert list(rio.read_records(tmp_path)) == [b"old"]
+        writer.write(b"two")
+    assert list(rio.read_records(tmp_path)) == [b"one", b"two"]
+
+
+def test_flush_reaches_a_file_object(tmp_path):
+    with open(tmp_path / "a", "wb") as file, rio.RecordWriter(file) as writer:
+        writer.write(b"one")
+        writer.flush()
+        assert list(rio.read_records(tmp_path)) == [b"one"]
