@@ -11,6 +11,7 @@ nav:
   - index.md
   - Manual:
       - records.md
+      - writing.md
       - features.md
       - images.md
       - augmentation.md

@@ -1,6 +1,7 @@
 """Data that a release stored. The files in `stored` are never regenerated."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import fsspec
@@ -42,9 +43,10 @@ def pinned(monkeypatch):
     return fs
 
 
-def test_job_manifests_of_version_1_keep_opening(pinned, recwarn):
-    """The stored job ran `bytes.upper` over three files, and stopped after the first two."""
-    for path in (STORED / "job_v1").iterdir():
+@pytest.mark.parametrize("sample", ["job_v1", "job_v1_with_functions"])
+def test_job_manifests_of_version_1_keep_opening(pinned, recwarn, sample):
+    """Each stored job ran `bytes.upper` over three files, and stopped after the first two."""
+    for path in (STORED / sample).iterdir():
         pinned.pipe_file(f"/out/.upper.job/{path.name}", path.read_bytes())
     with ThreadPoolExecutor(1) as executor:
         result = rio.map_records(bytes.upper, "pinned://in/plain@3", "pinned://out/upper", executor=executor)
@@ -52,3 +54,13 @@ def test_job_manifests_of_version_1_keep_opening(pinned, recwarn):
     assert (result.resumed_shards, result.read, result.written) == (2, len(expected), len(expected))
     assert list(rio.read_records("pinned://out/upper@3")) == expected
     assert not recwarn.list
+
+
+def test_publishing_plans_of_version_1_keep_opening(tmp_path):
+    """Two indexed shards were replacing a set of one, and the first had been renamed."""
+    shutil.copytree(STORED / "plan_v1", tmp_path, dirs_exist_ok=True)
+    with pytest.raises(rio.UnfinishedShardsError, match="1 of 2 shards"):
+        rio.read_records(tmp_path)
+    rio.finish_shards(tmp_path / "t")
+    assert list(rio.RecordSource(tmp_path)) == [b"a", b"b"]
+    assert len(list(tmp_path.iterdir())) == 4
