@@ -25,7 +25,8 @@ lint: .venv-partners/package
 docs: .venv-partners/package
 	$(PARTNERS)/mkdocs build --strict
 
-bench: .venv-partners/package
+bench: .venv-partners/package .venv-torchvision/package
+	$(PARTNERS)/python -m pip install --quiet -r requirements/benchmark.txt
 	$(PARTNERS)/python -m benchmarks $(ARGS)
 
 .venv/package: pyproject.toml
@@ -41,4 +42,9 @@ bench: .venv-partners/package
 	$(PYTHON) -m venv .venv-partners
 	$(PARTNERS)/python -m pip install --quiet --upgrade pip
 	$(PARTNERS)/python -m pip install --quiet --editable ".[$(EXTRAS),tf,dask]" -r requirements/partners.txt
+	touch $@
+
+.venv-torchvision/package: requirements/torchvision.txt
+	$(PYTHON) -m venv .venv-torchvision
+	.venv-torchvision/$(BIN)/python -m pip install --quiet -r requirements/torchvision.txt
 	touch $@

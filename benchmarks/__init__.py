@@ -1,1 +1,1 @@
-"""recordio beside tf.data and the `tfrecord` package. Run with `make bench`; see docs/performance.md."""
+"""recordio beside tf.data and other input pipelines. Run with `make bench`; see docs/performance.md."""

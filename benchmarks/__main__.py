@@ -8,23 +8,34 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import recordio
 from benchmarks import files, report
-from benchmarks.workloads import BARE, WORKLOADS
+from benchmarks.workloads import WORKLOADS
 
 ENVIRONMENT = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": ENVIRONMENT}
+_PROFILE_SECONDS = 4
+
+
+class Running(NamedTuple):
+    """A contender that is ready. `ask("run")` times it once, and `ask("check")` hashes its output."""
+
+    ask: Callable
+    count: int
+    pid: int | None = None
 
 
 @contextlib.contextmanager
-def served(workload, contender, folder, scale):
-    """A function that asks the contender to "run" once or to "check" its output, and its record count."""
-    paths, count = files.ensure(folder, contender.dataset or workload.dataset, scale)
+def start(workload, contender, options):
+    paths, count = files.ensure(options.data, contender.dataset or workload.dataset, options.scale)
     if workload.function == "start":
-        yield lambda request: started(contender, paths[0])[request == "check"], 1
+        yield Running(lambda request: time_start(contender, paths[0])[request == "check"], 1)
         return
     job = {
         "function": contender.function or workload.function,
@@ -35,10 +46,12 @@ def served(workload, contender, folder, scale):
         "hidden": contender.hidden,
         "files": paths,
         "count": count,
-        "folder": str(folder),
+        "folder": str(options.data),
     }
+    python = options.torchvision if contender.library == "torchvision" else sys.executable
+    isolate = ["unshare", "-rn"] if contender.library == "tfds" else []  # TFDS contacts cloud addresses.
     with subprocess.Popen(
-        [sys.executable, "-m", "benchmarks.contender", json.dumps(job)], **PIPES
+        [*isolate, python, "-m", "benchmarks.contender", json.dumps(job)], **PIPES
     ) as process:
 
         def ask(request):
@@ -47,40 +60,65 @@ def served(workload, contender, folder, scale):
 
         if not process.stdout.readline():
             raise SystemExit(f"{contender.name} failed on {workload.key}")
-        yield ask, count
+        yield Running(ask, count, process.pid)
 
 
-def started(contender, path):
+def time_start(contender, path):
+    """Run `benchmarks.start` in a new process. Return its times and the checksum that it prints."""
     command = [sys.executable, "-m", "benchmarks.start", contender.library, path, *contender.hidden]
-    start, cpu = time.perf_counter(), sum(os.times()[2:4])
+    began, cpu = time.perf_counter(), sum(os.times()[2:4])
     with subprocess.Popen(command, **PIPES) as process:
         checksum, peak = process.stdout.readline().split()
-        wall = time.perf_counter() - start
-    return {"wall": wall, "cpu": sum(os.times()[2:4]) - cpu, "peak": int(peak) / 1024}, checksum
+        wall = time.perf_counter() - began
+    return {
+        "wall": wall,
+        "cpu": sum(os.times()[2:4]) - cpu,
+        "consumer": 0,
+        "peak": int(peak) / 1024,
+    }, checksum
 
 
-def run(workload, folder, scale, rounds):
+def gil_share(running):
+    """Return the share of py-spy's samples of running threads in which the thread holds the GIL."""
+    counts = []
+    with tempfile.NamedTemporaryFile("r") as output:
+        for only in (["--gil"], []):
+            spy = [Path(sys.executable).with_name("py-spy"), "record", "--nonblocking", "--format", "raw"]
+            spy += ["--pid", str(running.pid), "--duration", str(_PROFILE_SECONDS), "--output", output.name]
+            with subprocess.Popen([*spy, *only], stdout=subprocess.DEVNULL) as process:
+                while process.poll() is None:
+                    running.ask("run")
+            counts.append(sum(int(line.split()[-1]) for line in Path(output.name).read_text().splitlines()))
+    return counts[0] / counts[1]
+
+
+def run(workload, options):
     with contextlib.ExitStack() as stack:
-        entries = [stack.enter_context(served(workload, c, folder, scale)) for c in workload.contenders]
-        runs = list(zip(*([ask("run") for ask, _ in entries] for _ in range(rounds)), strict=True))
+        entries = {c: stack.enter_context(start(workload, c, options)) for c in workload.contenders}
+        rounds = [[running.ask("run") for running in entries.values()] for _ in range(options.rounds)]
         if workload.checked:
-            pairs = zip(workload.contenders, entries, strict=True)
-            digests = {contender.name: ask("check") for contender, (ask, _) in pairs if contender is not BARE}
+            digests = {c.name: running.ask("check") for c, running in entries.items() if c.comparable}
             if len(set(digests.values())) > 1:
                 raise SystemExit(f"outputs differ on {workload.key}: {digests}")
-    rows = []
-    for contender, (_, count), own in zip(workload.contenders, entries, runs, strict=True):
+        shares = {c: gil_share(running) for c, running in entries.items() if c.profiled}
+    runs, rows = list(zip(*rounds, strict=True)), []
+    for (contender, running), own in zip(entries.items(), runs, strict=True):
         ratios = [base["wall"] / this["wall"] for base, this in zip(runs[0], own, strict=True)]
+        times = {
+            key: statistics.median(r[key] for r in own) / running.count for key in ("wall", "cpu", "consumer")
+        }
         rows.append(
             {
                 "contender": contender.name,
                 "ratio": statistics.median(ratios),
                 "spread": [min(ratios), max(ratios)],
-                **{key: statistics.median(r[key] for r in own) / count for key in ("wall", "cpu")},
                 "peak": max(r["peak"] for r in own),
+                "gil": shares.get(contender),
+                **times,
             }
         )
-    return {"title": workload.title, "target": workload.target, "rows": rows}
+    batch_size = workload.arguments.get("batch_size")
+    return {"title": workload.title, "charted": workload.charted, "batch_size": batch_size, "rows": rows}
 
 
 def main():
@@ -90,6 +128,7 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of records")
     parser.add_argument("--data", type=Path, default=Path("build/benchmarks"), help="where the data is kept")
     parser.add_argument("--chart", type=Path, help="also draw the ratios to this image")
+    parser.add_argument("--torchvision", default=".venv-torchvision/bin/python", help="a Python that has it")
     options = parser.parse_args()
     if unknown := set(options.keys) - {workload.key for workload in WORKLOADS}:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
@@ -99,8 +138,9 @@ def main():
     results = []
     for workload in WORKLOADS:
         if not options.keys or workload.key in options.keys:
-            results.append(run(workload, options.data, options.scale, options.rounds))
+            results.append(run(workload, options))
             print(report.lines(results[-1]), flush=True)
+    print(report.scaling(results))
     if options.chart:
         report.chart(results, options.chart)
 

@@ -1,6 +1,8 @@
-"""One library on one workload, in a process of its own that answers each input line with JSON."""
+"""Runs one library on one workload. The process answers each line of input, "run" or "check", with JSON."""
 
 import collections
+import contextlib
+import functools
 import hashlib
 import importlib
 import itertools
@@ -9,26 +11,42 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 
 import numpy as np
+import psutil
 
 from benchmarks.data import mixed_rows
 
 
 def peak_megabytes():
-    """Linux only. `getrusage` will not do: it starts from the parent's peak."""
+    """Return this process's peak memory, on Linux. `getrusage` would start from the parent's peak."""
     with open("/proc/self/status") as status:
         return next(int(line.split()[1]) / 1024 for line in status if line.startswith("VmHWM"))
 
 
+def _cpu_seconds():
+    """Return the CPU time of this process and of all its descendants, running or ended."""
+    process = psutil.Process()
+    seconds = time.process_time() + sum(process.cpu_times()[2:4])
+    for child in process.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds
+
+
 def measure(work):
-    wall, cpu = time.perf_counter(), sum(os.times()[2:4]) + time.process_time()
-    work()
-    cpu = sum(os.times()[2:4]) + time.process_time() - cpu
-    return {"wall": time.perf_counter() - wall, "cpu": cpu, "peak": peak_megabytes()}
+    """Time `work`. What it returns is destroyed after the clock stops."""
+    cpu, consumer, wall = _cpu_seconds(), time.thread_time(), time.perf_counter()
+    kept = work()
+    times = {"wall": time.perf_counter() - wall, "consumer": time.thread_time() - consumer}
+    times["cpu"] = _cpu_seconds() - cpu
+    del kept
+    return {**times, "peak": peak_megabytes()}
 
 
 def _leaves(value, name=""):
+    """Yield each array in a nested value, with a name for its place."""
     if isinstance(value, dict | tuple):
         for key, child in sorted(value.items()) if isinstance(value, dict) else enumerate(value):
             yield from _leaves(child, f"{name}/{key}")
@@ -37,7 +55,7 @@ def _leaves(value, name=""):
 
 
 def digest(values, batched, limit):
-    """Of the first `limit` records' values, however they are batched."""
+    """Return a hash of the values of the first `limit` records, which does not depend on their batching."""
     rows = collections.defaultdict(list)
     for value in values:
         for name, leaf in _leaves(value):
@@ -55,21 +73,50 @@ def digest(values, batched, limit):
     return hashlib.sha256(b"".join(itertools.chain(*(part[:limit] for part in rows.values())))).hexdigest()
 
 
+def unordered_digest(batches):
+    """Return a hash of all the dense numbers in a shuffled stream, which does not depend on their order."""
+    columns = collections.defaultdict(list)
+    for batch in batches:
+        for name, leaf in _leaves(batch):
+            if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "if":
+                columns[name].append(leaf.ravel())
+    ordered = (np.sort(np.concatenate(parts)).tobytes() for parts in columns.values())
+    return hashlib.sha256(b"".join(ordered)).hexdigest()
+
+
+def _timed(build):
+    """Return a function that iterates the pipeline up to its last element, and no further.
+
+    Asking a tf.data iterator for one more would charge it for stopping its threads, which training never
+    waits for. A pipeline that can be iterated again is built, and traced, outside the timing.
+    """
+    pipeline = build()
+    reusable = not isinstance(pipeline, Iterator)
+    length = sum(1 for _ in pipeline)
+
+    def work():
+        iterator = iter(pipeline if reusable else build())
+        collections.deque(itertools.islice(iterator, length), 0)
+        return iterator
+
+    return work
+
+
 def _reading(module, job):
-    make = getattr(module, job["function"])
-
-    def timed(tuning):
-        pipeline = make(job["files"], **job["arguments"], **tuning)
-        once = iter(pipeline) is pipeline  # A tf.data pipeline is built and traced outside the timing.
-        return lambda: collections.deque(make(job["files"], **job["arguments"]) if once else pipeline, 0)
-
+    make = functools.partial(getattr(module, job["function"]), **job["arguments"])
     tunings = getattr(module, "TUNINGS", [{}])
-    works = [timed(tuning) for tuning in tunings]
-    walls = [min(measure(work)["wall"] for _ in range(min(len(works), 2))) for work in works]
+    works = [_timed(functools.partial(make, job["files"], **tuning)) for tuning in tunings]
+    # These runs also load the compiled kernels, as the first second of training would.
+    walls = [min(measure(work)["wall"] for _ in range(2)) for work in works]
     best = walls.index(min(walls))
-    first = make(job["files"][:1], **job["arguments"], **tunings[best])
     batched = job["batched"] or (job["function"] == "read" and hasattr(module, "TUNINGS"))
-    return works[best], lambda: digest(first, batched, job["checked"])
+
+    def check():
+        if job["arguments"].get("shuffle"):
+            return unordered_digest(make(job["files"], **tunings[best]))
+        return digest(make(job["files"][:1], **tunings[best]), batched, job["checked"])
+
+    return works[best], check
 
 
 def _writing(module, job, folder):
@@ -81,7 +128,8 @@ def _writing(module, job, folder):
 
         return digest(map(rio.parse_single_example, rio.read_records(path)), False, job["checked"])
 
-    run(path)
+    for _ in range(3):  # As in `_reading`.
+        run(path)
     return lambda: run(path), check
 
 

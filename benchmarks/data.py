@@ -41,7 +41,7 @@ _WORDS = [b"us", b"de", b"jp", b"ios", b"web", b"toys", b"books", b"home", b"sal
 
 
 def mixed_rows(count, seed=0):
-    """Dicts of lists."""
+    """Return records of the 20 mixed features, as dicts of lists."""
     rng = random.Random(seed)
 
     def values(key, kind, length):
@@ -54,7 +54,7 @@ def mixed_rows(count, seed=0):
 
 
 def photo(rng, height, width):
-    """A JPEG with a photograph's spectrum: detail at every scale, and a few hard edges."""
+    """Return a JPEG with a photograph's spectrum: detail at every scale, and a few hard edges."""
     pixels = np.zeros((height, width, 3), np.float32)
     for octave in range(1, 9):
         shape = (max(height >> octave, 2), max(width >> octave, 2))
@@ -69,7 +69,7 @@ def photo(rng, height, width):
 
 
 def objects(rng, height, width, count):
-    """Boxes as (xmin, ymin, xmax, ymax) in pixels, and a PNG mask for each."""
+    """Return boxes as (xmin, ymin, xmax, ymax) in pixels, and a PNG mask for each."""
     boxes, masks = [_box(rng, height, width) for _ in range(count)], []
     for box in boxes:
         mask = Image.new("L", (width, height))

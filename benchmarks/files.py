@@ -1,23 +1,26 @@
 """The record files that the workloads read: four shards each, with keys in a new order in every record."""
 
+import functools
 import itertools
 import random
 
 import numpy as np
 
 import recordio as rio
-from benchmarks import data
+from benchmarks import data, tfds_metadata
 from recordio.records import riegeli
+
+_SHARDS = 4
 
 
 def shuffled_example(values, rng):
-    """An Example whose map entries are in random order, as they are in files from TensorFlow."""
+    """Serialize an Example whose map entries are in random order, as they are in files from TensorFlow."""
     entries = [
         rio.Example.FromString(rio.serialize_example({key: value})).features.SerializeToString()
         for key, value in values.items()
     ]
     rng.shuffle(entries)
-    # Field 1 of a BytesList is framed as the features of an Example are.
+    # A BytesList with one value has the same encoding as an Example with these entries.
     return rio.BytesList(value=[b"".join(entries)]).SerializeToString()
 
 
@@ -82,9 +85,32 @@ def _sequences():
 def _wide(width):
     rng = random.Random(0)
     return [
-        {f"signal/{k:03d}": rng.random() if k % 2 else rng.randrange(1000) for k in range(width)}
-        for _ in range(1000)
+        {f"signal/{k:04d}": rng.random() if k % 2 else rng.randrange(1000) for k in range(width)}
+        for _ in range(200)
     ]
+
+
+def _mixed_with_bad():
+    """One record in 5,000 is bad: by turns it lacks the required keys, or is no Example at all."""
+    bad = itertools.cycle([{"other": 1}, b"\xff not a message"])
+    return [next(bad) if i % 5000 == 2500 else row for i, row in enumerate(_mixed())]
+
+
+def _tfds_images():
+    rng = np.random.default_rng(0)
+    return [{"image": data.photo(rng, 256, 256), "label": i} for i in range(64)]
+
+
+def _episodes():
+    rng = np.random.default_rng(0)
+    for _ in range(4):
+        yield {
+            "steps/action": rng.normal(size=30 * 7).astype(np.float32),
+            "steps/is_first": np.arange(30) == 0,
+            "steps/language_instruction": ["put the cup on the plate"] * 30,
+            "steps/observation/image": [data.photo(rng, 256, 256) for _ in range(30)],
+            "steps/observation/state": rng.normal(size=30 * 7).astype(np.float32),
+        }
 
 
 # name -> (distinct records, how many are written, compression or format)
@@ -95,31 +121,51 @@ DATASETS = {
     "mixed-long": (_mixed, 2_000_000, None),
     "mixed-gzip": (_mixed, 400_000, "gzip"),
     "large": (_large, 12_000, None),
-    "riegeli": (_large, 200, "riegeli"),
+    "riegeli": (_large, 100, "riegeli"),
     "tokens": (_tokens, 40_000, None),
     "floats": (_floats, 80_000, None),
     "sequences": (_sequences, 8_000, None),
     "imagenet": (_imagenet, 1024, None),
     "detection": (_detection, 256, None),
-    "narrow": (lambda: _wide(20), 40_000, None),
-    "wide": (lambda: _wide(200), 40_000, None),
+    **{f"wide-{width}": (functools.partial(_wide, width), 20_000, None) for width in (20, 200, 2000)},
+    "mixed-few": (_mixed, 10_000, None),
+    "mixed-bad": (_mixed_with_bad, 400_000, None),
+    "imagenet-array-record": (_imagenet, 1024, "array_record"),
+    "tfds-images": (_tfds_images, 2048, "tfds"),
+    "rlds": (_episodes, 64, "tfds"),
 }
 
 
 def ensure(folder, name, scale):
-    """The shards of a dataset, and its record count. It is written on first use."""
-    make, count, compression = DATASETS[name]
-    count = max(int(count * scale), 4)
-    prefix = folder / f"{name}-{count}"
-    if not list(folder.glob(f"{prefix.name}-*")):
+    """Return the paths of a dataset's shards, and its record count. It is written on first use."""
+    make, count, form = DATASETS[name]
+    count = max(int(count * scale) // _SHARDS, 1) * _SHARDS
+    own = folder / f"{name}-{count}"
+    if not (own / "complete").exists():
+        own.mkdir(exist_ok=True)
         rng = random.Random(0)
         values = itertools.islice(make(), count)
         distinct = [value if isinstance(value, bytes) else shuffled_example(value, rng) for value in values]
-        records = itertools.islice(itertools.cycle(distinct), count)
-        if compression == "riegeli":
-            with open(f"{prefix}-00000-of-00001", "wb") as file:
-                riegeli.write_records(file.write, records)
-        else:
-            with rio.ShardedWriter(prefix, num_shards=4, compression=compression) as writer:
-                writer.write_many(records)
-    return sorted(map(str, folder.glob(f"{prefix.name}-*"))), count
+        _write(own / "data-train.tfrecord", itertools.islice(itertools.cycle(distinct), count), form)
+        if form == "tfds":
+            tfds_metadata.write(own, name, [count // _SHARDS] * _SHARDS)
+        (own / "complete").touch()
+    return sorted(map(str, own.glob("data-*"))), count
+
+
+def _write(prefix, records, form):
+    if form == "riegeli":
+        with open(prefix, "wb") as file:
+            riegeli.write_records(file.write, records)
+    elif form == "array_record":
+        from array_record.python.array_record_module import ArrayRecordWriter
+
+        writer = ArrayRecordWriter(str(prefix), "group_size:1,uncompressed")  # The best for random access.
+        for record in records:
+            writer.write(record)
+        writer.close()
+    else:
+        with rio.ShardedWriter(
+            prefix, num_shards=_SHARDS, compression="gzip" if form == "gzip" else None
+        ) as writer:
+            writer.write_many(records)

@@ -4,14 +4,25 @@ import os
 import platform
 from importlib.metadata import version
 
-PACKAGES = ("tensorflow", "tfrecord", "numpy", "protobuf", "pillow", "simplejpeg", "isal")
+PACKAGES = (
+    "tensorflow",
+    "tensorflow-datasets",
+    "grain",
+    "tfrecord",
+    "numpy",
+    "numba",
+    "protobuf",
+    "pillow",
+    "simplejpeg",
+    "isal",
+)
 
 
 def heading():
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     return (
         f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {versions}\n\n"
-        "| Workload | Contender | Ratio | Spread | Wall a record | CPU a record | Peak memory |\n"
+        "| Workload | Contender | Ratio | Spread | Wall per record | CPU per record | Peak memory |\n"
         "|---|---|--:|--:|--:|--:|--:|"
     )
 
@@ -25,10 +36,8 @@ def lines(result):
     output = []
     for row in result["rows"]:
         ratio, spread = f"{row['ratio']:.3g}x", "{:.3g} to {:.3g}".format(*row["spread"])
-        if row["contender"] == "recordio" and result["target"]:
-            ratio = f"**{ratio}**" + (
-                f" (target {result['target']}x)" if row["ratio"] < result["target"] else ""
-            )
+        if row["contender"] == "recordio":
+            ratio = f"**{ratio}**"
         cells = (
             ["", row["contender"], ratio, spread] if output else [result["title"], row["contender"], "1x", ""]
         )
@@ -38,10 +47,26 @@ def lines(result):
     return "\n".join(line.strip() for line in output)
 
 
+def scaling(results):
+    """Return a table of what limits the use of more cores: the GIL, and the consuming thread."""
+    table = [
+        "",
+        "| Workload | Contender | Time under the GIL | Consumer's CPU per batch |",
+        "|---|---|--:|--:|",
+    ]
+    for result in results:
+        for row in result["rows"]:
+            if row["gil"] is not None or row["contender"] == "2 processes":
+                gil = "" if row["gil"] is None else f"{row['gil']:.0%}"
+                consumer = _time(row["consumer"] * (result["batch_size"] or 1))
+                table.append(f"| {result['title']} | {row['contender']} | {gil} | {consumer} |")
+    return "\n".join(table)
+
+
 def chart(results, path):
     import matplotlib.pyplot as plt
 
-    results = [result for result in results if result["target"]]
+    results = [result for result in results if result["charted"]]
     figure, axes = plt.subplots(figsize=(9, 0.42 * len(results) + 1), layout="constrained")
     for index, shift, colour in ((1, -0.19, "#2563eb"), (2, 0.19, "#a8c3f5")):
         rows = [result["rows"][index] for result in results]

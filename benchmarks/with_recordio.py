@@ -2,13 +2,14 @@
 
 import os
 import types
+import warnings
 
 import numpy as np
 
 import recordio as rio
 from benchmarks import specs
 from benchmarks.data import MIXED
-from recordio.tasks.classification import RecordInputImagePreprocessor
+from recordio.tasks.classification import Augment, Decoder, RecordInputImagePreprocessor
 from recordio.tasks.detection import TfExampleDecoder
 
 
@@ -16,8 +17,9 @@ def read(files, compression=None):
     return rio.read_records(files)
 
 
-def parse(files, spec, batch_size):
-    return rio.dataset(files, specs.features(rio, spec), batch_size=batch_size)
+def parse(files, spec, batch_size, **options):
+    warnings.simplefilter("ignore", rio.RecordWarning)  # For the records that are skipped.
+    return rio.dataset(files, specs.features(rio, spec), batch_size=batch_size, **options)
 
 
 def sequences(files):
@@ -29,14 +31,44 @@ def dicts(files):
     return rio.dataset(files, specs.features(rio, "mixed"))
 
 
-def imagenet(files, **workers):
-    preprocess = RecordInputImagePreprocessor(224, 224, 32, 2).parse_and_preprocess
-    return rio.dataset(files, transform=preprocess, batch_size=32, **workers)
+def imagenet(files, batch_size, **workers):
+    preprocess = RecordInputImagePreprocessor(224, 224, batch_size, 2).parse_and_preprocess
+    return rio.dataset(files, transform=preprocess, batch_size=batch_size, **workers)
 
 
-def minibatch(files):
+def minibatch(files, batch_size):
     dataset = types.SimpleNamespace(tf_record_pattern=lambda subset: files)
-    return RecordInputImagePreprocessor(224, 224, 32, os.cpu_count()).minibatch(dataset, "validation")
+    return RecordInputImagePreprocessor(224, 224, batch_size, os.cpu_count()).minibatch(dataset, "validation")
+
+
+def _training_image(fields):
+    encoded, label = fields["image/encoded"], fields["image/class/label"]
+    seed = (label, 7)  # Taken from the record, so that the output can be compared with TensorFlow's.
+    begin, size, _ = rio.image.stateless_sample_distorted_bounding_box(
+        rio.image.extract_jpeg_shape(encoded), np.zeros((1, 0, 4), np.float32), seed, **specs.CROP
+    )
+    image = rio.image.decode_and_crop_jpeg(encoded, [begin[0], begin[1], size[0], size[1]], channels=3)
+    return rio.image.stateless_random_flip_left_right(rio.image.resize(image, (224, 224)), seed), label
+
+
+def training(files, batch_size):
+    return rio.dataset(
+        files, specs.features(rio, "imagenet"), transform=_training_image, batch_size=batch_size
+    )
+
+
+def recipe(files, batch_size):
+    return rio.dataset(files, transform=Decoder(), random_transform=Augment(224), batch_size=batch_size)
+
+
+def tfds_images(files, batch_size):
+    return rio.tfds.builder_from_directory(os.path.dirname(files[0])).as_dataset(
+        split="train", batch_size=batch_size
+    )
+
+
+def rlds(files):
+    return rio.tfds.builder_from_directory(os.path.dirname(files[0])).as_dataset(split="train")
 
 
 def detection(files, **workers):
@@ -44,7 +76,7 @@ def detection(files, **workers):
 
 
 def write(rows, form):
-    """A function that writes `rows`, which are first put in the form that is measured."""
+    """Return a function that writes `rows`, which are first put in the form that is measured."""
     columns = {}
     for key, (kind, length) in MIXED.items():
         lists = [np.array(row[key], object if kind == "string" else kind) for row in rows]

@@ -10,9 +10,9 @@ def parse(files, spec, batch_size):
     return recordio_tf.dataset(files, specs.features(recordio_tf, spec), batch_size=batch_size)
 
 
-def imagenet(files):
-    preprocess = RecordInputImagePreprocessor(224, 224, 32, 2).parse_and_preprocess
-    return recordio_tf.dataset(files, transform=preprocess, batch_size=32)
+def imagenet(files, batch_size):
+    preprocess = RecordInputImagePreprocessor(224, 224, batch_size, 2).parse_and_preprocess
+    return recordio_tf.dataset(files, transform=preprocess, batch_size=batch_size)
 
 
 def detection(files):

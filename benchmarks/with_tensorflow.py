@@ -22,9 +22,9 @@ def read(files, compression=None, **tuning):
     return _records(files, compression, **tuning).batch(batch_size).prefetch(AUTOTUNE)
 
 
-def parse(files, spec, batch_size, **tuning):
-    features = specs.features(tf.io, spec)
-    batches = _records(files, **tuning).batch(batch_size)
+def parse(files, spec, batch_size, shuffle=False, **tuning):
+    features, records = specs.features(tf.io, spec), _records(files, **tuning)
+    batches = (records.shuffle(100_000) if shuffle else records).batch(batch_size)
     return batches.map(lambda batch: tf.io.parse_example(batch, features), AUTOTUNE).prefetch(AUTOTUNE)
 
 
@@ -34,22 +34,34 @@ def sequences(files, **tuning):
     return batches.map(lambda b: tf.io.parse_sequence_example(b, context, lists), AUTOTUNE).prefetch(AUTOTUNE)
 
 
-def _evaluation_image(record, crop_first):
+def _evaluation_image(record):
     spec = {"image/encoded": tf.io.FixedLenFeature([], tf.string)}
     fields = tf.io.parse_single_example(
         record, {**spec, "image/class/label": tf.io.FixedLenFeature([1], tf.int64)}
     )
     image = tf.io.decode_jpeg(fields["image/encoded"], 3, fancy_upscaling=False, dct_method="INTEGER_FAST")
-    if crop_first:  # The same values as in Intel's order, for less work.
-        image = tf.image.convert_image_dtype(tf.image.central_crop(image, 0.875), tf.float32)
-    else:
-        image = tf.image.central_crop(tf.image.convert_image_dtype(image, tf.float32), 0.875)
+    # Intel's code converts first and then crops. This order gives the same values for less work.
+    image = tf.image.convert_image_dtype(tf.image.central_crop(image, 0.875), tf.float32)
     return (tf.image.resize(image, (224, 224)) - 0.5) * 2, tf.cast(fields["image/class/label"], tf.int32)
 
 
-def imagenet(files, crop_first=True, **tuning):
-    images = _records(files, **tuning).map(lambda record: _evaluation_image(record, crop_first), AUTOTUNE)
-    return images.batch(32).prefetch(AUTOTUNE)
+def imagenet(files, batch_size, **tuning):
+    return _records(files, **tuning).map(_evaluation_image, AUTOTUNE).batch(batch_size).prefetch(AUTOTUNE)
+
+
+def _training_image(record):
+    fields = tf.io.parse_single_example(record, specs.features(tf.io, "imagenet"))
+    encoded, label = fields["image/encoded"], fields["image/class/label"]
+    seed = tf.stack([label, 7])
+    begin, size, _ = tf.image.stateless_sample_distorted_bounding_box(
+        tf.io.extract_jpeg_shape(encoded), tf.zeros((1, 0, 4)), seed, **specs.CROP
+    )
+    image = tf.io.decode_and_crop_jpeg(encoded, tf.concat([begin[:2], size[:2]], 0), channels=3)
+    return tf.image.stateless_random_flip_left_right(tf.image.resize(image, (224, 224)), seed), label
+
+
+def training(files, batch_size, **tuning):
+    return _records(files, **tuning).map(_training_image, AUTOTUNE).batch(batch_size).prefetch(AUTOTUNE)
 
 
 def _detection_sample(record):

@@ -1,126 +1,144 @@
-"""What is measured, who takes part, and the ratio to reach."""
+"""What is measured, and who takes part."""
 
 from dataclasses import dataclass, field, replace
 
-FAST_MODULES = ("simplejpeg", "isal", "isal.isal_zlib", "farmhash")
+EXTRA_MODULES = ("simplejpeg", "isal", "isal.isal_zlib", "farmhash", "numba")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Contender:
+    """A library with its settings. The code is in `with_<library>.py`.
+
+    `hidden` modules cannot be imported. A `comparable` contender must give the same values as the others. A
+    `profiled` one has its time under the GIL measured.
+    """
+
     name: str
     library: str
     hidden: tuple = ()
     arguments: dict = field(default_factory=dict)
     dataset: str | None = None
     function: str | None = None
+    comparable: bool = True
+    profiled: bool = False
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Ratios are throughput over that of the first contender."""
+    """One job for several contenders. Ratios are throughput over that of the first.
+
+    `checked` is the number of records whose values are compared.
+    """
 
     key: str
     title: str
     dataset: str
     function: str
     contenders: tuple
-    target: float | None = None
     arguments: dict = field(default_factory=dict)
     batched: bool = True
     checked: int = 500
+    charted: bool = True
 
 
 TF = Contender("tf.data", "tensorflow")
 LOOP = Contender("tf.train loop", "tensorflow")
-OURS = Contender("recordio", "recordio"), Contender("recordio without fast", "recordio", FAST_MODULES)
+TFDS = Contender("TFDS", "tfds")
+FULL, PLAIN = (
+    Contender("recordio", "recordio"),
+    Contender("recordio without extras", "recordio", EXTRA_MODULES),
+)
+OURS, PROFILED = (FULL, PLAIN), (replace(FULL, profiled=True), PLAIN)
 BACKEND = Contender("recordio_tf", "recordio_tf")
 PACKAGE = Contender("tfrecord", "tfrecord")
-BARE = Contender("bare read + CRC", "bare_read")
+BARE = Contender("bare read + CRC", "bare_read", comparable=False)
 # TensorFlow imports these if it finds them, which would count against its start.
 TF_ALONE = replace(TF, hidden=("jax", "jaxlib", "matplotlib", "pandas", "pyarrow", "scipy", "torch"))
-IMAGENET = (
+EVALUATION = (TF, *PROFILED, replace(FULL, name="recordio's `minibatch`", function="minibatch"), BACKEND)
+TRAINING = (
     TF,
-    *(replace(contender, function="minibatch") for contender in OURS),
-    Contender("recordio through dataset", "recordio"),
-    replace(TF, name="tf.data in Intel's order", arguments={"crop_first": False}),
-    BACKEND,
+    *PROFILED,
+    Contender("recordio's `Augment`, which also normalises", "recordio", function="recipe", comparable=False),
+    Contender("Grain, ArrayRecord, OpenCV", "grain", dataset="imagenet-array-record", comparable=False),
+    Contender("DataLoader, tfrecord, torchvision", "torchvision", comparable=False),
 )
+IMAGES = {"batch_size": 32}
 
 
-def _read(key, title, dataset, target, *others, **arguments):
-    return Workload(key, title, dataset, "read", (TF, *OURS, PACKAGE, *others), target, arguments, False)
+def _read(key, title, dataset, *others, **arguments):
+    return Workload(key, title, dataset, "read", (TF, *OURS, PACKAGE, *others), arguments, batched=False)
 
 
-def _parse(key, title, dataset, batch_size, target):
-    arguments = {"spec": dataset, "batch_size": batch_size}
-    return Workload(key, title, dataset, "parse", (TF, *OURS, BACKEND), target, arguments)
+def _parse(key, title, dataset, batch_size, contenders=OURS, **arguments):
+    arguments |= {"spec": dataset, "batch_size": batch_size}
+    return Workload(key, title, dataset, "parse", (TF, *contenders), arguments)
 
 
-def _write(form, target):
+def _write(form):
     title = f"Build and write from {form}"
-    return Workload(form, title, "mixed-tenth", "write", (LOOP, *OURS, PACKAGE), target, {"form": form})
+    return Workload(form, title, "mixed-tenth", "write", (LOOP, *OURS, PACKAGE), {"form": form})
 
 
-def _workers(dataset, title):
-    def contender(name, **arguments):
-        return Contender(name, "recordio", arguments=arguments)
+def _workers(dataset, title, arguments):
+    def contender(name, **workers):
+        return Contender(name, "recordio", arguments=workers)
 
     contenders = (
         contender("1 thread", num_workers=1),
-        contender("no workers", num_workers=0),
         contender("2 threads", num_workers=2),
-        contender("1 process", num_workers=1, worker_type="process"),
         contender("2 processes", num_workers=2, worker_type="process"),
     )
     return Workload(
-        f"workers-{dataset}", title, dataset, dataset, contenders, batched=dataset == "imagenet", checked=8
+        f"workers-{dataset}", title, dataset, dataset, contenders, arguments, bool(arguments), 8, False
     )
 
 
-def _tenfold(key, title, small, large):
+def _variants(key, title, datasets, **arguments):
+    """Compare recordio with itself on several datasets, given as the name of each contender's."""
     contenders = tuple(
         Contender(name, "recordio", arguments={"spec": dataset}, dataset=dataset)
-        for name, dataset in (("1x", small), ("10x", large))
+        for name, dataset in datasets.items()
     )
-    return Workload(key, title, small, "parse", contenders, arguments={"batch_size": 4096}, checked=0)
+    return Workload(
+        key, title, "", "parse", contenders, {"batch_size": 256, **arguments}, checked=0, charted=False
+    )
 
 
 WORKLOADS = [
-    _read("small", "Read and verify 430-byte records", "mixed", 2),
-    _read("large", "Read and verify 60 KB records", "large", 4, BARE),
-    _read("gzip", "Read gzip", "mixed-gzip", 1.5, compression="GZIP"),
-    _parse("parse-4096", "20 mixed features, batches of 4,096", "mixed", 4096, 1.3),
-    _parse("parse-64", "20 mixed features, batches of 64", "mixed", 64, 2),
-    _parse("tokens", "2,048 int64 tokens, batches of 256", "tokens", 256, 1),
-    _parse("floats", "1,024 floats, batches of 256", "floats", 256, 1.5),
-    Workload("sequences", "SequenceExample, 100 x 128 floats", "sequences", "sequences", (TF, *OURS), 1),
-    Workload(
-        "elements",
-        "One record at a time into a dict",
-        "mixed-tenth",
-        "dicts",
-        (PACKAGE, *OURS),
-        3,
-        batched=False,
+    _read("small", "Read and verify 430-byte records", "mixed"),
+    _read("large", "Read and verify 60 KB records", "large", BARE),
+    _read("gzip", "Read gzip", "mixed-gzip", compression="GZIP"),
+    _parse("parse-4096", "20 mixed features, batches of 4,096", "mixed", 4096, (*OURS, BACKEND)),
+    _parse("parse-64", "20 mixed features, batches of 64", "mixed-short", 64),
+    _parse(
+        "shuffled", "20 mixed features, shuffled, batches of 1,024", "mixed", 1024, PROFILED, shuffle=True
     ),
-    _write("columns", 12),
-    _write("dicts", 2),
-    Workload("imagenet", "ImageNet evaluation", "imagenet", "imagenet", IMAGENET, 1.15, checked=64),
+    _parse("tokens", "2,048 int64 tokens, batches of 256", "tokens", 256),
+    _parse("floats", "1,024 floats, batches of 256", "floats", 256),
+    Workload("sequences", "SequenceExample, 100 x 128 floats", "sequences", "sequences", (TF, *OURS)),
     Workload(
-        "detection",
-        "Detection with 7 masks",
-        "detection",
-        "detection",
-        (TF, *OURS, BACKEND),
-        1.5,
-        {},
-        False,
-        8,
+        "elements", "One record at a time into a dict", "mixed-few", "dicts", (PACKAGE, *OURS), batched=False
     ),
-    Workload("start", "Process start to first image", "detection", "start", (TF_ALONE, *OURS), 15),
-    _workers("imagenet", "Workers on ImageNet evaluation"),
-    _workers("detection", "Workers on detection"),
-    Workload("riegeli", "Read 60 KB records from Riegeli", "riegeli", "read", OURS[:1], checked=0),
-    _tenfold("more-records", "Ten times the records", "mixed-short", "mixed-long"),
-    _tenfold("more-features", "Ten times the features", "narrow", "wide"),
+    _write("columns"),
+    _write("dicts"),
+    Workload("imagenet", "ImageNet evaluation", "imagenet", "imagenet", EVALUATION, IMAGES, checked=64),
+    Workload("training", "ImageNet training", "imagenet", "training", TRAINING, IMAGES, checked=64),
+    Workload(
+        "detection", "Detection with 7 masks", "detection", "detection", (TF, *OURS, BACKEND), {}, False, 8
+    ),
+    Workload(
+        "tfds", "A TFDS folder of images", "tfds-images", "tfds_images", (TFDS, *OURS), IMAGES, checked=64
+    ),
+    Workload("rlds", "An RLDS folder, 30 frames per episode", "rlds", "rlds", (TFDS, *OURS), {}, False, 4),
+    Workload("start", "Process start to first image", "detection", "start", (TF_ALONE, *OURS)),
+    _workers("imagenet", "Workers on ImageNet evaluation", IMAGES),
+    _workers("detection", "Workers on detection", {}),
+    Workload(
+        "riegeli", "Read 60 KB records from Riegeli", "riegeli", "read", (PLAIN, FULL), {}, False, 8, False
+    ),
+    _variants(
+        "skip", "Skipping bad records", {"none": "mixed", "1 in 5,000": "mixed-bad"}, on_corrupt="skip"
+    ),
+    _variants("more-records", "More records", {"200,000": "mixed-short", "2,000,000": "mixed-long"}),
+    _variants("more-features", "More features", {"20": "wide-20", "200": "wide-200", "2,000": "wide-2000"}),
 ]
