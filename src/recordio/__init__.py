@@ -61,6 +61,7 @@ from recordio.pipeline.source import RecordSource
 from recordio.records.index import build_index
 from recordio.records.reader import count_records, read_records
 from recordio.records.sharded_writer import ShardedWriter
+from recordio.records.split import split_files
 from recordio.records.writer import RecordWriter
 from recordio.storage.shards import finish_shards
 
@@ -122,6 +123,7 @@ __all__ = [
     "serialize_examples",
     "serialize_sequence_example",
     "serialize_tensor",
+    "split_files",
     "update_example",
 ]
 

@@ -1,15 +1,23 @@
+import email.utils
+import hashlib
 import http.server
 import re
 import threading
+import time
+import zipfile
 
 import pytest
 
 import recordio as rio
-from recordio.storage import streams
-from tests.records.frames import CODECS, frames, random_records
+from recordio.storage import http as http_client
+from recordio.storage import retry
+from recordio.storage.files import expand
+from tests.records.array_record import array_record
+from tests.records.frames import CODECS, frames, random_records, skipping
 
 RECORDS = random_records([984] * 600)
 DATA = frames(RECORDS)
+OTHER = frames(RECORDS[::-1])
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -20,6 +28,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self, send=True):
         server, name = self.server, self.path.partition("?")[0][1:]
+        server.on_request(self)
         data = (
             server.files.get(name) if name else "".join(f'<a href="{n}">x</a>' for n in server.files).encode()
         )
@@ -29,26 +38,44 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.send_error(404)
         span = server.ranges and re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         start, stop = (int(span[1]), min(int(span[2]) + 1, len(data))) if span else (0, len(data))
+        if span and start >= stop:
+            return self.send_error(416)
         self.send_response(206 if span else 200)
         if span:
             self.send_header("Content-Range", f"bytes {start}-{stop - 1}/{len(data)}")
+        if server.version:
+            digest = int(hashlib.md5(data).hexdigest()[:7], 16)
+            date = email.utils.formatdate(digest, usegmt=True)
+            self.send_header(server.version, f'"{digest}"' if server.version == "ETag" else date)
         cut = send and start <= 300_000 < stop and server.cuts
         if not (cut and server.quiet):
             self.send_header("Content-Length", str(stop - start))
         self.end_headers()
         server.cuts -= bool(cut)
-        return self.wfile.write(data[start : 300_000 if cut else stop]) if send else None
+        if send:
+            server.sent += stop - start
+            self.wfile.write(data[start : 300_000 if cut else stop])
+        return server.on_cut() if cut else None
 
     def log_message(self, *_):
         pass
 
 
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def handle_error(self, *_):
+        """Clients may hang up early."""
+
+
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(streams, "_RETRY_DELAYS", (0, 0, 0))
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    monkeypatch.setattr(retry, "DELAYS", (0, 0, 0))
+    with Server(("127.0.0.1", 0), Handler) as server:
         server.files = {"a": DATA, "b.gz": CODECS["gzip"](DATA)}
         server.ranges, server.cuts, server.quiet, server.failures = True, 0, False, []
+        server.version, server.sent = None, 0
+        server.on_request = server.on_cut = lambda *_: None
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -94,7 +121,7 @@ def test_a_server_that_ignores_ranges_can_only_stream(server):
 
 @pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, ConnectionError)])
 def test_a_refusal_is_not_called_a_missing_file(server, status, kind):
-    server.failures = [status] * 2
+    server.failures = [status] * 8
     with pytest.raises(kind, match=str(status)):
         rio.read_records(f"{server.url}/a")
 
@@ -103,3 +130,117 @@ def test_a_passing_failure_on_opening_is_retried(server):
     records = rio.read_records(f"{server.url}/a")
     server.failures = [503] * 2
     assert list(records) == RECORDS
+
+
+@pytest.mark.parametrize("status", [408, 429, 500, 503])
+@pytest.mark.parametrize("name", ["a", "", "a*"])
+def test_look_ups_and_listings_are_retried(server, status, name):
+    server.failures = [status] * 3
+    assert rio.count_records(f"{server.url}/{name}") == (600 if name else 1200)
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"), [(400, ConnectionError), (401, PermissionError), (404, FileNotFoundError)]
+)
+def test_permanent_errors_are_not_retried(server, status, kind):
+    records = rio.read_records(f"{server.url}/a", on_corrupt="skip")
+    server.failures = [status] * 2
+    with pytest.raises(kind, match=str(status)):
+        next(records)
+    assert server.failures == [status]
+
+
+def test_a_stall_is_retried_and_a_slow_consumer_is_not(server, monkeypatch):
+    monkeypatch.setattr(http_client, "STALL_SECONDS", 1.0)
+    options = {"storage_options": {"skip_instance_cache": True}}
+    done = threading.Event()
+    server.cuts, server.on_cut = 1, lambda: done.wait(60)
+    assert list(rio.read_records(f"{server.url}/a", **options)) == RECORDS
+    done.set()
+    server.files["a"], server.ranges = DATA * 50, False
+    records = rio.read_records(f"{server.url}/a", **options)
+    next(records)
+    time.sleep(1.5)
+    assert sum(1 for _ in records) == 29_999
+
+
+def test_a_server_that_ignores_ranges_is_resumed_and_not_split(server):
+    server.ranges, server.cuts = False, 1
+    assert list(rio.read_records(f"{server.url}/a")) == RECORDS
+    assert len(rio.split_files(f"{server.url}/a", 1000)) == 1
+
+
+@pytest.mark.parametrize("version", ["ETag", "Last-Modified", None])
+@pytest.mark.parametrize("ranges", [True, False])
+@pytest.mark.parametrize("new", [OTHER, DATA[:5000], DATA * 2], ids=len)
+def test_a_file_replaced_during_a_cut_is_not_spliced(server, version, ranges, new):
+    server.version, server.ranges, server.cuts = version, ranges, 1
+    server.on_cut = lambda: server.files.update(a=new)
+    with pytest.raises(rio.FileChangedError):
+        skipping(f"{server.url}/a")
+
+
+@pytest.mark.parametrize("version", ["ETag", "Last-Modified"])
+def test_a_file_replaced_after_it_was_listed(server, version):
+    server.version = version
+    dataset, source = rio.dataset(f"{server.url}/a", on_corrupt="skip"), rio.RecordSource(f"{server.url}/a")
+    server.files["a"] = OTHER
+    for stale in (dataset, source):
+        with pytest.raises(rio.FileChangedError):
+            next(iter(stale))
+
+
+@pytest.mark.parametrize("version", ["ETag", "Last-Modified", None])
+def test_the_signature_follows_the_contents(server, version):
+    server.version = version
+    signatures = []
+    for server.files["a"] in (DATA, DATA, OTHER):
+        signatures.append(expand(f"{server.url}/a")[0].signature())
+    assert signatures[0] == signatures[1] != signatures[2]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [rio.read_records, rio.dataset, lambda files: rio.dataset(files, shuffle=True, interleave=4)],
+    ids=["read_records", "dataset", "shuffled"],
+)
+def test_small_files_are_requested_together(server, read):
+    server.files = {f"t{number}": frames([b"%d" % number]) for number in range(8)}
+    records = read(f"{server.url}/t*")
+    barrier = threading.Barrier(8, timeout=30)
+    server.on_request = lambda _: barrier.wait()
+    assert sorted(records) == [b"%d" % number for number in range(8)]
+
+
+def test_parts_and_array_records_fetch_little_else(server):
+    server.files = {"a": DATA * 20, "r": array_record(RECORDS)}
+    parts = rio.split_files(f"{server.url}/a", 3_000_000)
+    assert server.sent < 1000
+    assert list(rio.read_records(parts[2])) == RECORDS * 5
+    assert server.sent < 4_000_000
+    server.sent = 0
+    assert rio.RecordSource(f"{server.url}/r")[599] == RECORDS[599]
+    assert server.sent < 80_000
+
+
+@pytest.mark.parametrize("cache", ["simplecache", "filecache"])
+def test_cached_urls(server, tmp_path, cache):
+    options = {"storage_options": {cache: {"cache_storage": str(tmp_path / "cache")}}}
+    url = f"{cache}::{server.url}/a"
+    assert expand(url, **options)[0].name == url
+    assert list(rio.read_records(url, **options)) == RECORDS
+    assert rio.RecordSource(url, **options)[599] == RECORDS[599]
+    assert rio.build_index(url, index_dir=tmp_path, **options) == [f"{tmp_path}/a.idx"]
+    server.files["a"] = DATA[:5000]
+    with pytest.raises(rio.FileChangedError, match="cached copy"):
+        rio.count_records(url, **options)
+    server.failures = [403] * 2
+    with pytest.raises(PermissionError, match="403"):
+        rio.read_records(url, **options)
+
+
+def test_an_archive_on_a_server(server, tmp_path):
+    with zipfile.ZipFile(tmp_path / "z", "w") as archive:
+        archive.writestr("a", DATA)
+    server.files["z"] = (tmp_path / "z").read_bytes()
+    assert list(rio.read_records(f"zip://a::{server.url}/z")) == RECORDS

@@ -7,8 +7,10 @@ import s3fs
 from moto.server import ThreadedMotoServer
 
 import recordio as rio
+from recordio.records.reader import scan
+from recordio.storage.files import expand
 from recordio.storage.stores import RemoteStore
-from tests.records.frames import random_records
+from tests.records.frames import random_records, skipping
 
 RECORDS = random_records([0, 100, 6_000_000, *[50] * 20])
 
@@ -123,3 +125,32 @@ def test_an_interrupted_renaming_in_a_bucket(bucket, monkeypatch):
     with pytest.raises(rio.UnfinishedShardsError, match=f"recordio finish {url}/t"):
         rio.read_records(f"{url}/t-*", **s3)
     assert list(rio.read_records(rio.finish_shards(f"{url}/t", **s3), **s3)) == [b"a", b"b"]
+
+
+def test_an_object_that_is_replaced_is_never_spliced(bucket):
+    url, s3, _ = bucket
+
+    def put(byte):
+        with rio.RecordWriter(f"{url}/a", **s3) as writer:
+            writer.write_many([byte * 1008] * 4000)
+
+    put(b"a")
+    source, (file,) = rio.RecordSource(url, **s3), expand(url, **s3)
+    blocks = scan(file, recover=True, threads=False)
+    assert (source[0], next(blocks).records[0]) == (b"a" * 1008,) * 2
+    put(b"b")
+    with pytest.raises(rio.FileChangedError):
+        source[3999]
+    with pytest.raises(rio.FileChangedError):
+        skipping(file)
+    assert {record for block in blocks for record in block.records} == {b"a" * 1008}  # Already fetched.
+
+
+def test_parts_and_a_cache(bucket, tmp_path):
+    url, s3, _ = bucket
+    with rio.RecordWriter(f"{url}/a", **s3) as writer:
+        writer.write_many(RECORDS)
+    assert list(rio.read_records(rio.split_files(url, 2_000_000, **s3))) == RECORDS
+    options = {"s3": s3["storage_options"], "simplecache": {"cache_storage": str(tmp_path)}}
+    assert rio.build_index(f"simplecache::{url}/a", storage_options=options) == [f"simplecache::{url}/a.idx"]
+    assert rio.RecordSource(f"simplecache::{url}/a", storage_options=options)[1] == RECORDS[1]

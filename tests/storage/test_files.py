@@ -145,3 +145,15 @@ def test_a_file_written_again_after_it_was_listed(tmp_path):
     records = rio.dataset(tmp_path / "a")
     (tmp_path / "a").write_bytes(frames([b"new"] * 100))
     assert list(records) == [b"new"] * 100
+
+
+@pytest.mark.parametrize(
+    ("data", "other", "count"),
+    [("a.tfrecord", "a.tfrecord.spec", 1), ("a-00000-of-00001", "a.spec", 1), ("a.tfrecord", "b.meta", 2)],
+)
+def test_a_record_file_that_describes_another_is_not_data(tmp_path, data, other, count):
+    (tmp_path / "set").mkdir()
+    for name in (data, other):
+        (tmp_path / "set" / name).write_bytes(frames([b"one"]))
+    assert rio.count_records(tmp_path / "set") == rio.count_records(f"{tmp_path}/set/*") == count
+    assert rio.count_records(tmp_path / "set" / other) == 1

@@ -32,22 +32,24 @@ _RESET = 0x9BE09BAB  # The four bytes whose CRC-32C is zero.
 
 
 def _mask(crc: Any) -> Any:
-    """Of an int, or of an array of uint32."""
+    """Return the masked form of a CRC, which is an int or an array of uint32."""
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
 @functools.lru_cache(1 << 12)  # Lengths repeat, so most headers cost a lookup instead of a CRC.
 def header(length: int) -> bytes:
+    """Return the header of a payload of this length."""
     return _HEADER.pack(length, _mask(crc32c(length.to_bytes(8, "little"))))
 
 
 def footer(payload: bytes | memoryview) -> bytes:
+    """Return the footer of a payload."""
     return _U32.pack(_mask(crc32c(payload)))
 
 
 @functools.lru_cache(1 << 12)
 def declared_length(head: bytes) -> int | None:
-    """The length in a header, or None if `head` is not a whole header with a matching CRC."""
+    """Return the length in a header, or None if `head` is not a whole header with a matching CRC."""
     if len(head) != HEADER:
         return None
     length: int = _HEADER.unpack(head)[0]
@@ -55,19 +57,19 @@ def declared_length(head: bytes) -> int | None:
 
 
 def is_valid(frame: bytes) -> bool:
-    """Whether `frame` is one whole frame, with both of its CRCs right."""
+    """Return whether `frame` is one whole frame, and both of its CRCs match."""
     if len(frame) < OVERHEAD or not frame.startswith(header(len(frame) - OVERHEAD)):
         return False
     return frame.endswith(footer(memoryview(frame)[HEADER:-FOOTER]))
 
 
 def _words(data: bytes | bytearray) -> NDArray[Any]:
-    """The u32 that starts at each byte of `data`."""
+    """Return a view of the u32 that starts at each byte of `data`."""
     return np.ndarray((max(len(data) - 3, 0),), "<u4", data, strides=(1,))
 
 
 def join(payloads: Sequence[bytes]) -> bytes:
-    """The frames of these payloads."""
+    """Return the frames of these payloads."""
     # For large payloads, the calls cost less than the kernel's extra copies.
     if payloads and len(payloads[0]) < 2048 and (kernels := load("framing", len(payloads) * 4e-7)):
         sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
@@ -82,7 +84,7 @@ def join(payloads: Sequence[bytes]) -> bytes:
 
 
 def split(data: bytes, start: int, stop: int) -> NDArray[np.int64]:
-    """The bounds of the frames in `data[start:stop]`, up to the first that is not whole and sound."""
+    """Return the bounds of the frames in `data[start:stop]`, up to the first that is cut or not valid."""
     stop = min(stop, len(data))
     if kernels := load("framing", (stop - start) * 1e-9):
         bounds = np.empty(max(stop - start, 0) // OVERHEAD + 1, np.int64)
@@ -90,19 +92,19 @@ def split(data: bytes, start: int, stop: int) -> NDArray[np.int64]:
     ends = [start]
     append, length_at = ends.append, _U64.unpack_from
     at = start
-    # The hot loop. Lengths are checked afterwards; until then one can only step over bytes already in hand.
+    # The hot loop. Lengths are verified afterwards, which is safe because a false one allocates nothing.
     with contextlib.suppress(struct.error):
         while (at := at + length_at(data, at)[0] + 16) <= stop:
             append(at)
     bounds = np.array(ends, np.int64)
-    if _all_sound(data, bounds):
+    if _all_valid(data, bounds):
         return bounds
-    sound = takewhile(is_valid, (data[at:end] for at, end in pairwise(ends)))
-    return bounds[: 1 + sum(1 for _ in sound)]
+    valid = takewhile(is_valid, (data[at:end] for at, end in pairwise(ends)))
+    return bounds[: 1 + sum(1 for _ in valid)]
 
 
-def _all_sound(data: bytes, bounds: NDArray[np.int64]) -> bool:
-    """Check every CRC between these bounds in one pass, where a call for each costs more than the CRC.
+def _all_valid(data: bytes, bounds: NDArray[np.int64]) -> bool:
+    """Verify every CRC between these bounds in one pass, since a call for each costs more than the CRC.
 
     Any bytes, followed by their own CRC XOR `_RESET`, leave the CRC register as it began. So once the stored
     CRCs are rewritten that way, the CRC of the whole run is that of no bytes at all: zero.
@@ -116,7 +118,7 @@ def _all_sound(data: bytes, bounds: NDArray[np.int64]) -> bool:
 
 
 def hop(data: bytes) -> list[int]:
-    """Where each frame with a sound header in `data` ends, from the first on. The last may lie beyond."""
+    """Follow the valid headers from the start of `data`, and return each frame's end, even one beyond it."""
     ends, at = [], 0
     while (length := declared_length(data[at : at + HEADER])) is not None:
         at += length + OVERHEAD
@@ -124,8 +126,8 @@ def hop(data: bytes) -> list[int]:
     return ends
 
 
-def find_header(data: bytes) -> int | None:
-    """The offset of the first sound header anywhere in `data`, among those that declare under 4 GiB."""
+def find_headers(data: bytes) -> NDArray[np.intp]:
+    """Return the offset of every valid header in `data` that declares less than 4 GiB."""
     words = _words(data)
     count = max(len(data) - HEADER + 1, 0)
     starts = np.flatnonzero((words[4 : 4 + count] == 0) & (words[8 : 8 + count] != 0))
@@ -133,12 +135,12 @@ def find_header(data: bytes) -> int | None:
     crcs = np.full(len(starts), crc32c(bytes(8)), np.uint32)
     for byte, table in enumerate(_length_tables()):
         crcs ^= table[lengths >> 8 * byte & 0xFF]
-    found = starts[_mask(crcs) == words[starts + 8]]
-    return int(found[0]) if len(found) else None
+    found: NDArray[np.intp] = starts[_mask(crcs) == words[starts + 8]]
+    return found
 
 
 @functools.cache
 def _length_tables() -> NDArray[np.uint32]:
-    """What each of a length's low four bytes adds to its CRC. A CRC is linear, so they combine by XOR."""
+    """Return what each of a length's low four bytes adds to its CRC. CRCs are linear: XOR combines them."""
     crcs = [[crc32c((value << 8 * byte).to_bytes(8, "little")) for value in range(256)] for byte in range(4)]
     return np.array(crcs, np.uint32) ^ np.uint32(crc32c(bytes(8)))

@@ -1,7 +1,7 @@
-"""Where each record of an uncompressed file starts: from a DALI index, or from the file's headers.
+"""Finding where each record of an uncompressed file starts, from a DALI index or from the file's headers.
 
-An index is text, one `offset size` line a record, where size is the payload's plus 16. In memory it is
-`bounds`: every record's offset, then the file's size.
+An index is text, with an `offset size` line for each record, where size is the payload's plus 16. In memory
+it is an array called `bounds`: every record's offset, then the end of the last record.
 """
 
 from __future__ import annotations
@@ -20,12 +20,14 @@ from numpy.typing import NDArray
 
 from recordio.errors import CorruptRecordError, RecordWarning, printable
 from recordio.records import framing
+from recordio.records.boundaries import part_span
 from recordio.records.framing import HEADER, OVERHEAD
 from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
 from recordio.storage.atomic import AtomicFile
 from recordio.storage.files import File, Files, expand
-from recordio.storage.stores import StorageOptions, Store, StrPath, resolve
+from recordio.storage.remote import SMALL_FILE_BYTES
+from recordio.storage.stores import RemoteStore, StorageOptions, Store, StrPath, resolve
 
 Bounds = NDArray[np.int64]
 
@@ -35,13 +37,27 @@ SUFFIXES = (".idx", ".index", ".tfindex")
 def build_index(
     files: Files, *, index_dir: StrPath | None = None, storage_options: StorageOptions = None
 ) -> list[str]:
-    """Write `<file>.idx` beside each file, or in `index_dir`, and return the indexes' paths.
+    """Write an index for each file, so that random access needs no scan. The format is NVIDIA DALI's.
 
-    >>> with rio.RecordWriter("words.tfrecord") as writer:
-    ...     writer.write_many([b"one", b"three"])
-    >>> print(open(rio.build_index("words.tfrecord")[0]).read(), end="")
-    0 19
-    19 21
+    Args:
+        files: A path, glob, folder, `name@N` shard set or URL, or a list of these.
+        index_dir: The folder for the indexes. By default each is written beside its file, as `<file>.idx`.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        The paths of the indexes.
+
+    Raises:
+        FileNotFoundError: Nothing matches `files`, or a shard of `name@N` is missing.
+        ValueError: A file is compressed or has no path, or two files would get the same index.
+        CorruptRecordError: A record's header is damaged, or a file is cut short.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write_many([b"one", b"three"])
+        >>> print(open(rio.build_index("words.tfrecord")[0]).read(), end="")
+        0 19
+        19 21
     """
     targets: dict[str, File] = {}
     for file in expand(files, storage_options):
@@ -58,15 +74,20 @@ def build_index(
 
 
 def index_path(file: File, index_dir: StrPath | None) -> str:
-    """Where `build_index` puts this file's index."""
+    """Return where `build_index` puts this file's index."""
     if file.store is None:
         raise ValueError(f"{file.name} is an open file, so its index has no name; pass a path")
+    if file.byte_range is not None:
+        raise ValueError(f"an index is for a whole file, and this is a part of {file.name}")
     if index_dir is None:
-        return file.name + SUFFIXES[0]
+        if isinstance(file.store, RemoteStore) and file.store.is_archive:
+            raise ValueError(f"{file.name} is inside an archive, so its index needs an index_dir")
+        return file.store.name(file.path + SUFFIXES[0]) if file.is_remote else file.name + SUFFIXES[0]
     return f"{os.fspath(index_dir).rstrip('/')}/{file.basename}{SUFFIXES[0]}"
 
 
 def require_plain(file: File) -> None:
+    """Raise ValueError if `file` is compressed or is a Riegeli file."""
     if file.size is not None and (found := detect_format(file)) != "plain":
         what = "a Riegeli file" if found == "riegeli" else f"{found}-compressed"
         raise ValueError(
@@ -76,17 +97,18 @@ def require_plain(file: File) -> None:
 
 
 def format_index(bounds: Bounds) -> Iterator[bytes]:
+    """Yield the text of an index in pieces."""
     for start in range(0, len(bounds) - 1, 1 << 16):
         part = bounds[start : start + (1 << 16) + 1]
         yield b"".join(b"%d %d\n" % line for line in zip(part.tolist(), np.diff(part).tolist(), strict=False))
 
 
 def _parse_index(index: IO[bytes], size: int) -> Bounds | None:
-    """The bounds in an index, or None unless its records exactly fill a file of `size` bytes. Closes it."""
+    """Read and close an index. Return None unless its records exactly fill a file of `size` bytes."""
     bounds = array("q", [0])
     with io.TextIOWrapper(index, "utf-8-sig") as text:
         try:
-            while lines := text.readlines(1 << 14):  # A little at a time, or the text would dwarf the bounds.
+            while lines := text.readlines(1 << 14):  # In pieces: the text is much larger than the bounds.
                 if not any(map(str.strip, lines)):
                     continue
                 offsets, sizes = np.loadtxt(lines, np.int64, comments=None, ndmin=2, unpack=True)
@@ -99,34 +121,35 @@ def _parse_index(index: IO[bytes], size: int) -> Bounds | None:
     return np.frombuffer(bounds, np.int64) if bounds[-1] == size else None
 
 
-def stored_bounds(file: File, index_dir: tuple[Store, str] | None) -> Bounds | None:
-    """The bounds from the first index that fits `file`. One that does not is ignored, with a warning."""
-    if file.store is None or file.size is None:
+def stored_bounds(file: File, index_dir: tuple[Store, str] | None, *, quiet: bool = False) -> Bounds | None:
+    """Return the bounds from the first index that fits `file`. Unless `quiet`, warn of one that does not."""
+    if file.store is None or file.size is None or file.byte_range is not None:
         return None
     name = file.basename
     places = [(index_dir[0], index_dir[1].rstrip("/") + "/")] if index_dir else []
-    if file.path.endswith(name):  # A signed URL has no neighbours.
+    if file.path.endswith(name):  # A signed URL gives no access to the files beside it.
         places.append((file.store, file.path.removesuffix(name)))
     stems = dict.fromkeys((name, os.path.splitext(name)[0]))
     for (store, folder), stem, suffix in itertools.product(places, stems, SUFFIXES):
         path = folder + stem + suffix
         try:
             entry = store.info(path)
-        except PermissionError:  # What a bucket that cannot be listed says of a missing key.
+        except PermissionError:  # A bucket that cannot be listed reports a missing key this way.
             continue
         if entry is None or entry.is_folder:
             continue
         bounds = _parse_index(store.open(path), file.size)
         if bounds is not None and _headers_agree(file, bounds):
             return bounds
-        if stem == name:  # Under the short name it may be another file's index.
+        # Without the file's suffix, the name may belong to another file's index.
+        if stem == name and not quiet:
             message = f"ignoring {store.name(path)}, which does not fit {file.name}; build it again"
             warnings.warn(printable(message), RecordWarning, stacklevel=2)
     return None
 
 
 def _headers_agree(file: File, bounds: Bounds) -> bool:
-    """A sample of the headers. The same records in another order would still fill the file."""
+    """Check a sample of the headers, since the same records in another order would also fill the file."""
     read_at, count = file.range_reader(), len(bounds) - 1
     sample = np.linspace(0, count - 1, min(count, 4 if file.is_remote else 64)).astype(np.int64)
     return all(
@@ -136,28 +159,41 @@ def _headers_agree(file: File, bounds: Bounds) -> bool:
 
 
 def scan_bounds(file: File, *, keep_damage: bool = False) -> Bounds:
-    """The bounds from the file's headers. With `keep_damage`, each damaged range counts as a record."""
-    read_at, size = file.range_reader(), file.size or 0
-    # Among large records, fetching each header alone beats reading what lies between them.
+    """Return the bounds from the file's headers. With `keep_damage`, a damaged range counts as a record."""
+    reader = file.open_ranges()
+    span = range(file.size or 0) if file.byte_range is None else part_span(file)
+    # If records are large, fetching each header alone is faster than reading the payloads between them.
     block, large = (8 << 20, 4 << 20) if file.is_remote else (64 << 10, 16 << 10)
-    bounds, step = array("q", [0]), 4096
-    while (at := bounds[-1]) < size:
-        ends = framing.hop(read_at(at, step))
-        if not ends or at + ends[-1] > size:
-            return _damaged_bounds(file, keep_damage)
+    bounds, step = array("q", [span.start]), SMALL_FILE_BYTES if file.is_remote else 4096
+    while (at := bounds[-1]) < span.stop:
+        ends = framing.hop(reader.read_at(at, min(step, span.stop - at)))
+        if not ends or at + ends[-1] > span.stop:
+            reader.check_ranges()
+            return _damaged_bounds(file, span.stop, keep_damage)
         bounds.extend([at + end for end in ends])
         step = HEADER if ends[-1] >= large * len(ends) else block
+    reader.check_ranges()
     return np.frombuffer(bounds, np.int64)
 
 
-def _damaged_bounds(file: File, keep_damage: bool) -> Bounds:
-    starts = []
+def _damaged_bounds(file: File, stop: int, keep_damage: bool) -> Bounds:
+    found = []
     for item in scan(dataclasses.replace(file, num_records=None, record_range=None), recover=keep_damage):
         if isinstance(item, CorruptRecordError) and not keep_damage:
             raise item
-        starts.append(item.offsets if isinstance(item, Block) else np.array([item.offset]))
-    return np.concatenate([*starts, [file.size or 0]], dtype=np.int64)
+        found.append(item.offsets if isinstance(item, Block) else np.array([item.offset]))
+    starts = np.concatenate(found, dtype=np.int64)
+    return np.append(starts[starts < stop], stop)  # Records may have been appended since it was listed.
+
+
+def small_file_bounds(file: File) -> Bounds | None:
+    """Return the bounds of a small, undamaged remote file from one request. An index would take several."""
+    if not file.is_remote or file.byte_range is not None or file.size is None or file.size > SMALL_FILE_BYTES:
+        return None
+    bounds = [0, *framing.hop(file.range_reader()(0, file.size))]
+    return np.array(bounds, np.int64) if bounds[-1] == file.size else None
 
 
 def resolve_index_dir(index_dir: StrPath | None, storage_options: StorageOptions) -> tuple[Store, str] | None:
+    """Return the store and path of the `index_dir` argument."""
     return None if index_dir is None else resolve(index_dir, storage_options)

@@ -1,7 +1,7 @@
-"""Records that still lie in the blocks that they were read in.
+"""Sequences of records that are still inside the buffers that they were read into.
 
-A copy of each is made only when one is asked for. Counting needs none, the columnar parser reads the blocks
-as they are, and a thread that reads ahead leaves the copying to the one that consumes.
+A record is copied out only when it is asked for. Counting needs no copies, the columnar parser reads the
+buffers directly, and a thread that reads ahead leaves the copying to the consumer.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ class Spans(NamedTuple):
     stops: NDArray[np.int64]
 
     def cut(self) -> Iterator[list[bytes]]:
-        """The records, a few at a time so that their memory is reused while it is in the cache."""
+        """Yield the records a few at a time, so that their memory is reused while it is in the cache."""
         data, starts, stops = self.data, self.starts.tolist(), self.stops.tolist()
         for at in range(0, len(starts), 256):
             spans = zip(starts[at : at + 256], stops[at : at + 256], strict=True)
@@ -30,6 +30,8 @@ class Spans(NamedTuple):
 
 
 class Payloads(Sequence[bytes]):
+    """The records of several `Spans`, as one sequence. Slicing it copies no record."""
+
     def __init__(self, parts: list[Spans]) -> None:
         self._parts = parts
         self._count = sum(len(part.starts) for part in parts)
@@ -41,7 +43,7 @@ class Payloads(Sequence[bytes]):
         return chain.from_iterable(records for part in self._parts for records in part.cut())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)  # The records, without the rest of their blocks.
+        return list, (list(self),)  # Pickle the records without the rest of their buffers.
 
     @overload
     def __getitem__(self, index: int) -> bytes: ...
@@ -64,7 +66,7 @@ class Payloads(Sequence[bytes]):
 
 
 def concatenate(sequences: Iterable[Sequence[bytes]]) -> Sequence[bytes]:
-    """The records of all, still uncopied if they all are."""
+    """Join sequences of records. If all are `Payloads`, no record is copied."""
     held = list(sequences)
     lazy = [records for records in held if isinstance(records, Payloads)]
     if len(lazy) < len(held):
@@ -73,7 +75,7 @@ def concatenate(sequences: Iterable[Sequence[bytes]]) -> Sequence[bytes]:
 
 
 def flatten(records: Sequence[bytes], padding: bytes) -> Spans:
-    """The records in one buffer that ends with `padding`, in order, perhaps with other bytes between them."""
+    """Return the records in order in one buffer that ends with `padding`. Other bytes may lie between."""
     if not isinstance(records, Payloads) or not records or _is_sparse(records._parts):
         records = list(records)
         sizes = np.fromiter(map(len, records), np.int64, len(records))
@@ -89,7 +91,7 @@ def flatten(records: Sequence[bytes], padding: bytes) -> Spans:
 
 
 def _is_sparse(parts: list[Spans]) -> bool:
-    """Whether the blocks are mostly not these records, as in a short run or one shard's share."""
+    """Return whether these records fill under half of their buffers, as after taking a small slice."""
     return 2 * sum(int((stops - starts).sum()) for _, starts, stops in parts) < sum(
         len(p.data) for p in parts
     )

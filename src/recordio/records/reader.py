@@ -1,51 +1,63 @@
-"""Reading files in sequence. Both CRCs of every record are always checked."""
+"""Reading files in sequence. Both checksums of every record are always verified."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import io
-import os
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import numpy as np
 
 from recordio.allocator import warm_heap
 from recordio.errors import CorruptRecordError, OnCorrupt, error_handler
 from recordio.parallel.threads import read_ahead
-from recordio.records import formats
+from recordio.records import formats, snappy
+from recordio.records.boundaries import part_span, split_error
 from recordio.records.compression import inflate
-from recordio.records.formats import Format
+from recordio.records.formats import Compression, Format
 from recordio.records.scanner import Block, Scanner
 from recordio.records.selection import clip, select
 from recordio.storage.files import File, Files, expand
+from recordio.storage.prefetch import ReadAhead, prefetch
 from recordio.storage.stores import StorageOptions
 from recordio.storage.streams import Stream, read_fully
 
 Scan = Generator[Block | CorruptRecordError, None, None]
 
-_PIECE_BYTES = 2 << 20
+_THREAD_BYTES = 1 << 20  # Below this size, a thread that reads ahead costs more than it saves.
 
 
 def read_records(
     files: Files,
     *,
-    compression: str | None = "auto",
+    compression: Compression = "auto",
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> Iterator[bytes]:
-    """The records of `files`, in order.
+    """Read the records of files, in order. Every record's checksums are verified.
 
-    `files` is a path, glob, folder, `name@N` shard set, URL or open binary file, or a list of those.
-    Compression is told from the contents. Damage raises `CorruptRecordError` after the records before it;
-    with `on_corrupt="skip"`, or a function that is given each error, reading goes on at the next sound
-    record.
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL, open binary file or part from `split_files`,
+            or a list of these.
+        compression: "gzip", "zlib" or None. "auto" detects it from each file's contents.
+        on_corrupt: "raise", "skip" (warn and continue at the next valid record), or a function that is
+            called with each error.
+        storage_options: Passed to fsspec for remote files.
 
-    >>> with rio.RecordWriter("words.tfrecord") as writer:
-    ...     writer.write_many([b"one", b"two"])
-    >>> list(rio.read_records("words.tfrecord"))
-    [b'one', b'two']
+    Returns:
+        An iterator over the records' bytes.
+
+    Raises:
+        FileNotFoundError: Nothing matches `files`, or a shard of `name@N` is missing.
+        CorruptRecordError: A file is damaged and `on_corrupt` is "raise". Earlier records come first.
+        FileChangedError: A file was cut or rewritten during the read.
+        ConnectionError: A remote read still failed after several attempts.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write_many([b"one", b"two"])
+        >>> list(rio.read_records("words.tfrecord"))
+        [b'one', b'two']
     """
     blocks = read_blocks(
         files, compression=compression, on_corrupt=on_corrupt, storage_options=storage_options
@@ -62,16 +74,34 @@ def read_records(
 def count_records(
     files: Files,
     *,
-    compression: str | None = "auto",
+    compression: Compression = "auto",
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> int:
-    """How many records `read_records` gives. It reads and checks them all.
+    """Count the records in files. Every record is read, and its checksums are verified.
 
-    >>> with rio.RecordWriter("words.tfrecord") as writer:
-    ...     writer.write_many([b"one", b"two"])
-    >>> rio.count_records("words.tfrecord")
-    2
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL, open binary file or part from `split_files`,
+            or a list of these.
+        compression: "gzip", "zlib" or None. "auto" detects it from each file's contents.
+        on_corrupt: "raise", "skip" (warn and continue at the next valid record), or a function that is
+            called with each error.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        The number of valid records in all the files.
+
+    Raises:
+        FileNotFoundError: Nothing matches `files`, or a shard of `name@N` is missing.
+        CorruptRecordError: A file is damaged and `on_corrupt` is "raise".
+        FileChangedError: A file was cut or rewritten during the read.
+        ConnectionError: A remote read still failed after several attempts.
+
+    Example:
+        >>> with rio.RecordWriter("words.tfrecord") as writer:
+        ...     writer.write_many([b"one", b"two"])
+        >>> rio.count_records("words.tfrecord")
+        2
     """
     blocks = read_blocks(
         files, compression=compression, on_corrupt=on_corrupt, storage_options=storage_options
@@ -82,33 +112,31 @@ def count_records(
 def read_blocks(
     files: Files,
     *,
-    compression: str | None = "auto",
+    compression: Compression = "auto",
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> Generator[Block, None, None]:
-    """`read_records` a block at a time, with where each record lies. Arguments are checked at the call."""
+    """Like `read_records`, but yield blocks, with each record's place. Arguments are checked at once."""
     handle = error_handler(on_corrupt)
     codec = formats.check_compression(compression)
     found = expand(files, storage_options)
 
     def blocks() -> Generator[Block, None, None]:
-        for file in found:
-            with closing(scan(file, compression=codec, recover=on_corrupt != "raise")) as items:
-                for item in items:
-                    if isinstance(item, Block):
-                        yield item
-                    else:
-                        handle(item)
+        with prefetch(found) as (fetched,):
+            for file in fetched:
+                with closing(scan(file, compression=codec, recover=on_corrupt != "raise")) as items:
+                    for item in items:
+                        if isinstance(item, Block):
+                            yield item
+                        else:
+                            handle(item)
 
     return blocks()
 
 
 def detect_format(file: File) -> Format:
-    """Whether `file` is "plain", "gzip", "zlib" or "riegeli"."""
-    if file.size is not None:
-        return formats.detect(file.range_reader()(0, formats.HEAD_BYTES))
-    with closing(file.open()) as stream:
-        return formats.detect(read_fully(stream.read, formats.HEAD_BYTES))
+    """Return the format of `file`, from its first bytes."""
+    return formats.detect(file.head(formats.HEAD_BYTES))
 
 
 def scan(
@@ -120,7 +148,21 @@ def scan(
     number: int = 0,
     threads: bool = True,
 ) -> Scan:
-    """The blocks and errors of one file, from the record with this `offset` and `number` on."""
+    """Yield the blocks of one file, and an error for each damaged range, in the file's order.
+
+    Args:
+        file: The file, or a part of one.
+        recover: Whether to continue after an error.
+        compression: The codec that the file must have, None, or "auto" for any.
+        offset: The offset of the record to resume at.
+        number: The number of that record.
+        threads: Whether another thread may read ahead.
+
+    Raises:
+        FileChangedError: The file is not the version that it was.
+        RecordCountError: It does not hold its declared number of records.
+        SplitError: It is a part, and does not end where the next part starts.
+    """
 
     def is_damaged() -> bool:
         with closing(_scan(file, True, compression, 0, 0, False)) as again:
@@ -137,66 +179,75 @@ def _scan(
     file: File, recover: bool, compression: str | None, offset: int, number: int, threads: bool
 ) -> Scan:
     warm_heap()
-    with closing(file.open()) as stream:
-        # It may have been written again since it was listed.
-        if isinstance(stream, io.FileIO) and file.size is not None:
-            file = dataclasses.replace(file, size=os.fstat(stream.fileno()).st_size)
-        head = read_fully(stream.read, formats.HEAD_BYTES)
+    with ExitStack() as stack:
+        stream = stack.enter_context(closing(file.open()))
+        # Only uncompressed files are split, so a part need not fetch the file's first bytes.
+        head = read_fully(stream.read, formats.HEAD_BYTES) if file.byte_range is None else b""
         found = formats.detect(head)
-        if head and compression != "auto" and (compression or "plain") != found.replace("riegeli", "plain"):
-            what = "not compressed" if found in ("plain", "riegeli") else f"{found}-compressed"
+        stored = "plain" if found == "riegeli" else found
+        if (head or file.byte_range) and compression != "auto" and (compression or "plain") != stored:
+            what = "not compressed" if stored == "plain" else f"{found}-compressed"
             reason = f'the file is {what}, but compression={compression!r}; "auto" reads either'
             yield CorruptRecordError(reason, path=file.name, record=0, offset=0)
             return
-        if found == "plain":
-            items = _plain(file, stream, head, offset, number, recover, threads)
-        elif found == "riegeli":
-            items = _riegeli(file.name, stream, head, recover)
+        stop = stream.size
+        if file.byte_range is not None:
+            span = part_span(file)
+            offset, stop = max(offset, span.start), span.stop
+        if found == "plain" and offset and stream.size is not None:
+            stream.seek(offset)
+            head = b""
         else:
-            items = _compressed(
-                file, inflate(stream, head, found, seekable=file.size is not None), recover, threads
-            )
-        with closing(items):
-            yield from items
+            offset = number = 0
+        # A file object is left to the caller's thread.
+        threads = threads and file.handle is None and (stop or 0) - offset >= _THREAD_BYTES
+        # Not for a local file: passing its bytes from one core to another costs as much as reading them.
+        if threads and file.is_remote:
+            stream = stack.enter_context(closing(ReadAhead(stream, offset + len(head), stop or 0)))
+        if found == "plain":
+            items = _plain(file, stream, head, offset, stop, number, recover)
+        elif found == "riegeli":
+            items = _riegeli(file.name, _full_reader(head, stream), recover)
+        elif found == "snappy":
+            items = _compressed(file.name, snappy.read_hadoop(_full_reader(head, stream)), recover, threads)
+        else:
+            pieces = inflate(stream, head, found, seekable=stream.size is not None)
+            items = _compressed(file.name, pieces, recover, threads)
+        for item in stack.enter_context(closing(items)):
+            stream.check()  # First, so that a change is never reported as damage.
+            yield item
+        stream.check()  # A file that was cut between two records would seem to have ended.
 
 
 def _plain(
-    file: File, stream: Stream, head: bytes, offset: int, number: int, recover: bool, threads: bool
+    file: File, stream: Stream, head: bytes, offset: int, stop: int | None, number: int, recover: bool
 ) -> Scan:
-    if offset and file.size is not None:
-        stream.seek(offset)
-        head = b""
-    else:
-        offset = number = 0
-    scanner = functools.partial(
-        Scanner, path=file.name, head=head, offset=offset, number=number, size=file.size
+    scanner = Scanner(
+        stream.read,
+        file.name,
+        head=head,
+        offset=offset,
+        number=number,
+        size=stream.size if file.byte_range is None else file.size,
+        stop=stop,
+        seek=stream.seek if file.is_local else None,
     )
-    # Not for a local file: handing its bytes from one core to another costs as much as reading them.
-    if threads and file.is_remote and _is_long(file):
-        with closing(read_ahead(_pieces(stream), 2)) as pieces:
-            yield from scanner(_piece_reader(pieces)).scan(recover)
-    else:
-        yield from scanner(stream.read, seek=stream.seek if file.is_local else None).scan(recover)
-
-
-def _pieces(stream: Stream) -> Generator[bytes, None, None]:
-    while piece := stream.read(_PIECE_BYTES):
-        yield piece
+    for item in scanner.scan(recover):
+        if file.byte_range is not None and stop is not None and stop < min(scanner.offset, file.size or 0):
+            stream.check()
+            raise split_error(file, stop)
+        yield item
 
 
 def _compressed(
-    file: File, pieces: Generator[bytes | CorruptRecordError, None, None], recover: bool, threads: bool
+    path: str, pieces: Generator[bytes | CorruptRecordError, None, None], recover: bool, threads: bool
 ) -> Scan:
-    with closing(read_ahead(pieces, 3) if threads and _is_long(file) else pieces) as source:
-        yield from Scanner(_piece_reader(source), file.name).scan(recover)
-
-
-def _is_long(file: File) -> bool:
-    """Whether a thread that reads ahead would pay. A file object is left to the caller's thread."""
-    return file.handle is None and (file.size or 0) >= 1 << 20
+    with closing(read_ahead(pieces, 3) if threads else pieces) as source:
+        yield from Scanner(_piece_reader(source), path).scan(recover)
 
 
 def _piece_reader(pieces: Iterator[bytes | CorruptRecordError]) -> Callable[[int], bytes]:
+    """Return a `read` function over decompressed pieces. It raises each error among them."""
     current = io.BytesIO()
 
     def read(size: int) -> bytes:
@@ -212,12 +263,17 @@ def _piece_reader(pieces: Iterator[bytes | CorruptRecordError]) -> Callable[[int
     return read
 
 
-def _riegeli(path: str, stream: Stream, head: bytes, recover: bool) -> Scan:
+def _full_reader(head: bytes, stream: Stream) -> Callable[[int], bytes]:
+    """Return a `read` function over `head` and then `stream`, which is short only at the end."""
+    first = io.BytesIO(head)
+    return lambda size: read_fully(lambda count: first.read(count) or stream.read(count), size)
+
+
+def _riegeli(path: str, read: Callable[[int], bytes], recover: bool) -> Scan:
     from recordio.records import riegeli
 
-    first = io.BytesIO(head)
     number = 0
-    for item in riegeli.read_chunks(lambda size: read_fully(lambda n: first.read(n) or stream.read(n), size)):
+    for item in riegeli.read_chunks(read):
         if isinstance(item, CorruptRecordError):
             item.path, item.record = path, number
             number += 1

@@ -1,34 +1,40 @@
-"""From a stream of bytes to blocks of verified records, and errors for what lies between them.
+"""Turning a stream of bytes into blocks of verified records, and errors for the damage between them.
 
 Errors are yielded, not raised, in the file's order. A damaged range takes one record number.
 """
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.errors import CorruptRecordError
+from recordio.errors import CorruptRecordError, FileChangedError, UnsupportedFormatError
 from recordio.limit import limit_message, limits
 from recordio.records import formats, framing
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.payloads import Payloads, Spans
 
 _BLOCK_BYTES = 2 << 20  # Enough to spread the cost of a block's NumPy calls.
-_LARGE_BLOCK_BYTES = 512 << 10  # Large records need no such calls, and do better within the cache.
-_LARGE_RECORD = 16 << 10  # From here on, a read of its own is cheaper than a copy out of a block.
+_LARGE_BLOCK_BYTES = 512 << 10  # Large records need no such calls, and are faster if they stay in the cache.
+_LARGE_RECORD = 16 << 10  # From this size on, a separate read is cheaper than a copy out of a block.
 _MAX_READ = 64 << 20
 _SEARCH_BYTES = 64 << 10
+# False headers can make recovery checksum the same bytes again and again. This much is allowed, plus a
+# multiple of the bytes passed. After that, only a record that ends at another header is checksummed.
+_FREE_REWORK_BYTES = 64 << 20
+_REWORK_FACTOR = 8
 
 BAD_HEADER = "the record's length fails its checksum"
 BAD_PAYLOAD = "the record's data fails its checksum"
+_UNCHECKED = "the record is followed by damage, and so much else is damaged that it was not checked"
 
 
 class Block(NamedTuple):
-    """Consecutive sound records of one file: numbered from `first`, each starting at its offset."""
+    """Consecutive valid records of one file, numbered from `first`, with the offset of each."""
 
     path: str
     first: int
@@ -37,10 +43,17 @@ class Block(NamedTuple):
 
 
 class Scanner:
-    """Reads frames through `read`, which raises CorruptRecordError where a compressed stream breaks.
+    """Reads and verifies frames.
 
-    `head` is what was already read from `offset` on, and `size` where the stream ends, if that is known.
-    `seek` is given where seeking costs nothing.
+    Args:
+        read: Returns the stream's next bytes. It raises CorruptRecordError where decompression fails.
+        path: The file's name, for errors.
+        head: The bytes from `offset` on that were already read.
+        offset: Where in the stream to start. The attribute is where the next record starts.
+        number: The number of the record there.
+        size: Where the stream ends, if that is known.
+        stop: No record that starts here or later is read. The default is `size`.
+        seek: Moves the stream's position. Give it only if seeking costs nothing.
     """
 
     def __init__(
@@ -52,68 +65,81 @@ class Scanner:
         offset: int = 0,
         number: int = 0,
         size: int | None = None,
+        stop: int | None = None,
         seek: Callable[[int], object] | None = None,
     ) -> None:
+        self.offset = offset
         self._seek = seek
         self._read = read
         self._path = path
         self._size = size
+        self._stop = stop or size or sys.maxsize
         self._number = number
-        self._data = head  # Bytes in hand. The unread ones start at `_at`, which is `_offset` in the stream.
+        self._data = head  # The buffer. Its unread bytes start at `_at`, which is `offset` in the stream.
         self._at = 0
-        self._offset = offset
-        self._fault: CorruptRecordError | None = None
-        self._span = _BLOCK_BYTES  # How much to verify at once. Small after damage, as more may follow.
+        self._ended = False  # Whether the buffer reaches the end of the stream.
+        self._fault: CorruptRecordError | None = None  # The decompression error that follows the buffer.
+        self._span = _BLOCK_BYTES  # How much to verify at once. Small after damage, since more may follow.
+        self._rework = _REWORK_FACTOR * offset
 
     def scan(self, recover: bool) -> Generator[Block | CorruptRecordError, None, None]:
-        """All blocks and errors; without `recover`, up to the first error."""
-        while self._fill(HEADER) or self._held() or self._fault:
+        """Yield all blocks and errors. Without `recover`, stop after the first error."""
+        while self.offset < self._stop and (self._fill(HEADER) or self._buffered() or self._fault):
             length = framing.declared_length(self._peek(HEADER))
-            if length is not None and (block := self._sound_records(length)):
+            if length is not None and self._is_too_costly(length):
+                error = self._numbered(_UNCHECKED)
+            elif length is not None and (block := self._valid_records(length)):
                 yield block
                 continue
-            error = self._error(length)
-            if not recover:
+            else:
+                error = self._error(length)
+            if not recover or (isinstance(error, UnsupportedFormatError) and not self._may_be_damage()):
                 yield error
                 return
-            yield from self._pass_over(error, length)
+            yield from self._skip_damage(error, length)
 
     def _may_read(self, length: int) -> bool:
-        in_file = self._size is None or self._offset + length + OVERHEAD <= self._size
+        in_file = self._size is None or self.offset + length + OVERHEAD <= self._size
         return in_file and length <= limits.max_record_bytes
 
-    def _sound_records(self, length: int) -> Block | None:
-        """The records from here on, the first of this length, that can be had in one go."""
+    def _is_too_costly(self, length: int) -> bool:
+        over_budget = self._rework > _FREE_REWORK_BYTES + _REWORK_FACTOR * self.offset
+        return over_budget and self._may_read(length) and not self._ends_at_boundary(length + OVERHEAD)
+
+    def _valid_records(self, length: int) -> Block | None:
+        """Return the next block, whose first record has this length, or None if that record is not valid."""
         if not self._may_read(length):
             return None
-        if length >= _LARGE_RECORD and self._held() < length + OVERHEAD:
-            return self._large(length)
-        if self._held() < length + OVERHEAD:
-            if self._seek:  # Reading the bytes in hand again is cheaper than joining a block to them.
-                self._seek(self._offset)
-                self._data, self._at = b"", 0
-            self._fill(_BLOCK_BYTES)
-        span = min(max(self._span, length + OVERHEAD), limits.max_record_bytes + OVERHEAD)
+        size = length + OVERHEAD
+        remaining = max(self._stop - self.offset, size)
+        if self._buffered() < size:
+            if length >= _LARGE_RECORD:
+                return self._large_records(length)
+            if self._seek:  # Reading the buffered bytes again is cheaper than joining a block to them.
+                self._seek(self.offset)
+                self._data, self._at, self._ended = b"", 0, False
+            self._fill(min(_BLOCK_BYTES, remaining))
+        span = min(max(self._span, size), limits.max_record_bytes + OVERHEAD, remaining)
         self._span = min(2 * self._span, _BLOCK_BYTES)
         bounds = framing.split(self._data, self._at, self._at + span)
         records = Payloads([Spans(self._data, bounds[:-1] + HEADER, bounds[1:] - FOOTER)])
-        offsets = bounds[:-1] + (self._offset - self._at)
+        offsets = bounds[:-1] + (self.offset - self._at)
         self._advance(int(bounds[-1]) - self._at)
         return self._block(offsets, records)
 
-    def _large(self, length: int) -> Block | None:
-        """Each payload is one read, and is never copied. One more gets its footer and the next header."""
+    def _large_records(self, length: int) -> Block | None:
+        """Read each payload in one call, with no copy. A second call reads its footer and the next header."""
         head, held = self._peek(HEADER), self._data[self._at + HEADER :]
         payload, rest = self._extend(held[:length], length), self._extend(held[length:], OVERHEAD)
         offsets, records = [], []
-        stop = self._offset + _LARGE_BLOCK_BYTES
+        stop = min(self.offset + _LARGE_BLOCK_BYTES, self._stop)
         while rest[:FOOTER] == framing.footer(payload):
-            offsets.append(self._offset)
+            offsets.append(self.offset)
             records.append(payload)
-            self._offset += length + OVERHEAD
+            self.offset += length + OVERHEAD
             head = rest[FOOTER:]
             length = framing.declared_length(head) or 0
-            if length < _LARGE_RECORD or self._offset >= stop or not self._may_read(length):
+            if length < _LARGE_RECORD or self.offset >= stop or not self._may_read(length):
                 break
             payload, rest = self._take(length), self._take(OVERHEAD)
         else:
@@ -122,7 +148,7 @@ class Scanner:
         return self._block(np.array(offsets, np.int64), records)
 
     def _take(self, size: int) -> bytes:
-        """`_extend` from nothing, in one read if it can be."""
+        """Return the stream's next `size` bytes, from a single read if possible."""
         if not self._size:
             return self._extend(b"", size)
         data = self._read(size)
@@ -133,55 +159,74 @@ class Scanner:
         return Block(self._path, self._number - len(records), offsets, records) if records else None
 
     def _error(self, length: int | None) -> CorruptRecordError:
-        """Why no record can be read here."""
-        if length is None and not self._offset:
+        """Return the reason why no record can be read here."""
+        if length is None and not self.offset:
             self._fill(formats.HEAD_BYTES)
-        present = self._held() if self._size is None else self._size - self._offset
-        reason = diagnose(self._peek(formats.HEAD_BYTES), self._offset, present)
-        if self._fault and self._held() < (HEADER if length is None else length + OVERHEAD):
-            reason = self._fault.reason
-        return self._numbered(reason)
+        if self._fault and self._buffered() < (HEADER if length is None else length + OVERHEAD):
+            return self._numbered(self._fault.reason, type(self._fault))
+        head = self._peek(formats.HEAD_BYTES)
+        if not self.offset and (foreign := formats.identify(head)):
+            return self._numbered(foreign, UnsupportedFormatError)
+        present = self._buffered() if self._size is None else self._size - self.offset
+        return self._numbered(diagnose(head, self.offset, present))
 
-    def _numbered(self, reason: str) -> CorruptRecordError:
+    def _may_be_damage(self) -> bool:
+        """Return whether a file that starts like another format may be TFRecord with a spoiled start."""
+        return not formats.has_foreign_magic(self._peek(formats.HEAD_BYTES))
+
+    def _numbered(
+        self, reason: str, kind: type[CorruptRecordError] = CorruptRecordError
+    ) -> CorruptRecordError:
         self._number += 1
-        return CorruptRecordError(reason, path=self._path, record=self._number - 1, offset=self._offset)
+        return kind(reason, path=self._path, record=self._number - 1, offset=self.offset)
 
-    def _pass_over(self, error: CorruptRecordError, length: int | None) -> Iterator[CorruptRecordError]:
-        """Move to the next sound header, and report the range that is lost."""
-        start, self._span = self._offset, OVERHEAD
+    def _skip_damage(self, error: CorruptRecordError, length: int | None) -> Iterator[CorruptRecordError]:
+        """Move to the next valid header, and yield the error with the length of the lost range."""
+        start, self._span = self.offset, OVERHEAD
         if length is not None and self._may_read(length) and self._ends_at_boundary(length + OVERHEAD):
             self._advance(length + OVERHEAD)
         else:
+            if length is not None and self._may_read(length) and error.reason != _UNCHECKED:
+                self._rework += min(length, self._buffered())
             # Bytes may be missing, so the next record can start inside the span that this one declares.
-            self._advance(min(1, self._held()))
+            self._advance(min(1, self._buffered()))
             self._find_header()
-        fault = None if self._held() else self._fault
+        if isinstance(error, UnsupportedFormatError) and self._buffered():  # It does hold records.
+            error = CorruptRecordError(BAD_HEADER, path=error.path, record=error.record, offset=error.offset)
+        fault = None if self._buffered() else self._fault
         if fault:
             self._fault = None
         if fault and fault.reason == error.reason:
-            yield error  # With no length: nothing says how much the broken stream held.
+            yield error  # With no length, since nothing says how much the broken stream held.
             return
-        error.length = self._offset - start
+        error.length = self.offset - start
         yield error
         if fault:
             yield self._numbered(fault.reason)
 
     def _ends_at_boundary(self, size: int) -> bool:
-        if not self._fill(size + HEADER):
-            return self._held() == size
-        return framing.declared_length(self._data[self._at + size : self._at + size + HEADER]) is not None
+        """Return whether a valid header, or the end of the stream, is `size` bytes ahead."""
+        if self._buffered() < size + HEADER:
+            # Read a fixed share more, or a run of false headers would copy the buffer once for each.
+            self._fill(size + HEADER + size // 4)
+        end = self._at + size
+        if end == len(self._data) or self.offset + size == self._size:
+            return True
+        return framing.declared_length(self._data[end : end + HEADER]) is not None
 
     def _find_header(self) -> None:
+        size = 512  # The window grows, so that the cost follows the distance to the header.
         while self._fill(HEADER):
-            self._fill(_SEARCH_BYTES)
-            window = self._peek(_SEARCH_BYTES)
-            if (found := framing.find_header(window)) is not None:
-                self._advance(found)
+            self._fill(size)
+            window = self._peek(size)
+            if len(found := framing.find_headers(window)):
+                self._advance(int(found[0]))
                 return
             self._advance(len(window) - HEADER + 1)
-        self._advance(self._held())
+            size = min(4 * size, _SEARCH_BYTES)
+        self._advance(self._buffered())
 
-    def _held(self) -> int:
+    def _buffered(self) -> int:
         return len(self._data) - self._at
 
     def _peek(self, size: int) -> bytes:
@@ -189,32 +234,35 @@ class Scanner:
 
     def _advance(self, size: int) -> None:
         self._at += size
-        self._offset += size
+        self.offset += size
 
     def _fill(self, size: int) -> bool:
-        """Hold `size` unread bytes, if the stream has them before its end or its next fault."""
-        if self._held() < size:
+        """Buffer `size` unread bytes. Return False if the stream ends, or has a fault, before that."""
+        if self._buffered() < size and not (self._ended or self._fault):
             self._data, self._at = self._extend(self._data[self._at :], size), 0
-        return self._held() >= size
+        return self._buffered() >= size
 
     def _extend(self, data: bytes, size: int) -> bytes:
-        """`data`, and what follows it in the stream up to `size` bytes in all."""
+        """Return `data` and what follows it in the stream, up to `size` bytes in all."""
         parts, missing = [data] if data else [], size - len(data)
         try:
             while missing > 0 and not self._fault:
-                # Unless it was checked against the file's size, a length is only a claim.
+                # A length that was not checked against the file's size may be false.
                 part = self._read(missing if self._size else min(missing, _MAX_READ))
                 if not part:
+                    self._ended = True
                     break
                 parts.append(part)
                 missing -= len(part)
+        except FileChangedError:
+            raise
         except CorruptRecordError as fault:
             self._fault = fault.with_traceback(None)
         return b"".join(parts)
 
 
 def diagnose(head: bytes, offset: int, present: int) -> str:
-    """Why the frame that starts with `head`, at `offset`, with `present` bytes after that, is not sound."""
+    """Return why a frame is not valid, given its first bytes, its offset, and how many bytes follow that."""
     length = framing.declared_length(head[:HEADER])
     if length is None:
         if not offset and (foreign := formats.identify(head[: formats.HEAD_BYTES])):

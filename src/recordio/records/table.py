@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
 from array import array
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -11,18 +13,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.allocator import warm_heap
-from recordio.errors import CorruptRecordError, FileChangedError, RecordCountError
+from recordio.errors import CorruptRecordError, FileChangedError, RecordCountError, UnsupportedFormatError
 from recordio.limit import limit_message, limits
 from recordio.parallel.ordered import map_files
 from recordio.records import framing
-from recordio.records.formats import HEAD_BYTES
+from recordio.records.formats import HEAD_BYTES, identify
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
-from recordio.records.index import Bounds, require_plain, scan_bounds, stored_bounds
+from recordio.records.index import Bounds, require_plain, scan_bounds, small_file_bounds, stored_bounds
 from recordio.records.reader import detect_format
 from recordio.records.scanner import diagnose
 from recordio.records.selection import count_error
 from recordio.storage.files import File
 from recordio.storage.stores import Store
+from recordio.storage.streams import RangeReader
 
 if TYPE_CHECKING:
     from recordio.records.riegeli.index import ChunkIndex
@@ -130,12 +133,16 @@ class Table:
 
     def _find_bounds(self, index: int) -> Bounds:
         file = self.files[index]
-        if file.size is not None and detect_format(file) == "riegeli" and (chunks := _chunk_index(file)):
+        if (bounds := small_file_bounds(file)) is not None:
+            return bounds
+        found = "plain" if file.size is None else detect_format(file)
+        if found == "riegeli" and (chunks := _chunk_index(file)):
             self._chunks[index] = chunks
             # Only the differences of these bounds are used, as estimates of the records' sizes.
             sizes = np.minimum(chunks.record_sizes, limits.max_record_bytes) + OVERHEAD
             return np.append(0, sizes.repeat(np.diff(chunks.firsts)).cumsum())
-        require_plain(file)
+        if found != "plain":
+            require_plain(file)
         bounds = stored_bounds(file, self._index_dir)
         return scan_bounds(file, keep_damage=self._keep_damage) if bounds is None else bounds
 
@@ -184,25 +191,46 @@ class Table:
         return np.stack([files, numbers, offsets, sizes], axis=1)
 
     def read(self, places: NDArray[np.int64]) -> list[Result]:
-        """Return the record, or the error, for each row from `locate`."""
+        """Return the record, or the error, for each row from `locate`. Raise if a file has changed."""
         warm_heap()
-        reader = self._open.reader
-
-        def read_one(place: list[int]) -> Result:
-            file, number, offset, size = place
-            if file in self._chunks:
-                return self._read_from_chunk(file, number, offset)
-            if size - OVERHEAD <= limits.max_record_bytes:
-                frame = reader(file)(offset, size)
-                if len(frame) == size and framing.is_valid(frame):
-                    return frame[HEADER:-FOOTER]
-            return self._error(*place)
-
         if len(places) < 2:
-            return [read_one(place) for place in places.tolist()]
+            return self._read_run(places.tolist()) if len(places) else []
         order = np.lexsort((places[:, 2], places[:, 0]))  # Each file once, front to back.
-        results = map_files(read_one, places[order].tolist(), self._remote)
+        rows = places[order].tolist()
+        results = self._read_remote(rows) if self._remote else self._read_local(rows)
         return [results[i] for i in order.argsort().tolist()]
+
+    def _read_local(self, rows: list[list[int]]) -> list[Result]:
+        runs = itertools.groupby(rows, operator.itemgetter(0))
+        return [result for _, run in runs for result in self._read_run(list(run))]
+
+    def _read_remote(self, rows: list[list[int]]) -> list[Result]:
+        """Overlap the requests. The versions are checked afterwards, once for each file."""
+        results = map_files(lambda row: self._read_run([row], check=False)[0], rows, True)
+        map_files(lambda file: self._open.reader(file).check_ranges(), list({row[0] for row in rows}), True)
+        return results
+
+    def _read_run(self, rows: list[list[int]], check: bool = True) -> list[Result]:
+        """Read records of one file, then make sure that it has not changed."""
+        file = rows[0][0]
+        reader = self._open.reader(file)
+        results: list[Result] = []
+        if file in self._chunks:
+            results = [self._read_from_chunk(file, number, offset) for _, number, offset, _ in rows]
+        else:
+            read_at, largest = reader.read_at, limits.max_record_bytes + OVERHEAD
+            for _, number, offset, size in rows:
+                if (
+                    size <= largest
+                    and len(frame := read_at(offset, size)) == size
+                    and framing.is_valid(frame)
+                ):
+                    results.append(frame[HEADER:-FOOTER])
+                else:
+                    results.append(self._error(file, number, offset, size))
+        if check or not self.files[file].is_remote:
+            reader.check_ranges()
+        return results
 
     def _read_from_chunk(self, file: int, number: int, offset: int) -> Result:
         chunks = self._chunks[file]
@@ -219,14 +247,19 @@ class Table:
         return record
 
     def _error(self, file: int, number: int, offset: int, size: int) -> CorruptRecordError:
-        read_at = self._open.reader(file)
-        head = read_at(offset, min(size, HEAD_BYTES))
+        head = self._open.reader(file).read_at(offset, min(size, HEAD_BYTES))
         length = framing.declared_length(head[:HEADER])
-        changed = not read_at(offset + size - 1, 1) or (length is not None and length + OVERHEAD < size)
-        reason = "the file has changed since it was indexed" if changed else diagnose(head, offset, size)
-        error = CorruptRecordError(reason, path=self.files[file].name, record=number, offset=offset)
+        if length is not None and length + OVERHEAD < size and self._is_valid(file, offset, length):
+            reason = "the file has changed since it was indexed; build its index again"
+            raise FileChangedError(reason, path=self.files[file].name, record=number, offset=offset)
+        kind = UnsupportedFormatError if not offset and identify(head) else CorruptRecordError
+        error = kind(diagnose(head, offset, size), path=self.files[file].name, record=number, offset=offset)
         error.length = size
         return error
+
+    def _is_valid(self, file: int, offset: int, length: int) -> bool:
+        read_at = self._open.reader(file).read_at
+        return length <= limits.max_record_bytes and framing.is_valid(read_at(offset, length + OVERHEAD))
 
 
 class _OpenFiles:
@@ -236,8 +269,8 @@ class _OpenFiles:
     """
 
     def __init__(self, files: list[File], chunks: dict[int, ChunkIndex], max_open_files: int) -> None:
-        reader = functools.lru_cache(max_open_files)(lambda file: files[file].range_reader())
-        self.reader: Callable[[int], Callable[[int, int], bytes]] = reader
+        reader = functools.lru_cache(max_open_files)(lambda file: files[file].open_ranges())
+        self.reader: Callable[[int], RangeReader] = reader
         self.chunk: Callable[[int, int], list[bytes]] = functools.lru_cache(_CACHED_CHUNKS)(
-            lambda file, chunk: chunks[file].read(reader(file), chunk)
+            lambda file, chunk: chunks[file].read(reader(file).read_at, chunk)
         )

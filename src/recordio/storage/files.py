@@ -1,6 +1,7 @@
-"""From the `files` argument to a list of files.
+"""Expanding the `files` argument into a list of files.
 
-A list keeps its order and matches are sorted. A name that exists is taken literally, whatever it holds.
+A list keeps its order, and matches are sorted. A name that exists is taken literally, even if it contains
+`*` or `@`.
 """
 
 from __future__ import annotations
@@ -9,12 +10,12 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
 from typing import IO, TypeAlias
 
-from recordio.errors import UnfinishedShardsError, printable
+from recordio.errors import UnfinishedShardsError, UnsupportedFormatError, printable
 from recordio.parallel.ordered import map_files
+from recordio.storage.file import File as File
 from recordio.storage.gaps import describe_names, find_gaps
 from recordio.storage.shards import (
     check_folder_published,
@@ -23,8 +24,7 @@ from recordio.storage.shards import (
     existing_shards,
     shard_name,
 )
-from recordio.storage.stores import LOCAL, Entry, RemoteStore, StorageOptions, Store, StrPath, resolve
-from recordio.storage.streams import Descriptor, HandleStream, RemoteStream, Stream
+from recordio.storage.stores import LOCAL, Entry, StorageOptions, Store, StrPath, resolve
 
 Files: TypeAlias = "StrPath | IO[bytes] | File | Iterable[StrPath | IO[bytes] | File]"
 
@@ -36,69 +36,27 @@ SIDECAR = re.compile(
     r"|.*\.(idx|index|tfindex|pbtxt|json|ya?ml|txt|md|csv|tsv|log|crc|md5|sha256|png|jpe?g)",
     re.IGNORECASE | re.DOTALL,
 )
+_SHARD_NUMBER = re.compile(r"-[0-9]+-of-[0-9]+")
+# These can be record files themselves, so they count as sidecars only beside the data that they describe.
+_DESCRIPTION = re.compile(
+    r"(?P<data>.+)\.(specs?|schema|meta|metadata|stats|info)", re.IGNORECASE | re.DOTALL
+)
 
 
-@dataclass(frozen=True)
-class File:
-    """One input. `name` is for messages; `size` is None for a pipe, which can be read only once."""
-
-    name: str
-    size: int | None
-    store: Store | None = None  # None for the caller's file object
-    path: str = ""
-    version: str = ""
-    handle: IO[bytes] | None = None
-    start: int | None = None
-    num_records: int | None = None  # As declared by metadata. Readers raise if the file disagrees.
-    record_range: range | None = None  # The record numbers to read. None means all of them.
-
-    def select(self, num_records: int, start: int = 0, stop: int | None = None) -> File:
-        """Return a copy that declares `num_records` records, and reads those from `start` up to `stop`."""
-        stop = num_records if stop is None else stop
-        if not 0 <= start <= stop <= num_records:
-            raise ValueError(f"{printable(self.name)} has {num_records} records, so no range {start}:{stop}")
-        record_range = None if stop - start == num_records else range(start, stop)
-        return replace(self, num_records=num_records, record_range=record_range)
-
-    @property
-    def num_selected(self) -> int | None:
-        """How many records reading this file yields, or None if no count was declared. Does no I/O."""
-        return self.num_records if self.record_range is None else len(self.record_range)
-
-    @property
-    def is_local(self) -> bool:
-        """Whether this is an ordinary file on this machine."""
-        return self.store is not None and not self.is_remote and self.size is not None
-
-    @property
-    def is_remote(self) -> bool:
-        return isinstance(self.store, RemoteStore)
-
-    @property
-    def basename(self) -> str:
-        """The last part of the path, without a URL's query."""
-        return os.path.basename(self.path.partition("?")[0] if self.is_remote else self.path)
-
-    def open(self) -> Stream:
-        if self.handle is not None:
-            return HandleStream(self.handle, self.start)
-        if isinstance(self.store, RemoteStore):
-            return RemoteStream(self.store, self.path, self.size)
-        return open(self.path, "rb", buffering=0)
-
-    def range_reader(self) -> Callable[[int, int], bytes]:
-        """A thread-safe `read_at(offset, size)`. A local file stays open while it is referred to."""
-        if self.size is None:
-            raise ValueError(f"{self.name} can only be read in sequence; save it to a file first")
-        if self.handle is not None:
-            return HandleStream(self.handle, self.start).read_at
-        if isinstance(self.store, RemoteStore):
-            return RemoteStream(self.store, self.path, self.size).read_at
-        return Descriptor(self.path).read_at
+def find_sidecars(paths: Iterable[str]) -> set[str]:
+    """Return those of `paths` that hold no data: hidden files, indexes, `x.spec` beside `x`, and the like."""
+    paths = set(paths)
+    sidecars = {path for path in paths if SIDECAR.fullmatch(os.path.basename(path))}
+    described = {path: match["data"] for path in paths if (match := _DESCRIPTION.fullmatch(path))}
+    if described:
+        data = paths - sidecars - described.keys()
+        data |= {_SHARD_NUMBER.sub("", path) for path in data} | {os.path.splitext(path)[0] for path in data}
+        sidecars |= {path for path, name in described.items() if name in data}
+    return sidecars
 
 
 def expand(files: Files, storage_options: StorageOptions = None) -> list[File]:
-    """Every file that `files` names, in reading order."""
+    """Return every file that `files` names, in reading order."""
     single = isinstance(files, str | bytes | os.PathLike | File) or hasattr(files, "read")
     if not single and not isinstance(files, Iterable):
         raise TypeError(f"files must be a path, an open binary file or a list, not {type(files).__name__}")
@@ -128,16 +86,26 @@ def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
     if store is LOCAL:
         # Absolute, so that a later chdir, or a worker elsewhere, finds the same file.
         return [File(e.path, e.size, store, os.path.abspath(e.path), e.version) for e in entries]
-    # A web server's listing gives names alone.
+    # A web server's listing gives only names.
     entries = map_files(lambda e: e if e.size is not None else store.info(e.path) or e, entries, True)
-    return [File(store.name(e.path), e.size, store, e.path, e.version) for e in entries]
+    for entry in entries:
+        if entry.is_transcoded:
+            raise UnsupportedFormatError(
+                "unsupported object: it has Content-Encoding: gzip, so the store decompresses it in "
+                "transit, and its size and byte ranges are wrong. Remove that header from it",
+                path=store.name(entry.path),
+            )
+    return [
+        File(store.name(e.path), e.size, store, e.path, e.version, weak_version=e.weak_version)
+        for e in entries
+    ]
 
 
 def _match(store: Store, path: str) -> list[Entry]:
     name = printable(store.name(path))
     try:
         entry = store.info(path)
-    except PermissionError:  # What a bucket that cannot be listed says of a missing key.
+    except PermissionError:  # A bucket that cannot be listed reports a missing key this way.
         if not _SHARD_SET.fullmatch(path):
             raise
         entry = None
@@ -157,19 +125,20 @@ def _has_shards(store: Store, prefix: str) -> bool:
     return os.path.isdir(os.path.dirname(prefix) or ".") and bool(existing_shards(store, prefix))
 
 
-def _record_files(store: Store, entries: list[Entry], complaint: str) -> list[Entry]:
+def _record_files(store: Store, entries: list[Entry], message: str) -> list[Entry]:
     names = {
         entry: os.path.basename(entry.path.rstrip("/")) for entry in sorted(entries, key=lambda e: e.path)
     }
-    found = [entry for entry, name in names.items() if not entry.is_folder and not SIDECAR.fullmatch(name)]
+    sidecars = find_sidecars(entry.path for entry in names if not entry.is_folder)
+    found = [entry for entry in names if not entry.is_folder and entry.path not in sidecars]
     if found:
         check_published(store, (entry.path for entry in found))
         for gap in find_gaps(store, (entry.path for entry in found)):
             warnings.warn(gap, stacklevel=2)
         return found
-    passed = [name + "/" * entry.is_folder for entry, name in names.items()]
-    hint = f" (passed over folders and sidecars: {describe_names(passed)})" if passed else ""
-    raise FileNotFoundError(complaint + hint)
+    skipped = [name + "/" * entry.is_folder for entry, name in names.items()]
+    hint = f" (passed over folders and sidecars: {describe_names(skipped)})" if skipped else ""
+    raise FileNotFoundError(message + hint)
 
 
 def _shards(store: Store, prefix: str, count: int, suffix: str) -> list[Entry]:
@@ -193,7 +162,7 @@ def _from_handle(handle: object) -> File:
     file: IO[bytes] = handle  # type: ignore[assignment]
     name = getattr(file, "name", None)
     name = name if isinstance(name, str) and name else f"<{type(file).__name__}>"
-    if not _seeks(file):
+    if not _can_seek(file):
         return File(name, None, handle=file)
     start = file.tell()
     file.seek(0, os.SEEK_END)
@@ -202,9 +171,9 @@ def _from_handle(handle: object) -> File:
     return File(name, size, handle=file, start=start)
 
 
-def _seeks(file: IO[bytes]) -> bool:
+def _can_seek(file: IO[bytes]) -> bool:
     try:
-        # A decompressing file object claims to seek, but would inflate everything to find its end.
+        # A decompressing file object claims to seek, but would decompress everything to find its end.
         return file.seekable() and type(file).__module__ not in ("gzip", "bz2", "lzma")
-    except AttributeError:  # Even from within, for a member of a streamed tar archive.
+    except AttributeError:  # `seekable()` itself raises this for a member of a streamed tar archive.
         return False

@@ -1,4 +1,4 @@
-"""Files that say how many of their stored bytes have been read, for progress bars and estimates."""
+"""Files that report how many of their stored bytes have been read, for progress bars and estimates."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from recordio.storage.streams import Stream
 
 
 def metered(file: File, on_read: Callable[[int], object]) -> File:
-    """`file`, calling `on_read` with the size of each read in sequence."""
+    """Return a copy of `file` that calls `on_read` with the size of each sequential read."""
     fields = {field.name: getattr(file, field.name) for field in dataclasses.fields(File)}
     return _MeteredFile(**fields, inner=file, on_read=on_read)
 
@@ -26,6 +26,7 @@ class _MeteredFile(File):
 
 class _MeteredStream:
     def __init__(self, stream: Stream, on_read: Callable[[int], object]) -> None:
+        self.size = stream.size
         self._stream = stream
         self._on_read = on_read
 
@@ -36,6 +37,9 @@ class _MeteredStream:
 
     def seek(self, offset: int, /) -> object:
         return self._stream.seek(offset)
+
+    def check(self) -> None:
+        self._stream.check()
 
     def close(self) -> None:
         self._stream.close()

@@ -1,33 +1,63 @@
-"""Where files live: the local disk, or anything that fsspec reaches.
+"""Where files are stored: the local disk, or anything that fsspec can reach.
 
-Both stores have the same verbs. The local one is separate so that local work never imports fsspec.
+Both stores have the same methods. The local one is separate so that local work never imports fsspec.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import glob
 import io
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from typing import IO, Any, NamedTuple, TypeAlias
+
+from recordio.storage.http import get_client
+from recordio.storage.retry import http_status, retry
 
 StrPath: TypeAlias = str | os.PathLike[str]
 StorageOptions: TypeAlias = Mapping[str, Any] | None
 
+_HTTP = {"http", "https"}
+_CACHES = {"simplecache", "filecache", "blockcache", "cached"}
+_ARCHIVES = {"zip", "tar", "libarchive"}
+_NOT_THREAD_SAFE = {"tar", "libarchive", "ftp", "sftp", "ssh"}
+
 
 class Entry(NamedTuple):
-    """What a store says of a path. `stamp` changes when the contents do; a pipe has no `size`."""
+    """What a store knows about a path.
+
+    Attributes:
+        path: The path within the store.
+        is_folder: Whether it is a folder.
+        size: The size in bytes. None for a pipe, or if the store does not say.
+        version: An ETag or a time that changes with the contents, or "". Saved states and jobs hash this.
+        weak_version: A date or checksum that serves the same purpose where `version` is "".
+        is_transcoded: Whether the store decompresses the file as it sends it, so that `size` is wrong.
+    """
 
     path: str
     is_folder: bool
     size: int | None
     version: str
+    weak_version: str = ""
+    is_transcoded: bool = False
+
+    @property
+    def any_version(self) -> str:
+        return self.version or self.weak_version
 
 
 class LocalStore:
+    """The local disk. `LOCAL` is the only instance."""
+
+    def __reduce__(self) -> str:
+        return "LOCAL"
+
     def name(self, path: str) -> str:
         return path
 
@@ -36,7 +66,7 @@ class LocalStore:
             status = os.stat(path)
         except PermissionError:
             raise
-        except OSError:  # Windows refuses to look up a name that holds `*`.
+        except OSError:  # Windows cannot look up a name that contains `*`.
             return None
         size = status.st_size if stat.S_ISREG(status.st_mode) else None
         return Entry(path, stat.S_ISDIR(status.st_mode), size, str(status.st_mtime_ns))
@@ -69,10 +99,26 @@ class LocalStore:
 
 
 class RemoteStore:
+    """An fsspec file system. Its look-ups and reads are retried.
+
+    A URL can chain several protocols, as `zip://member::s3://bucket/a.zip` and `simplecache::s3://…` do.
+    Paths belong to the first protocol that is not a cache.
+
+    Args:
+        url: Any URL in the file system.
+        options: Passed to fsspec.
+    """
+
     def __init__(self, url: str, options: StorageOptions) -> None:
         self._url = url
         self._options = dict(options or {})
         self._connection: tuple[int, Any] | None = None
+        self._links = [url] if url.startswith(("http://", "https://")) else url.split("::")
+        self._protocols = [link.partition("://")[0] for link in self._links]
+        self._link = next((i for i, name in enumerate(self._protocols) if name not in _CACHES), 0)
+        self.is_cached = self._link > 0
+        self.is_http = self._protocols[self._link] in _HTTP
+        self.is_archive = self._protocols[self._link] in _ARCHIVES
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RemoteStore, (self._url, self._options)
@@ -81,10 +127,23 @@ class RemoteStore:
         """Make this process's file system, and return the URL's path within it."""
         import fsspec
 
-        fs, path = fsspec.core.url_to_fs(self._url, **self._options)
-        fs.invalidate_cache()  # fsspec shares file systems, and with them listings of any age.
+        def attempt() -> tuple[Any, Any]:  # Opening an archive reads it.
+            return fsspec.core.url_to_fs(self._url, **self._client_options())  # type: ignore[no-any-return]
+
+        fs, path = retry(attempt, f"{self._url}: opening") if self.is_archive else attempt()
+        fs.invalidate_cache()  # fsspec reuses file systems, whose cached listings may be of any age.
         self._connection = os.getpid(), fs
         return str(path)
+
+    def _client_options(self) -> dict[str, Any]:
+        """Return the options for fsspec, with our time-outs for HTTP unless the caller set others."""
+        options = dict(self._options)
+        for protocol in _HTTP.intersection(self._protocols):
+            if len(self._links) == 1:
+                options.setdefault("get_client", get_client)
+            else:
+                options[protocol] = {"get_client": get_client, **options.get(protocol, {})}
+        return options
 
     @property
     def fs(self) -> Any:
@@ -95,37 +154,53 @@ class RemoteStore:
         return self._connection[1]
 
     @property
-    def is_http(self) -> bool:
-        return self._url.startswith(("http://", "https://"))
+    def _origin(self) -> Any:
+        """The file system behind any caches. Their own look-ups list the folder, which can fail."""
+        fs = self.fs
+        for _ in range(self._link):
+            fs = fs.fs
+        return fs
+
+    @property
+    def lock(self) -> contextlib.AbstractContextManager[Any]:
+        """What to hold during a read. Some file systems share one file position or socket among threads."""
+        return (
+            _lock(os.getpid()) if _NOT_THREAD_SAFE.intersection(self._protocols) else contextlib.nullcontext()
+        )
 
     def name(self, path: str) -> str:
-        return str(self.fs.unstrip_protocol(path))
+        """Return the URL of `path`, which can be opened again with the same options."""
+        links = list(self._links)
+        links[self._link] = str(self._origin.unstrip_protocol(path))
+        return "::".join(links)
 
     def info(self, path: str) -> Entry | None:
         if self.is_http and path.endswith("/"):
             return Entry(path, True, None, "")
         try:
-            return _entry({**self.fs.info(path), "name": path})
-        except FileNotFoundError as error:
-            # fsspec calls every HTTP failure "not found", and keeps the real one as the cause.
-            if self.is_http and (cause := error.__cause__):
-                status = getattr(cause, "status", 0)
-                if status in (401, 403):
-                    raise PermissionError(f"{path}: the server refuses access (HTTP {status})") from cause
-                if status == 429 or not 400 <= status < 500:
-                    raise ConnectionError(f"{path}: {cause}") from cause
+            return _entry({**self._request(lambda: self._origin.info(path), path), "name": path})
+        except FileNotFoundError:
             return None
+        except ConnectionError as error:
+            if self.is_http and http_status(error) == 400:  # How some servers answer a name with `*` or `@`.
+                return None
+            raise
 
     def listing(self, folder: str) -> list[Entry]:
-        self.fs.invalidate_cache()
-        return [_entry(info) for info in self.fs.ls(folder, detail=True)]
+        self._origin.invalidate_cache()
+        return [_entry(info) for info in self._request(lambda: self._origin.ls(folder, detail=True), folder)]
 
     def glob(self, pattern: str) -> list[Entry]:
-        return [_entry(info) for info in self.fs.glob(pattern, detail=True).values()]
+        found = self._request(lambda: self._origin.glob(pattern, detail=True), pattern)
+        return [_entry(info) for info in found.values()]
 
     def open(self, path: str) -> IO[bytes]:
-        """A sidecar, fetched in one request."""
-        return io.BytesIO(self.fs.cat_file(path))
+        """Return a small file, such as an index, fetched in one request."""
+        return io.BytesIO(self._request(lambda: self.fs.cat_file(path), path))
+
+    def _request(self, attempt: Callable[[], Any], path: str) -> Any:
+        with self.lock:
+            return retry(attempt, f"{self.name(path)}: the request")
 
     def create(self, path: str) -> Any:
         try:
@@ -150,9 +225,24 @@ class RemoteStore:
                 self.fs.rm(path, recursive=True)
 
 
+@functools.cache
+def _lock(pid: int) -> contextlib.AbstractContextManager[Any]:
+    """Return this process's lock. A forked child must not use its parent's, which may be held."""
+    return threading.RLock()
+
+
 def _entry(info: Mapping[str, Any]) -> Entry:
-    version = next((info[key] for key in ("ETag", "etag", "mtime", "created") if info.get(key)), "")
-    return Entry(info["name"], info["type"] == "directory", info.get("size"), str(version))
+    def first_of(*keys: str) -> str:
+        return str(next((info[key] for key in keys if info.get(key)), ""))
+
+    return Entry(
+        info["name"],
+        info["type"] == "directory",
+        info.get("size"),
+        first_of("ETag", "etag", "mtime", "created"),
+        first_of("Last-Modified", "LastModified", "last_modified", "CRC", "modify", "blob_id"),
+        info.get("contentEncoding") == "gzip",
+    )
 
 
 Store: TypeAlias = LocalStore | RemoteStore
@@ -160,7 +250,7 @@ LOCAL = LocalStore()
 
 
 def resolve(location: StrPath, storage_options: StorageOptions = None) -> tuple[Store, str]:
-    """The store that holds a path or URL, and the path within it."""
+    """Return the store that holds a path or URL, and the path within it."""
     text = os.fsdecode(location)
     if not text:
         raise ValueError("the path is empty")

@@ -31,9 +31,12 @@ class Source(NamedTuple):
     compression_type: str
     size: int
     file: File
+    part: tuple[int, int] | None = None  # For a part from `split_files`: its first offset and record count.
 
     def is_empty(self) -> bool:
         """Return whether reading the file yields no records. Only a tiny compressed file is opened."""
+        if self.part:
+            return self.part[1] == 0
         if self.file.num_selected is not None:
             return self.file.num_selected == 0
         if not self.compression_type or self.size > _LARGEST_EMPTY_FILE:
@@ -43,6 +46,8 @@ class Source(NamedTuple):
 
     def stored_count(self) -> int | None:
         """Count the records from an index, or from a local file's headers. Return None if neither works."""
+        if self.part:
+            return self.part[1]
         if self.compression_type:
             return None
         try:
@@ -72,13 +77,16 @@ def find_sources(
             raise ValueError(f"TensorFlow reads ordinary files by name, and {name} is an open file or a pipe")
         stored = detect_format(file)
         if stored not in _COMPRESSION_TYPES:
-            raise ValueError(
-                f"TensorFlow cannot read {name}, a Riegeli or ArrayRecord file; the NumPy backend can"
-            )
+            kind = "Hadoop Snappy" if stored == "snappy" else "Riegeli or ArrayRecord"
+            raise ValueError(f"TensorFlow cannot read {name}, a {kind} file; the NumPy backend can")
         path = _url(file) if file.is_remote else file.path
         check_locations([path], None)
         chosen = stored if codec == "auto" else codec or "plain"
-        return Source(os.fsencode(path), _COMPRESSION_TYPES[chosen], file.size, file)
+        part = None
+        if file.byte_range is not None:  # TensorFlow can start at an offset, but stop only after a count.
+            bounds = scan_bounds(file, keep_damage=True)
+            part = int(bounds[0]), len(bounds) - 1
+        return Source(os.fsencode(path), _COMPRESSION_TYPES[chosen], file.num_bytes or 0, file, part)
 
     return map_files(source, found, any(file.is_remote for file in found))
 

@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from recordio.errors import OnCorrupt, RecordCountError, error_handler
+from recordio.records.formats import Compression
 from recordio.storage.files import Files
 from recordio.storage.stores import StorageOptions
 from recordio_tf.graph import checked, graph_ops
@@ -23,7 +24,7 @@ _UNDECLARED = -1
 def read_records(
     files: Files,
     *,
-    compression: str | None = "auto",
+    compression: Compression = "auto",
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> tf.data.Dataset:
@@ -97,14 +98,15 @@ def listed(sources: Sequence[Source], ids: tf.Tensor | None = None) -> tf.data.D
     )
 
 
-def selection_of(source: Source) -> tuple[int, int, int, int]:
-    """Return a file's declared record count, the start and stop of its range, and a block size to read by."""
-    count = source.file.num_records
+def selection_of(source: Source) -> tuple[int, ...]:
+    """Return a file's declared count, its record range, a block size, and the offset and count of a part."""
+    part = source.part or (0, -1)
+    count = source.part[1] if source.part else source.file.num_records
     if count is None:
-        return _UNDECLARED, 0, tf.int64.max, 1
+        return _UNDECLARED, 0, tf.int64.max, 1, *part
     selected = range(count) if source.file.record_range is None else source.file.record_range
     block_size = min(max(BLOCK_BYTES * count // (source.size + 1), 1), _MAX_BLOCK_RECORDS)
-    return count, selected.start, selected.stop, block_size
+    return count, selected.start, selected.stop, block_size, *part
 
 
 @graph_ops
@@ -114,9 +116,16 @@ def open_file(
     """Read one file. `selection`, from `selection_of`, picks a range of records and verifies their count."""
     # `tf.data.TFRecordDataset` would wrap the reader in a flat_map, which adds a cost to every record.
     # A buffer size of -1 lets TensorFlow choose, and it chooses a larger buffer for cloud storage.
-    reader = tf.raw_ops.TFRecordDataset(filenames=path, compression_type=compression_type, buffer_size=-1)
+    reader = tf.raw_ops.TFRecordDatasetV2(
+        filenames=path,
+        compression_type=compression_type,
+        buffer_size=-1,
+        byte_offsets=0 if selection is None else selection[4],
+    )
     records = readable(tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string)), skip)
-    return records if selection is None else readable(_selected(records, path, selection), skip)
+    if selection is None:
+        return records
+    return readable(_selected(records.take(selection[5]), path, selection[:4]), skip)
 
 
 def _selected(records: tf.data.Dataset, path: tf.Tensor, selection: tf.Tensor) -> tf.data.Dataset:
@@ -139,4 +148,4 @@ def _selected(records: tf.data.Dataset, path: tf.Tensor, selection: tf.Tensor) -
 
 
 def _has_declared_counts(sources: Sequence[Source]) -> bool:
-    return any(source.file.num_records is not None for source in sources)
+    return any(source.file.num_records is not None or source.part for source in sources)

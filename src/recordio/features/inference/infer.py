@@ -8,6 +8,7 @@ from contextlib import closing
 from recordio.errors import OnCorrupt, ParseError, RecordWarning, error_handler, locate, printable
 from recordio.features.inference.statistics import Survey
 from recordio.features.specs import Spec
+from recordio.records.formats import Compression
 from recordio.records.reader import read_blocks
 from recordio.storage.files import Files
 from recordio.storage.stores import StorageOptions
@@ -17,7 +18,7 @@ def infer_features(
     files: Files,
     *,
     limit: int | None = None,
-    compression: str | None = "auto",
+    compression: Compression = "auto",
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> dict[str, Spec]:
@@ -57,7 +58,7 @@ def infer_sequence_features(
     files: Files,
     *,
     limit: int | None = None,
-    compression: str | None = "auto",
+    compression: Compression = "auto",
     on_corrupt: OnCorrupt = "raise",
     storage_options: StorageOptions = None,
 ) -> tuple[dict[str, Spec], dict[str, Spec]]:
@@ -91,7 +92,7 @@ def _survey(
     files: Files,
     sequence: bool,
     limit: int | None,
-    compression: str | None,
+    compression: Compression,
     on_corrupt: OnCorrupt,
     storage_options: StorageOptions,
 ) -> Survey:

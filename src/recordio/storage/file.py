@@ -1,0 +1,157 @@
+"""One input of a reader: a path, a URL or a file object, or a part of one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import IO
+
+from recordio.errors import printable
+from recordio.storage.local import LocalFile, Snapshot
+from recordio.storage.remote import RemoteFile, open_remote
+from recordio.storage.retry import RangesIgnoredError
+from recordio.storage.stores import Entry, RemoteStore, Store
+from recordio.storage.streams import (
+    HandleStream,
+    RangeReader,
+    Stream,
+    changed_error,
+    describe_change,
+    read_fully,
+)
+
+_SIGNATURE_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class File:
+    """One version of one input. Opening it raises FileChangedError if the file is no longer that version.
+
+    For a remote file that is the version that was listed. For a local file it is the one first opened.
+
+    Attributes:
+        name: The name for messages.
+        size: The stored size when it was listed. None for a pipe, or if the store does not say.
+        store: Where it is stored. None for a file object.
+        path: The path within `store`.
+        version: See `Entry.version`.
+        handle: The caller's file object.
+        start: The position of the first byte of `handle` to read, or None if it cannot seek.
+        num_records: The count that metadata declares. Readers raise if the file disagrees.
+        record_range: The numbers of the records to read. None means all of them.
+        byte_range: For a part from `split_files`, the bytes that it was given. None means the whole file.
+        weak_version: See `Entry.weak_version`.
+    """
+
+    name: str
+    size: int | None
+    store: Store | None = field(default=None, repr=False)
+    path: str = field(default="", repr=False)
+    version: str = field(default="", repr=False)
+    handle: IO[bytes] | None = field(default=None, repr=False)
+    start: int | None = field(default=None, repr=False)
+    num_records: int | None = None
+    record_range: range | None = None
+    byte_range: range | None = None
+    weak_version: str = field(default="", repr=False)
+    # Empty until a local file is first opened. It is a list so that copies of this File share it.
+    _first_opened: list[Snapshot] = field(default_factory=list, compare=False, repr=False)
+
+    def select(self, num_records: int, start: int = 0, stop: int | None = None) -> File:
+        """Return a copy that declares `num_records` records, and reads those from `start` up to `stop`."""
+        stop = num_records if stop is None else stop
+        if not 0 <= start <= stop <= num_records:
+            raise ValueError(f"{printable(self.name)} has {num_records} records, so no range {start}:{stop}")
+        record_range = None if stop - start == num_records else range(start, stop)
+        return replace(self, num_records=num_records, record_range=record_range)
+
+    @property
+    def num_selected(self) -> int | None:
+        """How many records reading this file yields, or None if no count was declared. Does no I/O."""
+        return self.num_records if self.record_range is None else len(self.record_range)
+
+    @property
+    def num_bytes(self) -> int | None:
+        """The size of `byte_range`, or else of the whole file."""
+        return self.size if self.byte_range is None else len(self.byte_range)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether this is an ordinary file on this machine."""
+        return self.store is not None and not self.is_remote and self.size is not None
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether this file is reached through fsspec."""
+        return isinstance(self.store, RemoteStore)
+
+    @property
+    def basename(self) -> str:
+        """The last part of the path, without a URL's query."""
+        return os.path.basename(self.path.partition("?")[0] if self.is_remote else self.path)
+
+    def open(self) -> Stream:
+        """Open the file for reading in sequence, from its first byte."""
+        return self._open()
+
+    def open_ranges(self) -> RangeReader:
+        """Open the file for reading by range. A local file stays open while the result is referred to."""
+        if self.size is None:
+            raise ValueError(f"{self.name} can only be read in sequence; save it to a file first")
+        reader = self._open()
+        if isinstance(reader, LocalFile):
+            # The caller's offsets rest on the listed size, so the version first opened must be that one.
+            size, mtime_ns, _ = self._first_opened[0]
+            if size != self.size or self.version not in ("", str(mtime_ns)):
+                raise changed_error(self.name, describe_change(self.size, size))
+        return reader
+
+    def range_reader(self) -> Callable[[int, int], bytes]:
+        """Return a thread-safe `read_at(offset, size)` that checks the file's version after each read."""
+        reader = self.open_ranges()
+
+        def read_at(offset: int, size: int) -> bytes:
+            data = reader.read_at(offset, size)
+            reader.check_ranges()
+            return data
+
+        return read_at
+
+    def head(self, size: int) -> bytes:
+        """Return the first `size` bytes. They are lost to later reads if this is a pipe."""
+        with closing(self._open()) as reader:
+            if self.size is None:
+                return read_fully(reader.read, size)
+            return reader.read_at(0, size)
+
+    def signature(self) -> bytes:
+        """Return bytes that change with the file's contents, but not with its folder or a local copy's date.
+
+        They are the store's version of a remote file, if it gives one, and otherwise both ends of the file.
+        """
+        part = b"" if self.byte_range is None else ascii(self.byte_range).encode()
+        if self.is_remote and (self.version or self.weak_version):
+            return (self.version or self.weak_version).encode() + part
+        if not self.size:
+            return part
+        with closing(self._open()) as reader:
+            ends = reader.read_at(0, _SIGNATURE_BYTES)
+            try:
+                return ends + reader.read_at(max(self.size - _SIGNATURE_BYTES, 0), _SIGNATURE_BYTES) + part
+            except RangesIgnoredError:
+                return ends
+
+    def _open(self) -> HandleStream | RemoteFile | LocalFile:
+        if self.handle is not None:
+            return HandleStream(self.handle, self.name, self.start, self.size)
+        if isinstance(self.store, RemoteStore):
+            entry = Entry(self.path, False, self.size, self.version, self.weak_version)
+            return open_remote(self.store, entry, self.byte_range.stop if self.byte_range else None)
+        file = LocalFile(self.path, self.name)
+        if not self._first_opened and file.snapshot is not None:
+            self._first_opened.append(file.snapshot)
+        if self._first_opened:
+            file.require_version(self._first_opened[0])
+        return file

@@ -1,0 +1,94 @@
+"""Reading a local file, and noticing when it changes.
+
+Appending is not a change, because the bytes that were there stay valid. It is told from a rewrite by a
+checksum of the first and last bytes of the earlier contents.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import stat
+import threading
+import time
+import zlib
+from typing import NamedTuple
+
+from recordio.storage.streams import changed_error, describe_change, pread, read_fully
+
+_SAMPLE_BYTES = 1024
+
+
+class Snapshot(NamedTuple):
+    """What identifies one version of a local file."""
+
+    size: int
+    mtime_ns: int
+    ends_crc: int
+
+
+class LocalFile(io.FileIO):
+    """An open file or pipe, read in sequence or by range. It closes once nothing refers to it.
+
+    Args:
+        path: The path to open.
+        name: The file's name, for messages.
+
+    Attributes:
+        snapshot: The file's version when it was opened. None for a pipe or device.
+        size: Its size then.
+    """
+
+    _lock = threading.Lock()
+
+    def __init__(self, path: str, name: str) -> None:
+        super().__init__(path)
+        self._name = name
+        self._number = self.fileno()
+        status = os.fstat(self._number)
+        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self.snapshot = None
+        if self.size is not None:
+            self.snapshot = Snapshot(self.size, status.st_mtime_ns, self._ends_crc(self.size))
+
+    def __del__(self) -> None:
+        self.close()
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        if hasattr(os, "pread"):
+            return pread(self._number, offset, size)
+        with self._lock:  # Windows has no pread, and no fork that could share the position.
+            position = self.tell()
+            self.seek(offset)
+            data = read_fully(self.read, size)
+            self.seek(position)
+            return data
+
+    def check(self) -> None:
+        """Raise FileChangedError if the file was changed after it was opened.
+
+        Renaming another file over it does not count, since this one stays open and whole.
+        """
+        if (opened := self.snapshot) is not None:
+            status = os.fstat(self._number)
+            if status.st_mtime_ns != opened.mtime_ns or status.st_size != opened.size:
+                self._require_appended(opened, status.st_size)
+
+    check_ranges = check
+
+    def require_version(self, earlier: Snapshot) -> None:
+        """Raise FileChangedError unless the file that was opened is `earlier`, perhaps with more appended."""
+        if self.snapshot != earlier:
+            self._require_appended(earlier, self.size or 0)
+
+    def _require_appended(self, earlier: Snapshot, size: int) -> None:
+        if size == earlier.size:  # An append that is under way has set the time, but not yet the size.
+            time.sleep(0.05)
+            size = os.fstat(self._number).st_size
+        if size <= earlier.size or self._ends_crc(earlier.size) != earlier.ends_crc:
+            raise changed_error(self._name, describe_change(earlier.size, size))
+
+    def _ends_crc(self, size: int) -> int:
+        if size <= 2 * _SAMPLE_BYTES:
+            return zlib.crc32(self.read_at(0, size))
+        return zlib.crc32(self.read_at(0, _SAMPLE_BYTES) + self.read_at(size - _SAMPLE_BYTES, _SAMPLE_BYTES))
