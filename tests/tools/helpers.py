@@ -37,6 +37,20 @@ def png(array):
     return rio.image.encode_image(array, "png")
 
 
+def palette_png(indices):
+    image = Image.fromarray(np.uint8(indices))
+    image.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0, 128, 128, 0])
+    image.save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def segmentation(label, **changes):
+    """A valid record with this encoded label of 20 by 30."""
+    values = {"image/encoded": encoded_image(), "image/format": "jpeg", "image/filename": "a.jpg"}
+    sizes = {"image/height": 20, "image/width": 30, "image/channels": 3}
+    return values | sizes | {"image/segmentation/class/encoded": label} | changes
+
+
 def wav(samples):
     with wave.open(buffer := io.BytesIO(), "wb") as file:
         file.setparams((1, 2, 16_000, 0, "NONE", ""))

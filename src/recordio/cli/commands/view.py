@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -14,8 +15,9 @@ from recordio.tasks.images import save_image
 from recordio.tools.metadata import declared_features
 from recordio.tools.output import OverwritePolicy
 from recordio.tools.record import open_records
+from recordio.tools.view.augment import augment_scenes
 from recordio.tools.view.layouts import read_scene
-from recordio.tools.view.scene import ViewOptions
+from recordio.tools.view.scene import Scene, ViewOptions
 from recordio.tools.view.sheet import Problem, draw_sheet
 
 _SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -40,6 +42,16 @@ _SHEET_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 @click.option("--label-map", metavar="FILE", help="A .pbtxt file that names the classes.")
 @click.option("-k", "--key", help="The key of the image.  [default: found from the contents]")
 @options.shape
+@click.option("--augment", is_flag=True, help="Draw training samples, after the task's augmentation recipe.")
+@click.option("--seed", type=int, default=0, show_default=True, help="The seed of --augment.")
+@click.option(
+    "--option",
+    "recipe_options",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=options.settings,
+    help="An argument of the recipe, such as aug_scale_max=1.2. Repeatable.",
+)
 @options.force
 @options.common
 def view(
@@ -53,6 +65,9 @@ def view(
     label_map: str | None,
     key: str | None,
     shape: tuple[int, ...] | None,
+    augment: bool,
+    seed: int,
+    recipe_options: dict[str, Any],
     force: bool,
     as_json: bool,
     storage: dict[str, Any],
@@ -63,20 +78,27 @@ def view(
     slices. 16-bit and float images are scaled for display.
 
     \b
-    Example:
+    Examples:
       recordio view "data/train-*" -o sheet.png -n 20 --columns 5
+      recordio view "data/train-*" -o augmented.png --augment
     """
     if (suffix := os.path.splitext(output)[1].lower()) not in _SHEET_FORMATS:
         raise click.BadParameter("expected a name that ends in .png or .jpg", param_hint="--output")
+    if recipe_options and not augment:
+        raise click.UsageError("--option needs --augment.")
     inputs = options.readable_inputs(paths, storage, split)
     names = {number: name for name, number in (options.find_label_map(label_map, storage) or {}).items()}
     guard = OverwritePolicy(inputs.files, force, storage)
     guard.check(output)
     settings = ViewOptions(names, columns, key, shape, declared_features(inputs))
     damage: list[RecordError] = []
+    task = None
     try:
         records = open_records(inputs.files, skip, limit, damage.append)
-        scenes = (read_scene(record, settings) for record in records)
+        scenes: Iterable[Scene] = (read_scene(record, settings) for record in records)
+        if augment:
+            scenes = list(scenes)
+            task = augment_scenes(scenes, settings, size, seed, recipe_options)
         sheet = draw_sheet(scenes, settings, columns=columns, size=size)
     except DecodeError as nothing_to_draw:
         raise (damage[0] if damage else nothing_to_draw) from None
@@ -86,10 +108,11 @@ def view(
     width, height = sheet.image.size
     if as_json:
         facts = {"output": output, "width": width, "height": height, "records": sheet.records}
-        show_json({**facts, "scaled": sheet.scaled, "problems": sheet.problems})
+        show_json({**facts, "scaled": sheet.scaled, "recipe": task, "problems": sheet.problems})
     else:
         for problem in sheet.problems:
             complain(str(RecordError(problem.reason, path=problem.file, record=problem.record)))
         scaled = f" The values of {sheet.scaled:,} were scaled for display." * bool(sheet.scaled)
-        say(f"Drew {counted(sheet.records, 'record')} in {output} ({width}x{height}).{scaled}")
+        recipe = f", after the {task} recipe" * augment
+        say(f"Drew {counted(sheet.records, 'record')} in {output} ({width}x{height}){recipe}.{scaled}")
     return 1 if sheet.problems else 0

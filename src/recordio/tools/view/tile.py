@@ -39,7 +39,7 @@ def draw_tile(scene: Scene, frame: Frame, size: int) -> Image.Image:
     if frame.classes is not None:
         _tint_classes(pixels, frame.classes)
     for annotation in frame.objects:
-        if annotation.mask is not None and (mask := scene.attempt(_binary_mask, annotation.mask)) is not None:
+        if annotation.mask is not None and (mask := scene.attempt(binary_mask, annotation.mask)) is not None:
             _tint_mask(pixels, mask, _colour(annotation))
     tile = Image.fromarray(pixels.round().astype(np.uint8))
     _draw_boxes(tile, frame.objects)
@@ -70,7 +70,7 @@ def tinted_classes(classes: NDArray[Any]) -> list[int]:
     return [number for number in present if number != IGNORE_LABEL] or present
 
 
-def _binary_mask(mask: bytes | NDArray[Any]) -> NDArray[np.bool_]:
+def binary_mask(mask: bytes | NDArray[Any]) -> NDArray[np.bool_]:
     """Threshold an instance mask. It may hold 0 and 1, or 0 and 255, and may have soft edges."""
     if isinstance(mask, bytes):
         mask = decode_field(decode_image, mask, keys.KEY_OBJECT_MASK, channels=1, expand_animations=False)[
