@@ -15,6 +15,7 @@ from recordio.tools.lint import run as linting
 from recordio.tools.lint.report import LabelValue, LintFinding, LintReport
 from recordio.tools.lint.rule import RULES
 from recordio.tools.lint.sample import LintOptions
+from recordio.tools.metadata import declared_features
 
 _VALUES_SHOWN = 40
 
@@ -73,7 +74,9 @@ def lint(
     others = [file for other in against for file in _other_split(other, inputs, storage)]
     classes = options.find_label_map(label_map, storage)
     warnings = [rule.id for rule in RULES.values() if rule.severity == "warning"] if errors_only else []
-    settings = LintOptions(classes, num_classes, {*ignore, *warnings}, list_records or as_json)
+    settings = LintOptions(
+        classes, num_classes, {*ignore, *warnings}, list_records or as_json, declared_features(inputs)
+    )
     with watching("Linting", [*others, *inputs.files]) as files:
         others, own = files[: len(others)], files[len(others) :]
         report = linting.lint(own, workers, settings, against=others, missing=inputs.missing)

@@ -7,6 +7,7 @@ flat buffers and sorted at the end, which takes far less memory than a Python se
 from __future__ import annotations
 
 import hashlib
+from array import array
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from recordio.tools.content import image_key
 from recordio.tools.lint.rule import Rule, declare
 from recordio.tools.pixels import find_images
-from recordio.tools.record import OpenedRecord
+from recordio.tools.record import OpenedRecord, Values
 
 DUPLICATE_RECORD = declare(
     "duplicate-record",
@@ -45,6 +46,7 @@ SHARED_IMAGE = declare(
 DUPLICATE_RULES = (DUPLICATE_RECORD, DUPLICATE_IMAGE, SHARED_RECORD, SHARED_IMAGE)
 
 _HASH_BYTES = 16
+_MIN_IMAGE_VALUES = 64
 _NO_IMAGE = bytes(_HASH_BYTES)
 
 
@@ -70,16 +72,25 @@ def _feature_bytes(record: OpenedRecord) -> Iterator[bytes]:
 
 
 def _raw_images(record: OpenedRecord) -> list[bytes]:
+    # Searching every row of a table for images would double the time that lint takes.
+    if record.features and not record.lists and not any(map(_is_long, record.features.values())):
+        return []
     found = (image.data for image in find_images(record) if not image.guessed)
     return [data if isinstance(data, bytes) else data.tobytes() for data in found]
 
 
+def _is_long(values: Values) -> bool:
+    if values is None or not len(values):
+        return False
+    return len(values[0] if values.dtype == object else values) >= _MIN_IMAGE_VALUES
+
+
 def _hash(parts: Iterable[bytes]) -> bytes:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(len(part).to_bytes(8))
-        digest.update(part)
-    return digest.digest()[:_HASH_BYTES]
+    strings = list(parts)
+    lengths = array(
+        "q", [len(strings), *map(len, strings)]
+    ).tobytes()  # So that ("a", "b") differs from ("ab",).
+    return hashlib.sha256(b"".join([lengths, *strings])).digest()[:_HASH_BYTES]
 
 
 def find_repeats(hashes: bytearray, other_count: int) -> Iterator[tuple[Rule, NDArray[Any], NDArray[Any]]]:

@@ -102,6 +102,19 @@ def _class_clash(sample: Sample, first_seen: dict[Any, Any]) -> Iterator[Fault]:
 
 
 @rule(
+    "label-map-clash",
+    "error",
+    "A class name that `--label-map` gives another id than the record does",
+    "Use the label map with which the records were written, or write them again with this one.",
+)
+def _label_map_clash(sample: Sample) -> Iterator[Fault]:
+    label_map = sample.options.label_map or {}
+    for key, number, name in sample.classes:
+        if number is not None and name and label_map.get(name, number) != number:
+            yield Fault(key, f'"{name[:60]}" has the id {number}, but {label_map[name]} in the label map')
+
+
+@rule(
     "negative-class",
     "warning",
     "A class id below 0, which often marks an unlabelled example",
@@ -116,10 +129,14 @@ def _negative_class(sample: Sample) -> Iterator[Fault]:
 @rule(
     "unknown-class",
     "error",
-    "A class that `--label-map` lacks, or that is not below `--num-classes`",
+    "A class that `--label-map` lacks, or that is not below `--num-classes` or the number in TFDS metadata",
     "Add the class to the label map, or correct the records. Mark pixels to ignore with 255.",
 )
 def _unknown_class(sample: Sample) -> Iterator[Fault]:
+    for key, number, _ in sample.classes:
+        declared = getattr(sample.declaration(key), "num_classes", None)
+        if declared and number is not None and number >= declared:
+            yield Fault(key, f"has {number}, but the metadata declares {declared} classes")
     label_map, count = sample.options.label_map, sample.options.num_classes
     if label_map is None and count is None:
         return

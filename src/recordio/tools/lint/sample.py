@@ -15,6 +15,7 @@ from recordio.image import ImageInfo, decode_image, image_info
 from recordio.tasks import keys
 from recordio.tools import classes
 from recordio.tools.content import image_header, image_key, is_volume, stored_size
+from recordio.tools.metadata import DeclaredFeatures
 from recordio.tools.pixels import raw_layout
 from recordio.tools.record import OpenedRecord
 
@@ -38,12 +39,14 @@ class LintOptions:
         num_classes: The number of classes, whose ids count from 0.
         ignore: The ids of the rules to leave out.
         list_records: Whether each finding lists all of its records, not only the first.
+        declared: The dataset's TFDS features.
     """
 
     label_map: Mapping[str, int] | None = None
     num_classes: int | None = None
     ignore: Collection[str] = ()
     list_records: bool = False
+    declared: DeclaredFeatures | None = None
 
 
 class DecodedImage(NamedTuple):
@@ -72,8 +75,8 @@ class Sample:
 
     def __init__(self, record: OpenedRecord, options: LintOptions) -> None:
         self.record = record
-        self.options = options
-        self.classes = list(classes.stored_classes(record))
+        self.options, declared = options, options.declared
+        self.classes = list(declared.stored_classes(record) if declared else classes.stored_classes(record))
         self.box_count = classes.box_count(record)
         self.is_volume = is_volume(record)
         self.main_key = None if self.is_volume else image_key(record)
@@ -100,6 +103,10 @@ class Sample:
     def labels(self) -> list[DecodedImage]:
         """The segmentation labels that are stored as image files."""
         return [image for image in self.images if self._is_label(image.key)]
+
+    def declaration(self, key: str) -> Any:
+        """Return the TFDS feature that is stored under `key`, or None."""
+        return self.options.declared.leaves.get(key) if self.options.declared else None
 
     def stated_format(self, key: str) -> str:
         """Return the format that the record declares for `key`, spelled as `ImageInfo` does, or ""."""

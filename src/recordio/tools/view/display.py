@@ -35,7 +35,7 @@ def stored_pixels(image: StoredImage) -> NDArray[Any]:
 
 def scale_note(low: float, high: float) -> str:
     """Return the text that tells which values are drawn black and white."""
-    return f"scaled: black {low:.5g}, white {high:.5g}"
+    return f"scaled: {low:.5g} to {high:.5g}"
 
 
 def to_rgb(pixels: NDArray[Any], *, stretch: bool = False) -> tuple[NDArray[np.uint8], str]:

@@ -86,7 +86,13 @@ def _single(scene: Scene, image: StoredImage, options: ViewOptions) -> list[Fram
         channels = spread(pixels.shape[-1], max(options.strip, _CHANNELS_SHOWN))
         return [_frame(pixels[..., [channel]], image.key, f"channel {channel}") for channel in channels]
     frame = _frame(pixels, image.key)
-    declared = options.declared.keys_of(LabeledImage) if options.declared else []
+    # A dataset may have several images, so take only a declared label that has this one's size.
+    declared = [
+        key
+        for key in (options.declared.keys_of(LabeledImage) if options.declared else [])
+        for info in map(image_header, scene.record.strings(key)[:1])
+        if info and info[:2] == np.shape(pixels)[:2]
+    ]
     scene.label_key = next(filter(scene.record.strings, [*_LABEL_KEYS, *declared]), "")
     if pixels is not None and scene.label_key:
         frame.classes = scene.attempt(_label, scene.record, scene.label_key, pixels.shape[:2])
