@@ -21,6 +21,7 @@ nav:
       - tensorflow.md
       - crosscheck.md
       - commands.md
+      - converting.md
   - Look-up:
       - porting.md
       - guarantees.md
