@@ -232,3 +232,29 @@ def test_every_command_on_real_files(run, corpus):
                 assert status == 1
             elif command[0] not in ("view", "lint", "index") and "images/" not in command:
                 assert status == 0
+
+
+def test_code_saved_from_a_legacy_console_runs(tmp_path):
+    write(tmp_path / "a", [{"é猫": 7}])
+    environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
+    result = subprocess.run(
+        [*PROGRAM, "inspect", tmp_path / "a", "--code"], capture_output=True, env=environment
+    )
+    exec(result.stdout, scope := {})
+    assert scope["example"] == {"é猫": 7}
+
+
+def test_the_report_stays_out_of_records_on_standard_output(tmp_path):
+    write(tmp_path / "a", [b"one"])
+    result = subprocess.run([*PROGRAM, "reshard", tmp_path / "a", "-o", "/dev/stdout"], capture_output=True)
+    assert result.stdout == (tmp_path / "a").read_bytes()
+    assert b"Wrote 1 record" in result.stderr
+
+
+def test_view_augments_by_seed_and_options(run):
+    write("a", [detection(), detection(encoded=b"junk")])
+    command = ["view", "a", "--augment", "--size", 64]
+    for name, seed in (("x", 0), ("y", 0), ("z", 1)):
+        assert "detection recipe" in run(*command, "-o", f"{name}.png", "--seed", seed, status=1).stdout
+    assert Path("x.png").read_bytes() == Path("y.png").read_bytes() != Path("z.png").read_bytes()
+    assert "typo" in run(*command, "--option", "typo=1", status=2).stderr

@@ -1,20 +1,17 @@
-import warnings
+import base64
+import gzip
 
 import numpy as np
 import pytest
 
 import recordio as rio
-from recordio import testing
-from recordio.storage.files import expand
-from recordio.tasks.segmentation import create_tfexample
 from recordio.tools.content import identify
 from recordio.tools.inspect import sampling
 from recordio.tools.inspect import summary as summaries
-from recordio.tools.inspect.snippet import make_snippet
 from recordio.tools.inspect.summary import summarize
 from recordio.tools.inspect.value_stats import Span
 from recordio.tools.record import open_record, open_records
-from tests.tools.helpers import detection, encoded_image, png, write
+from tests.tools.helpers import detection, encoded_image, png, wav, write
 
 
 @pytest.mark.parametrize(
@@ -27,8 +24,14 @@ from tests.tools.helpers import detection, encoded_image, png, write
         (encoded_image(), ("JPEG", "30x20")),
         (encoded_image(format="BMP"), ("BMP", "30x20")),
         (rio.serialize_tensor(np.zeros((2, 3), np.int16)), ("TensorProto", "int16[2, 3]")),
+        (b"\x08\x01\x12\x02\x08\x05", ("binary", "")),  # Another message, which starts as a tensor does.
+        (png(np.full((2, 3), 999, np.uint16)), ("PNG", "3x2 16-bit")),
+        (base64.b64encode(encoded_image()), ("base64 JPEG", "30x20")),
+        (wav(np.arange(8)), ("WAV", "16000 Hz mono 16-bit 8 frames")),
+        (encoded_image(format="TIFF"), ("TIFF", "")),
+        (gzip.compress(b"x"), ("gzip", "")),
     ],
-    ids=range(7),
+    ids=range(13),
 )
 def test_bytes_are_identified(data, expected):
     assert identify(data) == expected
@@ -84,58 +87,16 @@ def test_large_inputs_are_estimated_unless_asked(tmp_path, monkeypatch):
     assert summarize(files, everything=True).examined == 200
 
 
-def run_snippet(path):
-    snippet = make_snippet(summarize(expand(path)), [str(path)], {})
-    printed = []
-    # Without its `break`, so that the code is held to every record.
-    with warnings.catch_warnings(action="ignore"):
-        exec(snippet.code.replace("    break\n", ""), {"print": lambda *values: printed.append(values[0])})
-    return snippet, printed
-
-
-_MASK = png(np.zeros((20, 30), np.uint8))
-_CASES = {
-    "detection": ("detection", [testing.create_detection_test_example(8, 8, 3, 2)]),
-    "classification": ("classification", [testing.create_classification_example(8, 8)]),
-    "semantic": ("segmentation", [create_tfexample(encoded_image(), "jpeg", "a", _MASK, "png")]),
-    "panoptic": ("segmentation", [create_tfexample(encoded_image(), "jpeg", "a", bytes(2400), "raw")]),
-    "no file name": ("segmentation", [testing.create_segmentation_test_example(8, 8, 3)]),
-    "volume": ("volumetric", [testing.create_3d_image_test_example(4, 4, 4, 1)]),
-    "video": ("video", [testing.make_video_test_example((8, 8, 3))]),
-    "empty image": ("detection", [detection(encoded=b"")]),
-    "tfds": (None, [{"image": encoded_image(), "label": 3, "t": rio.serialize_tensor(np.eye(2))}]),
-    "hostile keys": (None, [{"\"\\\n\x1b\u2028'é": 1, "{x}": "a"}, {"{x}": 2.0}]),
-    "many keys": (None, [{f"k{n}": n for n in range(10_000)}, {}]),
-    "lists": (None, [rio.serialize_sequence_example({}, {"a": v}) for v in ([[1], [2, 3]], [])]),
-    "raw": (None, [b"one", b"", b"two"]),
-    "nothing": (None, []),
-}
-
-
-@pytest.mark.parametrize("case", _CASES)
-def test_the_code_runs_as_printed(tmp_path, case):
-    task, records = _CASES[case]
-    write(tmp_path / 'it\'s "a" file', records)
-    snippet, printed = run_snippet(tmp_path / 'it\'s "a" file')
-    assert snippet.task == task
-    assert bool(snippet.obstacle) == (case == "empty image")
-    assert len(printed) == len(records)
-
-
-def test_the_code_passes_over_damage_and_strays(tmp_path):
-    write(path := tmp_path / "a", [{"n": 1}, b"stray", {"n": 2}, {"n": 3}, {"n": 4}])
-    path.write_bytes(path.read_bytes()[:-1])
-    assert [int(example["n"]) for example in run_snippet(path)[1]] == [1, 2, 3]
-
-
-def test_the_code_holds_no_credentials(tmp_path):
-    options = {"anon": False, "secret": "hunter2", "client_kwargs": {"aws_session_token": "hunter2"}}
-    code = make_snippet(summarize(write(tmp_path / "a", [b"x"])), ["a"], options).code
-    assert "'anon': False" in code
-    assert "hunter2" not in code
-
-
-def test_the_code_runs_on_real_files(corpus):
-    for file in expand(corpus):
-        if not file.name.endswith("lfs_pointer.tfrecord"):
-            assert len(run_snippet(file.path)[1]) == rio.count_records(file)
+def test_classes_objects_and_image_sizes_are_counted(tmp_path):
+    no_boxes = {f"object__bbox__{side}": ... for side in ("xmin", "xmax", "ymin", "ymax")}
+    records = [
+        detection(object__class__text=["cat", "dog"]),
+        detection(object__class__label=[2, 2], object__class__text=["dog", "dog"]),
+        detection(encoded=encoded_image(5, 90), object__class__label=..., **no_boxes),
+    ]
+    summary = summarize(write(tmp_path / "a", records))
+    classes = summary.record_stats.class_counts()["image/object/class/label"]
+    assert [(found.id, found.name, found.count) for found in classes] == [(1, "cat", 1), (2, "dog", 3)]
+    assert summary.record_stats.objects == {2: 2, 0: 1}
+    images = summary.features["image/encoded"].images
+    assert (images.width, images.height) == (Span(30, 90), Span(5, 20))

@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import recordio as rio
 from recordio import testing
 from recordio.storage.files import expand
+from recordio.tools.lint.rule import RULES, manual_table
 from recordio.tools.lint.run import lint
 from recordio.tools.lint.sample import LintOptions
 from tests.tools.helpers import detection, encoded_image, png, write
@@ -126,3 +129,25 @@ def test_a_grey_image_counts_against_the_limit_as_decoders_read_it(tmp_path, lim
     assert findings(tmp_path, [detection(encoded=encoded_image(mode="L"))]) == [
         ("error", "undecodable-image", "image/encoded")
     ]
+
+
+@pytest.mark.parametrize("severity", ["error", "warning"])
+def test_the_manual_lists_the_registered_rules(severity):
+    manual = Path(__file__).parents[3] / "docs/commands.md"
+    assert f"\n\n{manual_table(severity)}\n" in manual.read_text("utf-8")
+
+
+def test_every_rule_gives_advice():
+    assert [rule.id for rule in RULES.values() if not rule.advice.endswith(".")] == []
+
+
+def test_boxes_without_an_image_are_an_error_even_in_every_record(tmp_path):
+    assert findings(tmp_path, [detection(encoded=...)]) == [("error", "missing", "image/encoded")]
+    moved = detection(encoded=..., data=encoded_image())
+    assert findings(tmp_path, [moved]) == [("warning", "image-under-other-key", "image/encoded")]
+
+
+def test_boxes_without_classes_get_a_likely_key(tmp_path):
+    record = detection(object__class__label=..., object__category_id=[1, 2])
+    (finding,) = lint(write(tmp_path / "a", [record])).findings
+    assert '"image/object/category_id"' in finding.detail

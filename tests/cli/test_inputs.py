@@ -1,0 +1,131 @@
+"""Incomplete shard sets, unsupported formats and TensorFlow Datasets folders."""
+
+import bz2
+import json
+import os
+import shutil
+from pathlib import Path
+
+import fsspec
+import pytest
+
+import recordio as rio
+from recordio.tools.inputs import find_inputs
+from recordio.tools.metadata import declared_features
+from recordio.tools.record import open_records
+from recordio.tools.view.layouts import read_scene
+from recordio.tools.view.scene import ViewOptions
+from tests.tools.helpers import put, write
+
+GOLDEN = Path(__file__).parents[1] / "tfds/golden"
+SHARD = "bars/1.0.0/bars-train.tfrecord-00001-of-00002"
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    return Path(rio.testing.write_tfds_samples(tmp_path_factory.mktemp("tfds")))
+
+
+@pytest.fixture
+def bars(run, samples):
+    shutil.copytree(samples / "bars", "bars")
+
+
+@pytest.mark.parametrize("command", ["verify", "lint"])
+@pytest.mark.parametrize("path", ["data", "data/t-*"])
+def test_a_gap_in_a_shard_set_exits_1(run, command, path):
+    for number in (0, 2):
+        write(f"data/t-{number}-of-3.gz", [{"n": number}])
+    assert "data/t-1-of-3.gz" in run(command, path, status=1).stdout
+    assert "data/t-1-of-3.gz" in run(command, path, "--json", status=1).stdout
+    assert "data/t-1-of-3.gz" in run("count", path).stderr
+    assert not run(command, "data/t-0-of-3.gz", "data/t-2-of-3.gz").stderr
+
+
+@pytest.mark.parametrize("command", ["verify", "lint", "count", "inspect", "head", "repair -o b"])
+def test_an_unsupported_format_is_not_called_damaged(run, command):
+    put(Path("a"), bz2.compress(b"records"))
+    output = run(*command.split(), "a", status=1).output
+    assert ("unsupported" in output, "bzip2" in output, "damage" in output.lower()) == (True, True, False)
+    assert os.listdir() == ["a"]
+
+
+def test_inspect_shows_the_metadata_and_its_code_reads_one_split(run, bars):
+    lines = [line.split() for line in run("inspect", "bars").stdout.splitlines()]
+    for line in (
+        "dataset bars",
+        "train 12 2 all present",
+        "8 1 flat",
+        "'image': Image(shape=(8, 8, 1), dtype=uint8),",
+    ):
+        assert line.split() in lines
+    os.remove(SHARD)
+    code = run("inspect", "bars", "--code").stdout
+    exec(code, scope := {})
+    assert ('split="test"' in code, scope["example"]["image"].shape) == (True, (8, 8, 1))
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in GOLDEN.iterdir() if path.is_dir()))
+def test_every_feature_kind(run, name):
+    exec(run("inspect", GOLDEN / name, "--code").stdout, scope := {})
+    assert scope["example"]
+    assert json.loads(run("lint", GOLDEN / name, "--json").stdout)["errors"] == 0
+
+
+def test_count_head_and_export_take_a_split(run, bars):
+    assert json.loads(run("count", "bars", "--split", "train[:75%]+test", "--json").stdout)["records"] == 13
+    assert json.loads(run("count", "bars/1.0.0", "--json").stdout)["records"] == 16
+    assert f"{SHARD}, record 1" in run("head", "bars", "--split", "train[7:8]").stdout
+    assert (
+        run("export", "bars", "--split", "test[1:3]", "-k", "label").stdout
+        == '{"label":[1]}\n{"label":[0]}\n'
+    )
+    assert "'train', 'test'" in run("count", "bars", "--split", "validation", status=2).stderr
+    assert "--split needs" in run("count", SHARD, "--split", "train", status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["verify", "lint"])
+def test_an_absent_shard_or_a_wrong_count_exits_1(run, bars, command):
+    run(command, "bars")
+    write(SHARD, list(rio.read_records(SHARD))[:-1])
+    assert "holds 5 records, but its metadata declares 6" in run(command, "bars", status=1).stdout
+    os.remove(SHARD)
+    assert SHARD in run(command, "bars", status=1).stdout
+    run(command, "bars", "--split", "test")
+    assert SHARD in run("count", "bars", "--split", "train", status=2).stderr
+
+
+def test_lint_uses_the_splits_and_the_number_of_classes(run, bars):
+    first, *rest = rio.read_records(SHARD)
+    write(SHARD, [first, *rest[1:], rio.update_example(first, {"label": 2})])
+    assert "declares 2 classes" in run("lint", "bars", status=1).stdout
+    assert "shared-record" in run("lint", "bars", "--split", "test", "--against", "test[:1]").stdout
+
+
+def test_view_names_classes_and_draws_an_episode_as_a_strip(samples):
+    def first_scene(name):
+        inputs = find_inputs([str(samples / name)], split="train")
+        return read_scene(next(open_records(inputs.files)), ViewOptions(declared=declared_features(inputs)))
+
+    assert first_scene("bars").title == "upright"
+    episode = first_scene("reach_slow")
+    assert (episode.title, [frame.pixels.shape for frame in episode.frames]) == (
+        "reach the centre",
+        [(16, 16, 3)] * 4,
+    )
+
+
+def test_a_remote_folder(run, samples, tmp_path):
+    fsspec.filesystem("memory").put(str(samples / "bars"), f"/{tmp_path.name}", recursive=True)
+    assert (
+        json.loads(run("count", f"memory://{tmp_path.name}", "--split", "test", "--json").stdout)["records"]
+        == 4
+    )
+    assert json.loads(run("count", f"memory://{tmp_path.name}/1.0.0", "--json").stdout)["records"] == 16
+
+
+@pytest.mark.filterwarnings("default")
+def test_another_librarys_metadata_is_ignored_with_a_warning(run):
+    write("data/a", [{"n": 1}])
+    put(Path("data/dataset_info.json"), {"builder_name": "csv"})
+    assert "ignored the folder's metadata" in run("verify", "data").stderr
