@@ -28,6 +28,7 @@ class Decoder(Decoding):
         self.specs = plan.specs(self._absent_text)
         self.columnar, self.ragged_keys = plan.columnar, plan.ragged_keys
         self._parser = make_parser(self.specs)
+        self._always_stacks = not any(map(_may_not_stack, plan.outputs.values()))
         self._casts = {
             key: numpy_dtype(column.dtype)
             for key, column in plan.columns.items()
@@ -56,7 +57,7 @@ class Decoder(Decoding):
         return map_leaves(lambda output: _decoded(output, stored), self._plan.tree)
 
     def collate(self, elements: Sequence[Any], ragged_keys: Collection[Any]) -> Any:
-        return collate(_stackable(elements, "element"), ragged_keys)
+        return collate(elements if self._always_stacks else _stackable(elements, "element"), ragged_keys)
 
     def _shaped(self, column: Column, values: Any) -> Any:
         """Give one record's parsed values their dtype and shape, or return None if they are absent."""
@@ -108,6 +109,12 @@ def _decoded(output: Output, stored: Mapping[str, Any]) -> Any:
         return decode_example(output.decode_as, value, output.in_steps)
     except DecodeError as error:
         raise DecodeError(f'"{output.key}": {error.reason}', key=output.key) from None
+
+
+def _may_not_stack(output: Output) -> bool:
+    """Return whether a value can be None, or is a sequence of decoded items whose shape can vary."""
+    column, feature = output.columns[0], output.decode_as
+    return column.optional or (bool(column.lengths) and feature is not None and None in feature.shape)
 
 
 def _stackable(values: Sequence[Any], name: str) -> Sequence[Any]:

@@ -19,9 +19,13 @@ from recordio.tfds import features
 from recordio.tfds.features import FeatureConnector, Leaf, Shape
 from recordio.tfds.plan import varies_in_length
 
+_BUFFERS = (bytes, bytearray, memoryview)
+
 
 def decode_example(feature: FeatureConnector, stored: Any, in_steps: bool = False) -> Any:
     """Decode the stored form of any feature. `in_steps` says that its last leading axis is a Dataset's."""
+    if type(stored) is bytes and isinstance(feature, features.Image):  # The usual case, so it comes first.
+        return _image(feature, stored)
     if isinstance(feature, features.Sequence):
         return decode_example(feature.feature, stored, isinstance(feature, features.Dataset))
     if isinstance(feature, features.FeaturesDict):
@@ -50,7 +54,7 @@ def _outline(stored: Any) -> Any:
 
 def _decode_each(feature: Leaf, data: Any, shape: Any, as_rows: bool) -> Any:
     """Decode each string in `data`, and stack the results. Results that do not stack are given as lists."""
-    if isinstance(data, bytes | bytearray | memoryview):
+    if isinstance(data, _BUFFERS):
         return _decode_one(feature, bytes(data), shape)
     if isinstance(data, Ragged):
         values = _decode_each(feature, data.values, None if shape is None else shape.values, as_rows)
@@ -91,6 +95,8 @@ def _decode_one(feature: Leaf, data: bytes, shape: Any) -> Any:
 
 
 def _check_shape(what: str, found: tuple[int, ...], declared: Shape) -> None:
+    if found == declared:
+        return
     if len(found) != len(declared) or any(d not in (None, f) for f, d in zip(found, declared, strict=True)):
         raise DecodeError(f"{what} has shape {found}, but the metadata declares {declared}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
@@ -104,6 +105,7 @@ class Unsupported(FeatureConnector):
         return printable(self.class_name)
 
 
+@functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """Return the NumPy dtype for a dtype name of the metadata."""
     if name == "bfloat16":

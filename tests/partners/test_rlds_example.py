@@ -1,0 +1,34 @@
+import itertools
+import re
+import runpy
+
+import numpy as np
+import pytest
+
+import recordio as rio
+from tests import manual
+
+EXAMPLE = runpy.run_path(manual.ROOT / "examples/rlds_training.py")
+
+
+@pytest.fixture
+def folders(tmp_path):
+    rio.testing.write_tfds_samples(tmp_path)
+    return [tmp_path / "reach_slow/1.0.0", tmp_path / "reach_fast/1.0.0"]
+
+
+def test_the_policy_learns(folders, capsys):
+    EXAMPLE["train"](folders)
+    first, last = map(float, re.findall(r"\d\.\d+", capsys.readouterr().out))
+    assert last < first / 10
+
+
+def test_an_epoch_holds_the_shuffled_windows_of_the_decoded_episodes(folders):
+    episodes = rio.tfds.builder_from_directory(folders[0]).as_dataset("train[:95%]")
+    expected = [window for episode in episodes for window in EXAMPLE["windows"](episode)]
+    found = list(itertools.islice(EXAMPLE["read_windows"](folders[0], 0), len(expected)))
+    positions = {window["states"].tobytes(): position for position, window in enumerate(expected)}
+    order = [positions[window["states"].tobytes()] for window in found]
+    assert sorted(order) == list(range(len(expected)))
+    assert np.mean(np.diff(order) == 1) < 0.2  # The steps of an episode do not stay together.
+    np.testing.assert_equal(found, [expected[position] for position in order])
