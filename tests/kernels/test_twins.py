@@ -1,5 +1,6 @@
 """Each kernel gives the bits of its NumPy twin. Parsing and images are tested with their callers."""
 
+import os
 import random
 
 import numpy as np
@@ -83,3 +84,45 @@ def test_serializing_columns(both):
     assert records[7] == rio.serialize_example(
         {key: rows[7] for key, rows in columns.items() if rows[7] is not np.ma.masked}
     )
+
+
+def test_following_headers(both):
+    data = framing.join([bytes(size) for size in range(200)])
+    for changed in (
+        data,
+        data[:-1],
+        data[:9000] + b"!" * 200 + data[9200:],
+        data + framing.header(2**64 - 1),
+    ):
+        assert len(both(lambda changed=changed: framing.hop(changed))) > 100
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_shuffled_read_of_several_files(both, tmp_path, damaged):
+    records = [b"%d" % number * (number % 7) for number in range(600)]
+    with rio.ShardedWriter(tmp_path / "data", num_shards=3) as writer:
+        writer.write_many(records)
+    if damaged:
+        shard = tmp_path / "data-00001-of-00003"
+        shard.write_bytes(shard.read_bytes()[:-1] + b"!")
+
+    def read():
+        errors = []
+        return list(rio.dataset(tmp_path, shuffle=True, seed=0, on_corrupt=errors.append)), list(
+            map(str, errors)
+        )
+
+    found, errors = both(read)
+    assert (len(found), len(errors)) == (600 - damaged, damaged)
+    assert set(found) <= set(records)
+
+
+def test_a_compiled_read_notices_a_file_that_was_cut(use_kernels, tmp_path):
+    use_kernels(True)
+    with rio.RecordWriter(tmp_path / "data") as writer:
+        writer.write_many([b"x"] * 100)
+    source = rio.RecordSource(tmp_path / "data")
+    assert source.__getitems__(list(range(100))) == [b"x"] * 100
+    os.truncate(tmp_path / "data", 170)
+    with pytest.raises(rio.FileChangedError):
+        source.__getitems__(list(range(100)))

@@ -35,6 +35,19 @@ def split(data: Array, start: int, stop: int, bounds: Array) -> int:
     return count
 
 
+@kernel((reads("uint8"), writes("int64")))
+def hop(data: Array, ends: Array) -> int:
+    """Write the ends of the frames that have a valid header and lie within `data`. Return their number."""
+    at = count = 0
+    while count < len(ends) and len(data) - at >= _OVERHEAD:
+        length = u64_at(data, at)
+        if length > u64(len(data) - at - _OVERHEAD) or masked_crc(data, at, at + 8) != u32_at(data, at + 8):
+            break
+        at = ends[count] = at + i64(length) + _OVERHEAD
+        count += 1
+    return count
+
+
 @kernel((reads("uint8"), reads("int64"), writes("uint8")))
 def join(payloads: Array, sizes: Array, frames: Array) -> None:
     """Frame the payloads, which have these sizes and lie end to end."""

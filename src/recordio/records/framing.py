@@ -119,7 +119,12 @@ def _all_valid(data: bytes, bounds: NDArray[np.int64]) -> bool:
 
 def hop(data: bytes) -> list[int]:
     """Follow the valid headers from the start of `data`, and return each frame's end, even one beyond it."""
-    ends, at = [], 0
+    if len(data) > 4096 and (kernels := load("framing", len(data) * 1e-9)):
+        found = np.empty(len(data) // OVERHEAD + 1, np.int64)
+        ends: list[int] = found[: kernels.hop(np.frombuffer(data, np.uint8), found)].tolist()
+    else:
+        ends = []
+    at = ends[-1] if ends else 0
     while (length := declared_length(data[at : at + HEADER])) is not None:
         at += length + OVERHEAD
         ends.append(at)

@@ -20,6 +20,7 @@ from recordio.records import framing
 from recordio.records.formats import HEAD_BYTES, identify
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.index import Bounds, require_plain, scan_bounds, small_file_bounds, stored_bounds
+from recordio.records.local_reads import read_compiled
 from recordio.records.reader import detect_format
 from recordio.records.scanner import diagnose
 from recordio.records.selection import count_error
@@ -190,11 +191,13 @@ class Table:
                     offsets[rows] = chunks.offsets[chunks.find(numbers[rows])]
         return np.stack([files, numbers, offsets, sizes], axis=1)
 
-    def read(self, places: NDArray[np.int64]) -> list[Result]:
+    def read(self, places: NDArray[np.int64]) -> Sequence[Result]:
         """Return the record, or the error, for each row from `locate`. Raise if a file has changed."""
         warm_heap()
         if len(places) < 2:
             return self._read_run(places.tolist()) if len(places) else []
+        if not self._remote and not self._chunks and (records := read_compiled(self._open.reader, places)):
+            return records
         order = np.lexsort((places[:, 2], places[:, 0]))  # Each file once, front to back.
         rows = places[order].tolist()
         results = self._read_remote(rows) if self._remote else self._read_local(rows)

@@ -21,6 +21,7 @@ from recordio.pipeline.order.permutation import permutation, permute
 from recordio.pipeline.order.subset import Integers
 from recordio.pipeline.order.windows import Piece, Pieces, in_sequence, in_windows
 from recordio.pipeline.state import Mark
+from recordio.records.payloads import Payloads
 
 Chunks: TypeAlias = Generator[Chunk | RecordError, None, None]
 
@@ -195,7 +196,8 @@ class Order:
 
 def _split_at_errors(results: Sequence[Any], origins: Origins) -> Iterator[Chunk | RecordError]:
     """Yield the errors among `results`, and chunks of the records between them."""
-    errors = [] if set(map(type, results)) == {bytes} else [i for i, r in enumerate(results) if _failed(r)]
+    all_valid = isinstance(results, Payloads) or set(map(type, results)) == {bytes}
+    errors = [] if all_valid else [i for i, r in enumerate(results) if _failed(r)]
     start = 0
     for stop in (*errors, len(results)):
         if start < stop:

@@ -89,7 +89,7 @@ class Subset:
             places[rows, 0] += self._first_files[owner]
         return places
 
-    def read(self, places: Integers) -> list[bytes | CorruptRecordError]:
+    def read(self, places: Integers) -> Sequence[bytes | CorruptRecordError]:
         """Like `Table.read`, for rows from `locate`."""
         if len(self.tables) == 1:
             return self.tables[0].read(places)
