@@ -131,6 +131,8 @@ __all__ = [
 if TYPE_CHECKING:
     from recordio import image as image
     from recordio import random as random
+    from recordio import tasks as tasks
+    from recordio import testing as testing
     from recordio import tfds as tfds
 else:
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from recordio.features.parsing.parse import Parser, make_parser
+from recordio.features.parsing.parse import make_parser
+from recordio.features.parsing.parser import Parser
 from recordio.pipeline.collate import collate
 from recordio.pipeline.decoding import Decoding
 from recordio.pipeline.options import declared_ragged

@@ -19,8 +19,7 @@ from recordio.features.messages import Example, SequenceExample, Serialized, as_
 from recordio.features.options import check_batch
 from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.fast_example import read_features
-from recordio.features.parsing.parser import Parser as Parser
-from recordio.features.parsing.parser import Specs
+from recordio.features.parsing.parser import Parser, Specs
 from recordio.features.parsing.per_record import read_stored
 
 # Recent parsers and their specs, by the specs' keys, so that a loop over records checks its specs only once.

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio import image as ops
-from recordio.features.parsing.parse import Parser, make_parser
+from recordio.features.parsing.parse import make_parser
+from recordio.features.parsing.parser import Parser
 from recordio.random import split, stateless_uniform
 from recordio.random.options import Seed
 from recordio.tasks.classification import enhance

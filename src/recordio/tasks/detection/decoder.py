@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from recordio.errors import RecordWarning
 from recordio.features.messages import Example
-from recordio.features.parsing.parse import Parser, make_parser
+from recordio.features.parsing.parse import make_parser
+from recordio.features.parsing.parser import Parser
 from recordio.image import decode_png
 from recordio.limit import limit_message
 from recordio.tasks import keys

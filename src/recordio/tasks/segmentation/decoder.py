@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import ParseError
-from recordio.features.parsing.parse import Parser, make_parser
+from recordio.features.parsing.parse import make_parser
+from recordio.features.parsing.parser import Parser
 from recordio.image import decode_label, image_info
 from recordio.tasks import keys
 from recordio.tasks.declarations.segmentation import FALLBACK_NAME_FEATURES, SegmentationDeclaration

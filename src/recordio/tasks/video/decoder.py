@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.features.parsing.parse import Parser, make_parser
+from recordio.features.parsing.parse import make_parser
+from recordio.features.parsing.parser import Parser
 from recordio.limit import limit_message
 from recordio.tasks.declarations.video import VideoDeclaration
 from recordio.tasks.fields import bad_field, rgb_field
