@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import recordio as rio
+from recordio.jobs import split
+from recordio.storage.files import expand
 from tests.faults.damage import damages
 from tests.faults.injection import InlineExecutor
 from tests.records.frames import frames
@@ -69,3 +71,49 @@ def test_a_zeroed_sector_in_an_indexed_file(tmp_path, protocol):
     result = copy(path, 400_000, on_corrupt=lambda error: None)
     assert (len(result.paths), result.errors) == (3, 1)
     assert list(rio.read_records(result.paths)) == records[:353] + records[389:]
+
+
+def test_a_remote_file_with_no_index_is_split_without_a_scan(tmp_path, monkeypatch):
+    path, records = f"memory://{tmp_path}/in", [b"%084d" % n for n in range(30)]
+    fsspec.filesystem("memory").pipe_file(path, frames(records))
+    monkeypatch.setattr(split, "scan_bounds", None)
+    result = copy(path, 1000)
+    assert [list(rio.read_records(shard)) for shard in result.paths] == [
+        records[n : n + 10] for n in (0, 10, 20)
+    ]
+
+
+@pytest.mark.parametrize("fails_at", [b"first", b"outer", b"last"])
+def test_a_false_start_is_corrected_and_resumed(tmp_path, fails_at):
+    """The nested frames are long enough to pass for the start of a part."""
+    records = [b"first", bytes(300_000), b"outer" + frames([bytes(1000)] * 900), bytes(400_000), b"last"]
+    path, broken = f"memory://{tmp_path}/in", [fails_at]
+    fsspec.filesystem("memory").pipe_file(path, frames(records))
+    with pytest.raises(rio.SplitError):
+        rio.count_records(rio.split_files(path, 200_000))
+
+    def fn(record):
+        if record[:5] in broken:
+            raise ZeroDivisionError
+        return record
+
+    options = {"executor": InlineExecutor(), "split_bytes": 200_000, "on_corrupt": pytest.fail}
+    with pytest.raises(ZeroDivisionError):
+        rio.map_records(fn, path, tmp_path / "out", **options)
+    broken.clear()
+    result = rio.map_records(fn, path, tmp_path / "out", **options)
+    assert (len(result.paths), list(rio.read_records(result.paths))) == (9, records)
+
+
+def test_a_job_from_the_first_release_keeps_its_units(tmp_path):
+    fsspec.filesystem("memory").pipe_file(f"{tmp_path}/in", frames([bytes(84)] * 30))
+    (file,) = expand(f"memory://{tmp_path}/in")
+    assert split.split_file(file, 1000, needs_index=True) == [split.Unit(file, 3000)]
+
+
+def test_parts_are_inputs(tmp_path):
+    records = [b"%084d" % n for n in range(30)]
+    (tmp_path / "in").write_bytes(frames(records))
+    parts = rio.split_files(tmp_path / "in", 1000)
+    result = rio.map_records(bytes, parts[1:], tmp_path / "out", executor=InlineExecutor(), split_bytes=100)
+    assert list(rio.read_records(result.paths)) == records[10:]

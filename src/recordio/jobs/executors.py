@@ -8,8 +8,16 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, as_completed, wait
 from typing import Any, NamedTuple
 
-from recordio.errors import Handler, RecordError, locate, printable
-from recordio.jobs.split import Unit, unit_records
+from recordio.errors import (
+    FileChangedError,
+    Handler,
+    RecordCountError,
+    RecordError,
+    SplitError,
+    locate,
+    printable,
+)
+from recordio.jobs.split import Unit, rescan, unit_records
 from recordio.parallel.ordered import usable_cores
 from recordio.parallel.threads import thread_pool
 from recordio.records.formats import Codec
@@ -17,6 +25,7 @@ from recordio.records.writer import Record, RecordWriter, to_payload
 from recordio.storage.files import File
 from recordio.storage.stores import StorageOptions
 
+_NEVER_SKIPPED = (FileChangedError, RecordCountError, SplitError)
 _LOCATED = "_recordio_located"  # Set on an error that already names its file and record.
 
 RecordFunction = Callable[[bytes], Record | Iterable[Record] | None]
@@ -53,42 +62,68 @@ def submitter(job: Job, executor: Any) -> Iterator[Callable[[Unit, str], Future[
     yield lambda unit, path: executor.submit(_run_pickled, unit, path, pickled)
 
 
-def as_finished(
-    futures: dict[Future[UnitResult], int], units: list[Unit], handle: Handler
+def run_units(
+    submit: Callable[[int], Future[UnitResult]], units: list[Unit], missing: list[int], handle: Handler
 ) -> Generator[tuple[int, dict[str, int]], None, None]:
-    """Yield each shard's number and counts as it finishes.
+    """Run the units numbered in `missing`, and yield each one's number and counts as it finishes.
 
     After a failure, units that have started are allowed to finish, so that a rerun need not redo them. Then
-    the failure of the earliest unit is raised.
+    the failure of the earliest unit is raised, unless it is a wrong cut, which `rescan` corrects.
     """
-    failures: dict[int, BaseException] = {}
+    waiting = set(missing)
+    while waiting:
+        failures: dict[int, Exception] = {}
+        with contextlib.closing(_completed(submit, units, waiting, failures)) as completed:
+            for shard, future in completed:
+                try:
+                    counts, errors = future.result()
+                    for error in errors:
+                        handle(error)
+                except Exception as failure:
+                    failures[shard] = failure
+                else:
+                    waiting.remove(shard)
+                    yield shard, counts
+        for shard, cause in sorted(failures.items()):
+            if not (isinstance(cause, SplitError) and units[shard].tentative):
+                # An error that no record caused, such as a worker's death, does not name its file yet.
+                if not isinstance(cause, RecordError) and not getattr(cause, _LOCATED, False):
+                    cause.add_note(f"The job failed while working on {printable(units[shard].file.name)}.")
+                raise cause
+            rescan(units, shard)
 
-    def collect(future: Future[UnitResult]) -> Iterator[tuple[int, dict[str, int]]]:
-        shard = futures.pop(future)
-        try:
-            counts, errors = future.result()
-            for error in errors:
-                handle(error)
-        except Exception as failure:
-            # An error that no record caused, such as a worker's death, does not name its file yet.
-            if not isinstance(failure, RecordError) and not getattr(failure, _LOCATED, False):
-                failure.add_note(f"The job failed while working on {printable(units[shard].file.name)}.")
-            failures[shard] = failure
-        else:
-            yield shard, counts
+
+def _completed(
+    submit: Callable[[int], Future[UnitResult]],
+    units: list[Unit],
+    waiting: set[int],
+    failures: dict[int, Exception],
+) -> Generator[tuple[int, Future[UnitResult]], None, None]:
+    """Submit the `waiting` units, and yield them as they complete. No more start once there are `failures`.
+
+    A unit that needs the previous one is held back until the caller has taken that one out of `waiting`.
+    """
+    futures: dict[Future[UnitResult], int] = {}
+    held: dict[int, Future[UnitResult]] = {}
+
+    def release(future: Future[UnitResult]) -> Iterator[tuple[int, Future[UnitResult]]]:
+        held[shard := futures.pop(future)] = future
+        while shard in held and not (units[shard].needs_previous and shard - 1 in waiting):
+            yield shard, held.pop(shard)
+            shard += 1
 
     try:
+        for shard in sorted(waiting):
+            futures[submit(shard)] = shard
         for future in as_completed(list(futures)):
-            yield from collect(future)
+            yield from release(future)
             if failures:
                 break
         for future in wait([future for future in futures if not future.cancel()]).done:
-            yield from collect(future)
+            yield from release(future)
     finally:
         for future in futures:
             future.cancel()
-    if failures:
-        raise failures[min(failures)]
 
 
 class _PickledJob:
@@ -148,7 +183,9 @@ def _apply(
         return [to_payload(item) for item in (result if several else [result]) if item is not None]
     except Exception as error:
         locate(error, file.name, number, offset)
-        if isinstance(error, RecordError):
+        if isinstance(error, RecordError) and not isinstance(error, _NEVER_SKIPPED):
             return error
+        if file.byte_range is not None:
+            error.add_note(f"It starts at byte {offset:,}. Records are numbered within one part of the file.")
         vars(error)[_LOCATED] = True
         raise

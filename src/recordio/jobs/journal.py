@@ -24,6 +24,7 @@ from recordio.storage.shards import existing_shards, finish_shards, prepare, pub
 from recordio.storage.stores import StorageOptions, resolve
 
 _VERSION = 1
+_REVISION = 1  # Counts additions to the format that leave the older keys as they were.
 Entry: TypeAlias = dict[str, Any]
 
 _MANIFEST = "manifest.json"
@@ -38,7 +39,8 @@ class Journal:
     """The progress of running `fn` into the shards at `prefix`.
 
     Attributes:
-        splits_remote: Whether this job splits remote files that have no index. The first release did not.
+        revision: 0 for a job that the first release started. That one split and identified inputs more
+            coarsely, and a job must go on as it began.
         finished: The entry of each finished shard, by its number.
     """
 
@@ -55,7 +57,7 @@ class Journal:
         self._folder_url = f"{prefix.removesuffix(name)}.{name}.job"
         self._mode = prepare(self.store, self.prefix)
         self._manifest = {} if overwrite else self._read(_MANIFEST) or {}
-        self.splits_remote = not self._manifest or "splits_remote" in self._manifest
+        self.revision: int = self._manifest.get("revision", 0) if self._manifest else _REVISION
         self.finished: dict[int, Entry] = {}
 
     def staged(self, shard: int, run: int | None = None) -> str:
@@ -88,7 +90,7 @@ class Journal:
         self.store.remove(f"{self._folder}/{_MANIFEST}")  # First, so that half a folder is never resumed.
         self.store.remove(self._folder)
         function = coarse_fingerprint(self._fn)
-        self._manifest = {"version": _VERSION, "inputs": inputs, "function": function, "splits_remote": True}
+        self._manifest = {"version": _VERSION, "revision": _REVISION, "inputs": inputs, "function": function}
         self._write(_MANIFEST, self._manifest)
         if self._mode is not None:  # Whoever may not read the older shards may not read the staged ones.
             denied = (0 if self._mode & 0o040 else 0o070) | (0 if self._mode & 0o004 else 0o007)
@@ -133,7 +135,7 @@ class Journal:
             aliases[after] = sorted({self._function, *aliases.get(self._function, [])})
             self._write(_MANIFEST, self._manifest)
 
-    def record(self, shard: int, counts: dict[str, int]) -> None:
+    def record(self, shard: int, counts: dict[str, int], scanned_from: int | None) -> None:
         """Mark a shard that this run has written as finished."""
         staged = self.store.info(f"{self._folder}/{_staged_name(shard, self._run)}")
         if staged is None:
@@ -142,6 +144,8 @@ class Journal:
                 "every worker must reach the output by the same path or URL"
             )
         entry = {**counts, "run": self._run, "size": staged.size, "function": self._function}
+        if scanned_from is not None:
+            entry["scanned_from"] = scanned_from
         self._write(f"{shard:05d}.json", entry)
         self.finished[shard] = entry
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import chain
 
 from recordio.arguments import check_callables, check_int
-from recordio.errors import OnCorrupt, error_handler
-from recordio.jobs.executors import Job, RecordFunction, as_finished, submitter
+from recordio.errors import Handler, OnCorrupt, error_handler
+from recordio.jobs.executors import Job, RecordFunction, run_units, submitter
 from recordio.jobs.fingerprint import digest
 from recordio.jobs.journal import Journal
-from recordio.jobs.split import Unit, split_file
+from recordio.jobs.split import Unit, rescan, split_file
 from recordio.parallel.ordered import map_files
 from recordio.records.formats import Compression, output_codec
 from recordio.storage.files import File, Files, expand
@@ -101,25 +101,19 @@ def map_records(
     handle = error_handler(on_corrupt)
     prefix = check_prefix(output)
     job = Job(fn, output_codec(compression, prefix), on_corrupt != "raise", storage_options)
-    split = functools.partial(split_file, split_bytes=check_int("split_bytes", split_bytes, 1))
+    split_bytes = check_int("split_bytes", split_bytes, 1)
     inputs = expand(files, storage_options)
     journal = Journal(prefix, fn, overwrite, storage_options)
     _check_overlap(inputs, journal)
-    is_remote = any(file.is_remote for file in inputs)
-    units = [unit for part in map_files(split, inputs, is_remote) for unit in part]
-    journal.open(len(units), digest(([_describe(unit) for unit in units], job.codec)))
+    units, described = _plan(inputs, split_bytes, journal.revision)
+    journal.open(len(units), digest((described, job.codec)))
     resumed = len(journal.finished)
+    # The missing shards must be cut as the finished ones were.
+    for first in {entry["scanned_from"] for entry in journal.finished.values() if "scanned_from" in entry}:
+        rescan(units, first)
     try:
-        with (
-            _progress(prefix, units, journal.finished, progress) as advance,
-            submitter(job, executor) as submit,
-        ):
-            missing = [shard for shard in range(len(units)) if shard not in journal.finished]
-            futures = {submit(units[shard], journal.staged(shard)): shard for shard in missing}
-            with contextlib.closing(as_finished(futures, units, handle)) as results:
-                for shard, counts in results:
-                    journal.record(shard, counts)
-                    advance(units[shard].size)
+        with _progress(prefix, units, journal.finished, progress) as advance:
+            _write_shards(job, units, journal, executor, handle, advance)
         paths = journal.publish()
     except BaseException:
         with contextlib.suppress(Exception):  # An error here would hide the one that stopped the job.
@@ -130,11 +124,41 @@ def map_records(
     return JobResult(paths, resumed_shards=resumed, **totals)
 
 
-def _describe(unit: Unit) -> tuple[object, ...]:
-    """Return what must be the same for a later run to reuse this unit's shard. Manifests depend on it."""
-    file = unit.file
-    selected = () if file.record_range is None else (file.record_range,)
-    return file.path, file.size, file.version, unit.offset, *selected
+def _plan(inputs: list[File], split_bytes: int, revision: int) -> tuple[list[Unit], list[object]]:
+    """Return the units, and for each what must be the same for a later run to reuse its shard.
+
+    Stored manifests hold a digest of the latter, so its form must not change.
+    """
+
+    def plan_file(file: File) -> list[tuple[Unit, object]]:
+        version = file.version or (file.signature() if revision else "")
+        units = split_file(file, split_bytes, needs_index=not revision)
+        return [(unit, (file.path, file.size, version, unit.offset, *_ranges(unit.file))) for unit in units]
+
+    planned = list(chain.from_iterable(map_files(plan_file, inputs, any(file.is_remote for file in inputs))))
+    return [unit for unit, _ in planned], [description for _, description in planned]
+
+
+def _ranges(file: File) -> list[range | None]:
+    is_whole = file.record_range is None and file.byte_range is None
+    return [] if is_whole else [file.record_range, file.byte_range]
+
+
+def _write_shards(
+    job: Job,
+    units: list[Unit],
+    journal: Journal,
+    executor: Executor | None,
+    handle: Handler,
+    advance: Callable[[int], None],
+) -> None:
+    missing = [shard for shard in range(len(units)) if shard not in journal.finished]
+    with submitter(job, executor) as submit:
+        results = run_units(lambda shard: submit(units[shard], journal.staged(shard)), units, missing, handle)
+        with contextlib.closing(results):
+            for shard, counts in results:
+                journal.record(shard, counts, units[shard].scanned_from)
+                advance(units[shard].size)
 
 
 def _check_overlap(inputs: list[File], journal: Journal) -> None:
