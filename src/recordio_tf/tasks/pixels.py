@@ -19,8 +19,8 @@ def divide(dividend: Any, divisor: Any) -> tf.Tensor:
 
 def normalized(image: tf.Tensor, white: int) -> tf.Tensor:
     """Standardise a float32 RGB image, whose values run up to `white`, with ImageNet's statistics."""
-    offset, factor = normalization(white)
-    return (image - offset) * factor
+    mean, stddev = normalization(white)
+    return tf.math.divide_no_nan(image - mean, stddev)
 
 
 @graph_ops

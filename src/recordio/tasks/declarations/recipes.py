@@ -1,7 +1,8 @@
 """The options of each task's `Augment`, and the constants that the recipes share.
 
 Both backends must round alike, but TensorFlow's graph optimiser turns a division by a constant into a product
-and regroups chains of constants. So the recipes multiply by reciprocals, or divide in float64 and then round.
+and regroups chains of constants. So its recipes divide with `divide_no_nan`, which is left alone, or in
+float64.
 """
 
 from __future__ import annotations
@@ -34,9 +35,9 @@ def white_level(dtype: Any) -> int:
 
 
 def normalization(white: int) -> tuple[Any, Any]:
-    """Return what to subtract from each channel, and what to multiply it by, for values up to `white`."""
+    """Return what to subtract from each channel, and what to divide it by, for values up to `white`."""
     mean, stddev = (white * np.array([MEAN, STDDEV])).astype(np.float32)
-    return mean, 1 / stddev
+    return mean, stddev
 
 
 class ClassificationRecipe:

@@ -55,8 +55,9 @@ class Augment(VideoRecipe):
         if self.aug_rand_hflip and stateless_uniform([], flip_seed) < 0.5:
             frames = flip_left_right(frames)
         values = frames.astype(np.float32, copy=False)
-        if self.normalize:
-            values *= np.float32((2 if self.zero_centering_image else 1) / white_level(frames.dtype))
-            if self.zero_centering_image:
-                values -= 1
+        if self.normalize and self.zero_centering_image:
+            values *= np.float32(2 / white_level(frames.dtype))
+            values -= 1
+        elif self.normalize:
+            values /= np.float32(white_level(frames.dtype))
         return {**sample, "frames": values}

@@ -57,8 +57,8 @@ class Augment(VideoRecipe):
         if self.aug_rand_hflip:
             frames = flipped(frames, stateless_uniform([], flip_seed) < 0.5, 2)
         values = tf.cast(frames, tf.float32)
-        if self.normalize:
-            values *= (2 if self.zero_centering_image else 1) / white_level(frames.dtype)
-            if self.zero_centering_image:
-                values -= 1
+        if self.normalize and self.zero_centering_image:
+            values = values * (2 / white_level(frames.dtype)) - 1
+        elif self.normalize:
+            values = tf.math.divide_no_nan(values, white_level(frames.dtype))
         return {**sample, "frames": tf.ensure_shape(values, shape)}
