@@ -42,3 +42,12 @@ def test_prob_to_apply():
 def test_an_unknown_operation_is_an_error():
     with pytest.raises(ValueError, match=r"exclude_ops.*'cutout'"):
         RandAugment(exclude_ops=["cutout"])
+
+
+def test_magnitude_std_sets_the_spread():
+    def spread(stddev):
+        others = [name for name in NAMES if name != "Brightness"]
+        policy, grey = RandAugment(1, 5, magnitude_std=stddev, exclude_ops=others), np.full((1, 1, 3), 100)
+        return np.std([policy(grey, (0, step))[0, 0, 0] for step in range(200)])
+
+    assert spread(2) == pytest.approx(4 * spread(0.5), rel=0.1)
