@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 import recordio as rio
+from recordio.parallel import ordered
 from tests.pipeline.data import SPEC, TOTAL, id_of, ids, write_files
 
 each_worker_type = pytest.mark.parametrize("worker_type", ["thread", "process"])
@@ -117,3 +118,27 @@ def test_a_process_outlives_the_errors_of_its_calls(plain):
 def test_a_process_has_no_standard_input(plain):
     records = rio.dataset(plain, transform=lambda _: os.read(0, 1), num_workers=1, worker_type="process")
     assert set(records) == {b""}
+
+
+@pytest.mark.parametrize(
+    ("groups", "settings", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, [2]),
+        ("0::/pod/job", {"pod/job/cpu.max": "max 100000", "pod/cpu.max": "300000 100000"}, [3]),
+        ("4:cpu,cpuacct:/pod", {"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, [1]),
+        ("4:cpu:/\n3:cpuset:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, []),
+        ("", {}, []),
+    ],
+)
+def test_cpu_quotas(tmp_path, groups, settings, expected):
+    contents = {"proc/self/cgroup": groups, **{f"sys/fs/cgroup/{name}": v for name, v in settings.items()}}
+    for name, text in contents.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert ordered.cpu_quotas(tmp_path) == expected
+
+
+def test_a_quota_caps_the_usable_cores(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(96), raising=False)
+    monkeypatch.setattr(ordered, "cpu_quotas", lambda _: [4, 2])
+    assert ordered.usable_cores() == 2

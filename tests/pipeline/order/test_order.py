@@ -110,6 +110,13 @@ def test_a_shard_with_nothing_cannot_take_steps(plain):
         ids(plain, shard=(49, 50), steps_per_epoch=1)
 
 
+@pytest.mark.parametrize("steps", ["longest", 3])
+def test_an_empty_shard_is_an_error_on_every_rank(plain, steps):
+    for rank in range(5):
+        with pytest.raises(ValueError, match="shard 1 of 5 has no records to fill"):
+            ids(plain, shard=(rank, 5), shard_by="file", steps_per_epoch=steps)
+
+
 @pytest.mark.parametrize("at", [1, 20], ids=["header", "payload"])
 def test_shuffling_a_damaged_file(plain, at):
     (plain / "part0002").write_bytes(flip((plain / "part0002").read_bytes(), at))
