@@ -47,7 +47,7 @@ def resumed(values, state):
 
 
 def check_every_step(make, *, state_bytes=600, lookahead=None):
-    """Resume after each value. Compare everything that follows, or only `lookahead` values. Return them all."""
+    """Resume after each value, and compare everything that follows, or only `lookahead` values."""
     iterator = iter(make())
     states, values = [iterator.state_dict()], []
     for value in iterator:
@@ -61,4 +61,3 @@ def check_every_step(make, *, state_bytes=600, lookahead=None):
         assert again.state_dict() == state
         rest = list(itertools.islice(again, lookahead))
         assert rest == values[step:][:lookahead]
-    return values

@@ -2,12 +2,14 @@ import collections
 import itertools
 import os
 import pickle
+import runpy
 import threading
 
 import numpy as np
 import pytest
 
 import recordio as rio
+from tests import manual
 from tests.pipeline.data import PIECES, SPEC, TOTAL, check_every_step, id_of, pieces, resumed, write_files
 
 
@@ -122,3 +124,11 @@ def test_fifty_sources_share_one_pool(tmp_path, worker_type):
 def test_bad_arguments(plain, arguments, error):
     with pytest.raises(error):
         rio.mix(*arguments(rio.dataset(plain)))
+
+
+def test_the_language_model_example(capsys):
+    runpy.run_path(str(manual.ROOT / "examples/language_model_input.py"), run_name="__main__")
+    assert capsys.readouterr().out.splitlines() == [
+        "share of each corpus: {'web': 0.6, 'code': 0.3, 'books': 0.1}",
+        "the resumed run equals an unbroken one: True",
+    ]

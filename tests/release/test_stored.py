@@ -19,6 +19,20 @@ def test_iterator_states_of_version_1_keep_opening(case):
     assert list(iterator) == case["rest"]
 
 
+def build(recipe):
+    if "mix" in recipe:
+        return rio.mix(map(build, recipe["mix"]), **recipe["options"])
+    pieces = {"transform": int, "flat_map": lambda number: range(10 * number, 10 * number + 3)}
+    return rio.dataset(STORED / recipe["files"], **pieces, **recipe["options"])
+
+
+@pytest.mark.parametrize("case", json.loads((STORED / "states_v2.json").read_text()))
+def test_iterator_states_of_version_2_keep_opening(case):
+    iterator = iter(build(case["recipe"]))
+    iterator.load_state_dict(case["state"])
+    assert list(iterator) == case["rest"]
+
+
 class PinnedFileSystem(MemoryFileSystem):
     """A manifest hashes its inputs' paths and versions, so both must be the same on every machine."""
 

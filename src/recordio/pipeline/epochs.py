@@ -14,7 +14,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from recordio.errors import FileChangedError, Handler, RecordCountError, RecordError, RecordWarning
+from recordio.errors import (
+    FileChangedError,
+    Handler,
+    RecordCountError,
+    RecordError,
+    RecordWarning,
+    SplitError,
+)
 from recordio.pipeline.batching import REJECTED, batches
 from recordio.pipeline.chunks import PIECE, POSITION, Chunk, Part
 from recordio.pipeline.options import NO_RECORDS, Options
@@ -160,7 +167,7 @@ class Epochs:
         return steps
 
     def _report(self, error: RecordError) -> None:
-        if isinstance(error, FileChangedError | RecordCountError):
+        if isinstance(error, FileChangedError | RecordCountError | SplitError):
             raise error
         self.handle(error)
 

@@ -140,7 +140,7 @@ class FileDataset(Dataset[Any]):
         return states.save(states.cursor_of(progress), self._catalog.fingerprint, self._settings())
 
     def _load(self, state: Mapping[str, Any]) -> Cursor:
-        return states.load(state, self._catalog.fingerprint, self._settings())
+        return states.load(state, self._catalog.has_fingerprint, self._settings())
 
     def _adopt(self, progress: Cursor) -> None:
         self._continue_from(progress.seed, progress.first_epoch)

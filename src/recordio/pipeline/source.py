@@ -233,7 +233,7 @@ class RecordSource(Sequence[T_co]):
         # Grain accepts a checkpoint only if this is unchanged. So it covers every file and the selection,
         # and holds nothing that differs between processes or between copies of the files.
         subset, loader = self._subset, self._loaders[0]
-        listing = ascii([(file.basename, file.size, file.record_range) for file in subset.files])
+        listing = ascii([(f.basename, f.size, f.record_range, f.byte_range) for f in subset.files])
         digest = hashlib.blake2b(listing.encode() + subset.digest, digest_size=8).hexdigest()
         parts = [describe_files(subset.files), f"records={len(self)}"]
         if loader.parser is not None:

@@ -8,7 +8,7 @@ lowest version that can express it.
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from recordio.pipeline.chunks import DRAWN, PIECE, POSITION, Objects, Origins
@@ -124,7 +124,7 @@ def save(cursor: Cursor, fingerprint: str, settings: Mapping[str, Any]) -> dict[
     return {**state, "version": 2, "place": dict(zip(_PLACE_KEYS, values, strict=True))}
 
 
-def load(state: Mapping[str, Any], fingerprint: str, settings: Mapping[str, Any]) -> Cursor:
+def load(state: Mapping[str, Any], same_files: Callable[[str], bool], settings: Mapping[str, Any]) -> Cursor:
     """Return the cursor in a state, after checking that it was saved with the same files and order."""
     version = check_version(state)
     if "sources" in state:
@@ -132,7 +132,7 @@ def load(state: Mapping[str, Any], fingerprint: str, settings: Mapping[str, Any]
     check_keys(state, _KEYS if version == 1 else (*_KEYS, "place"))
     wanted = {name: _plain(settings[name]) for name in (*_ORDER_SETTINGS, *_LATER_SETTINGS)}
     check_settings({**_LATER_SETTINGS, **state["settings"]}, wanted)
-    if state["files"] != fingerprint:
+    if not same_files(state["files"]):
         raise ValueError(
             "the files have changed since the state was saved: in name, order, size or contents, "
             "or in the records selected from them"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import io
+from collections.abc import Callable
 
 import numpy as np
 
@@ -115,13 +116,13 @@ class Catalog:
         if file.num_selected is not None:
             return file.num_selected
         if file.is_remote:  # Not even opened, unless it has an index.
-            if (bounds := stored_bounds(file, self._index_dir)) is not None:
+            if (bounds := stored_bounds(file, self._index_dir, quiet=True)) is not None:
                 return len(bounds) - 1
             problem = "is remote and has no index"
         elif file.size is None or not (file.is_local or isinstance(file.handle, _CHEAP_HANDLES)):
             problem = "is a stream"
         elif (found := detect_format(file)) == "plain":
-            bounds = stored_bounds(file, self._index_dir)
+            bounds = stored_bounds(file, self._index_dir, quiet=True)
             return len(scan_bounds(file) if bounds is None else bounds) - 1
         elif found != "riegeli":
             problem = f"is {found}-compressed"
@@ -137,16 +138,22 @@ class Catalog:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A digest that changes with the files' contents, but not when they are moved or copied."""
+        return self._digest(File.signature)
+
+    def has_fingerprint(self, fingerprint: str) -> bool:
+        """Whether a state with this fingerprint was saved over these files."""
+        if fingerprint == self.fingerprint:
+            return True
+        # The first release knew a remote file by its ETag alone, even if that was empty.
+        return fingerprint == self._digest(lambda f: f.version.encode() if f.is_remote else f.signature())
+
+    def _digest(self, signature: Callable[[File], bytes]) -> str:
         digest = hashlib.blake2b(digest_size=16)
-        for file in self.files:
-            digest.update(ascii((file.basename, file.size)).encode())
+        signatures = map_files(signature, self.files, any(file.is_remote for file in self.files))
+        for file, contents in zip(self.files, signatures, strict=True):
+            digest.update(ascii((file.basename, file.size)).encode() + contents)
             if file.record_range is not None:
                 digest.update(repr(file.record_range).encode())
-            if file.is_remote:
-                digest.update(file.version.encode())
-            elif file.size:
-                read_at = file.range_reader()
-                digest.update(read_at(0, 4096) + read_at(max(file.size - 4096, 0), 4096))
         if self.subset is not None:
             digest.update(self.subset.digest)
         return digest.hexdigest()

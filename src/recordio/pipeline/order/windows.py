@@ -6,8 +6,8 @@ files in progress. Nothing here depends on how reads happen to be cut into block
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +21,7 @@ from recordio.pipeline.state import FileMark, WindowMark
 from recordio.records.reader import scan
 from recordio.records.scanner import Block
 from recordio.storage.files import File
+from recordio.storage.prefetch import prefetch
 
 _RECORD_OVERHEAD = 128  # Roughly what holding a record costs beyond its bytes.
 
@@ -40,9 +41,25 @@ def in_sequence(
     files: Sequence[File], ids: Sequence[int], start: FileMark | None, *, recover: bool, threads: bool
 ) -> Pieces:
     """Yield the records of the files numbered `ids`, one file after another."""
-    first, offset, number = start or (0, 0, 0)
-    for at in range(first, len(ids)):
-        items = scan(files[ids[at]], recover=recover, offset=offset, number=number, threads=threads)
+    start = start or [0, 0, 0]
+    with _fetching(files, [ids[start[0] :]], threads) as (fetched,):
+        yield from _scan_files(fetched, ids, start, recover=recover, threads=threads)
+
+
+def _fetching(
+    files: Sequence[File], sequences: Sequence[Sequence[int]], threads: bool
+) -> AbstractContextManager[Sequence[Iterable[File]]]:
+    """Provide each sequence of files. With `threads`, small remote files are downloaded early."""
+    lists = [[files[i] for i in ids] for ids in sequences]
+    return prefetch(*lists) if threads else nullcontext(lists)
+
+
+def _scan_files(
+    remaining: Iterable[File], ids: Sequence[int], start: FileMark, *, recover: bool, threads: bool
+) -> Pieces:
+    first, offset, number = start
+    for at, file in enumerate(remaining, first):
+        items = scan(file, recover=recover, offset=offset, number=number, threads=threads)
         with closing(items):
             for item in items:
                 if not isinstance(item, Block):
@@ -111,11 +128,13 @@ def in_windows(
 
     def turns(cursors: Sequence[FileMark | None]) -> Generator[_Turn, None, None]:
         with ExitStack() as stack:
+            live = {i: cursor for i, cursor in enumerate(cursors) if cursor}
+            remaining = [ids[i::width][cursor[0] :] for i, cursor in live.items()]
+            fetched = stack.enter_context(_fetching(files, remaining, threads))
             lanes = {}
-            for i, cursor in enumerate(cursors):
-                if cursor:
-                    pieces = in_sequence(files, ids[i::width], cursor, recover=recover, threads=False)
-                    lanes[i] = _Lane(stack.enter_context(closing(pieces)))
+            for (i, cursor), own in zip(live.items(), fetched, strict=True):
+                pieces = _scan_files(own, ids[i::width], cursor, recover=recover, threads=False)
+                lanes[i] = _Lane(stack.enter_context(closing(pieces)))
             while lanes:
                 quota = max(window_bytes // len(lanes), 1)
                 for i in range(width):
