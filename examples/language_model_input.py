@@ -1,4 +1,4 @@
-"""A language model's input: a weighted mixture of token files, cut into windows, resumed from a checkpoint."""
+"""Input for a language model: a weighted mix of token files, cut into windows, resumed from a checkpoint."""
 
 import itertools
 import json

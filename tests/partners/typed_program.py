@@ -2,7 +2,7 @@
 
 # pyright: strict
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, assert_type
 
 import numpy as np
@@ -46,6 +46,12 @@ def streams() -> None:
     assert_type(rio.mix([labels, labels], [1, 2]), rio.Dataset[int])
     assert_type(rio.mix([labels], batch_size=8, collate=total), rio.Dataset[int])
     count(labels)
+
+
+def optional_arguments(size: int | None, function: Callable[[bytes], int] | None) -> None:
+    rio.dataset("train@4", transform=function, batch_size=size)
+    rio.dataset("train@4", FEATURES, sequence_features=FEATURES, batch_size=size)
+    rio.RecordSource("train@4", transform=function)
 
 
 def sources() -> None:

@@ -42,7 +42,7 @@ def dataset(
     features: Features | None = None,
     *,
     collate: Callable[[list[Any]], T],
-    **options: Unpack[signatures.BeforeCollate],
+    **options: Unpack[signatures.CollateLast],
 ) -> Dataset[T]: ...
 @overload
 def dataset(
@@ -50,7 +50,7 @@ def dataset(
     features: Features | None = None,
     *,
     random_transform: Callable[[Any, np.random.Generator], T],
-    **options: Unpack[signatures.BeforeRandomTransform],
+    **options: Unpack[signatures.RandomTransformLast],
 ) -> Dataset[T]: ...
 @overload
 def dataset(
@@ -58,7 +58,7 @@ def dataset(
     features: Features | None = None,
     *,
     flat_map: Callable[[Any], Iterable[T]],
-    **options: Unpack[signatures.BeforeFlatMap],
+    **options: Unpack[signatures.FlatMapLast],
 ) -> Dataset[T]: ...
 @overload
 def dataset(
@@ -66,27 +66,51 @@ def dataset(
     features: Features | None = None,
     *,
     transform: Callable[[Any], T],
-    **options: Unpack[signatures.BeforeTransform],
+    **options: Unpack[signatures.TransformLast],
 ) -> Dataset[T]: ...
 @overload
 def dataset(
     files: Inputs,
     features: Mapping[str, Any],
     *,
+    sequence_features: None = None,
     batch_size: int | None = None,
-    **options: Unpack[signatures.Neutral],
+    **options: Unpack[signatures.ParsingLast],
 ) -> Dataset[dict[str, Any]]: ...
 @overload
-def dataset(  # type: ignore[overload-overlap]
+def dataset(
     files: RecordSource[T] | Sequence[RecordSource[T]],
     features: None = None,
-    **options: Unpack[signatures.Neutral],
+    *,
+    sequence_features: None = None,
+    batch_size: None = None,
+    **options: Unpack[signatures.ParsingLast],
 ) -> Dataset[T]: ...
 @overload
-def dataset(files: Files, features: None = None, **options: Unpack[signatures.Neutral]) -> Dataset[bytes]: ...
+def dataset(
+    files: Files,
+    features: None = None,
+    *,
+    sequence_features: None = None,
+    batch_size: None = None,
+    **options: Unpack[signatures.ParsingLast],
+) -> Dataset[bytes]: ...
 @overload
 def dataset(
-    files: Inputs, features: Features | None = None, **options: Unpack[signatures.AllOptions]
+    files: Inputs,
+    features: Features | None = None,
+    *,
+    batch_size: int,
+    **options: Unpack[signatures.StackingLast],
+) -> Dataset[Any]: ...
+@overload
+def dataset(
+    files: Inputs,
+    features: Features | None = None,
+    *,
+    sequence_features: Mapping[str, Any] | None = None,
+    batch_size: None = None,
+    **options: Unpack[signatures.ParsingLast],
 ) -> Dataset[Any]: ...
 def dataset(
     files: Inputs,

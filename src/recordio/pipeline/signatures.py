@@ -48,14 +48,46 @@ class BeforeRandomTransform(BeforeFlatMap, total=False):
     flat_map: Callable[[Any], Iterable[Any]] | None
 
 
-class BeforeCollate(BeforeRandomTransform, total=False):
+class BeforeBatching(BeforeRandomTransform, total=False):
     random_transform: Callable[[Any, np.random.Generator], Any] | None
+
+
+class BeforeBatchTransform(BeforeBatching, total=False):
     batch_size: int | None
-
-
-class BeforeBatchTransform(BeforeCollate, total=False):
     collate: Callable[[list[Any]], Any] | None
 
 
-class AllOptions(BeforeBatchTransform, total=False):
-    batch_transform: Callable[[Any], Any] | None
+# The stages after the last one must be absent or None. If two overloads matched a call, mypy would infer Any.
+class DefaultBatching(TypedDict, total=False):
+    collate: None
+    batch_transform: None
+
+
+class CollateLast(BeforeBatching, total=False):
+    batch_size: int | None
+    batch_transform: None
+
+
+class StackingLast(BeforeBatching, DefaultBatching, total=False):
+    pass
+
+
+class RandomTransformLast(BeforeRandomTransform, DefaultBatching, total=False):
+    batch_size: None
+
+
+class FlatMapLast(BeforeFlatMap, DefaultBatching, total=False):
+    random_transform: None
+    batch_size: None
+
+
+class TransformLast(BeforeTransform, DefaultBatching, total=False):
+    flat_map: None
+    random_transform: None
+    batch_size: None
+
+
+class ParsingLast(Neutral, DefaultBatching, total=False):
+    transform: None
+    flat_map: None
+    random_transform: None

@@ -100,7 +100,7 @@ class RecordSource(Sequence[T_co]):
         files: Inputs,
         features: Features | None = None,
         *,
-        transform: Callable[[Any], Any] | None = None,
+        transform: None = None,
         **options: Unpack[_Options],
     ) -> None: ...
     def __init__(
