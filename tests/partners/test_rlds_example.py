@@ -8,7 +8,7 @@ import pytest
 import recordio as rio
 from tests import manual
 
-EXAMPLE = runpy.run_path(manual.ROOT / "examples/rlds_training.py")
+EXAMPLE = runpy.run_path(str(manual.ROOT / "examples/rlds_training.py"))
 
 
 @pytest.fixture

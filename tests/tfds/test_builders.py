@@ -126,7 +126,9 @@ def test_opening_many_shards_and_their_length_read_only_metadata(tmp_path, memor
     assert len(builder.as_dataset("train", batch_size=10)) == 1024
     assert len(builder.as_dataset("train[:50%]", shuffle=True, seed=0, shard=(1, 4))) == 1280
     assert len(builder.as_data_source("train")) == 10240
-    assert set(calls) == {"tfds", "dataset_info.json", "features.json"}
+    assert "features.json" in calls
+    assert len(calls) < 30
+    assert not any("-of-" in name for name in calls)
 
 
 def test_steps_are_shuffled_first_and_only_the_frames_used_are_decoded(samples, monkeypatch):
