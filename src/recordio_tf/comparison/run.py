@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -154,10 +155,9 @@ def _local(file: File) -> Iterator[File]:
         with closing(file.open()) as stream, open(path, "wb") as copy:
             copy.writelines(iter(lambda: stream.read(1 << 22), b""))
         (local,) = expand(path)
-        if file.num_records is not None:
-            selected = range(file.num_records) if file.record_range is None else file.record_range
-            local = local.select(file.num_records, selected.start, selected.stop)
-        yield local
+        yield dataclasses.replace(
+            local, num_records=file.num_records, record_range=file.record_range, byte_range=file.byte_range
+        )
 
 
 def _add_unmatched(

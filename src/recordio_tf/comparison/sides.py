@@ -14,7 +14,7 @@ from recordio.errors import RecordError
 from recordio.records.reader import scan
 from recordio.storage.files import File
 from recordio_tf.records.files import find_sources
-from recordio_tf.records.reader import open_file, selection_of
+from recordio_tf.records.reader import open_file, reader_arguments
 
 # TensorFlow raises the second in place of an error whose message quotes bytes that are not UTF-8.
 _FAILURES = (tf.errors.OpError, UnicodeDecodeError)
@@ -69,28 +69,23 @@ class Candidate:
         def seeded(position: tf.Tensor, record: tf.Tensor) -> Any:
             return decode(record, tf.stack([tf.constant(seed, tf.int64), position]))
 
-        def decoded(
-            path: tf.Tensor, compression: tf.Tensor, selection: tf.Tensor, position: tf.Tensor
-        ) -> Any:
-            records = open_file(path, compression, selection).ignore_errors()
+        def decoded(file: dict[str, tf.Tensor], position: tf.Tensor) -> tf.data.Dataset:
+            records = open_file(file).ignore_errors()
             if seed is None:
                 return records.map(decode, num_parallel_calls=2, deterministic=True)
             return records.enumerate(position).map(seeded, num_parallel_calls=2, deterministic=True)
 
-        string = tf.TensorSpec([], tf.string)
-        numbers = tf.TensorSpec([4], tf.int64), tf.TensorSpec([], tf.int64)
-        self._decoded = tf.function(decoded).get_concrete_function(string, string, *numbers)
+        self._decoded = tf.function(decoded)
 
     def attempts(self, file: File, position: int) -> Attempts:
         """Decode each record of `file`. `position` is that of its first record."""
-        (source,) = find_sources(file)
-        # Blocks of one record, so that damage does not take the records before it along.
-        selection = tf.constant([*selection_of(source)[:3], 1], tf.int64)
-        arguments = tf.constant(source.path), tf.constant(source.compression_type), selection
-        outputs = iter(self._decoded(*arguments, tf.constant(position, tf.int64)))
+        # Blocks of one record, so that damage does not cost the records before it in its block.
+        arguments = {name: rows[0] for name, rows in reader_arguments(find_sources(file), 1).items()}
+        first = tf.constant(position, tf.int64)
+        outputs = iter(self._decoded(arguments, first))
         # An error does not say which stage raised it, so a second reader tells damage from a decoding error.
         try:
-            for _ in open_file(*arguments):
+            for _ in open_file(arguments):
                 yield _next_attempt(outputs)
         except _FAILURES as error:
             yield Attempt("damaged", _reason(error))

@@ -53,9 +53,9 @@ class Catalog:
             return tf.constant(self.stored_counts, tf.int64)
 
         @graph_ops
-        def count(*arguments: tf.Tensor) -> tf.Tensor:
+        def count(file: dict[str, tf.Tensor]) -> tf.Tensor:
             add = graph_ops(lambda total, batch: total + tf.size(batch, tf.int64))
-            return open_file(*arguments, skip=self.skip).batch(64).reduce(tf.zeros([], tf.int64), add)
+            return open_file(file, self.skip).batch(64).reduce(tf.zeros([], tf.int64), add)
 
         counts = listed(self.sources).map(count, self.calls, deterministic=True)
         return counts.batch(len(self.sources)).get_single_element()

@@ -129,8 +129,8 @@ class Order:
     def _interleaved(self, ids: tf.Tensor) -> tf.data.Dataset:
         # Readers pass on whole blocks: handing small records between threads one by one doubles their cost.
         @graph_ops
-        def blocks(*arguments: tf.Tensor) -> tf.data.Dataset:
-            return open_file(*arguments, skip=self.catalog.skip).batch(self._block_size)
+        def blocks(file: dict[str, tf.Tensor]) -> tf.data.Dataset:
+            return open_file(file, self.catalog.skip).batch(self._block_size)
 
         cycle = min(self._options.interleave, len(self._sources))
         calls = min(self.catalog.calls, cycle) if self.catalog.calls else None

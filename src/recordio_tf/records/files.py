@@ -51,7 +51,7 @@ class Source(NamedTuple):
         if self.compression_type:
             return None
         try:
-            bounds = stored_bounds(self.file, None)
+            bounds = stored_bounds(self.file, None, quiet=True)
             if bounds is None and self.file.is_local:
                 bounds = scan_bounds(self.file)
         except RecordError:  # Iteration reports the damage, after the records that precede it.

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
@@ -82,53 +81,71 @@ def readable(values: tf.data.Dataset, skip: bool) -> tf.data.Dataset:
 @graph_ops
 def in_sequence(sources: Sequence[Source], skip: bool) -> tf.data.Dataset:
     """Read one file after another."""
-    if _has_declared_counts(sources) or len({source.compression_type for source in sources}) > 1:
+    is_whole = all(source.file.num_records is None and source.part is None for source in sources)
+    if not is_whole or len({source.compression_type for source in sources}) > 1:
         return listed(sources).flat_map(functools.partial(open_file, skip=skip))
     paths = [source.path for source in sources]
     return readable(tf.data.TFRecordDataset(paths, sources[0].compression_type), skip)
 
 
 def listed(sources: Sequence[Source], ids: tf.Tensor | None = None) -> tf.data.Dataset:
-    """Return a dataset of `open_file` arguments: one for each file, or for each index in `ids`."""
-    columns: list[Any] = [[s.path for s in sources], [s.compression_type for s in sources]]
-    if _has_declared_counts(sources):
-        columns.append(tf.constant([selection_of(source) for source in sources], tf.int64))
-    return tf.data.Dataset.from_tensor_slices(
-        tuple(column if ids is None else tf.gather(column, ids) for column in columns)
-    )
+    """Return a dataset of arguments for `open_file`: one for each file, or for each index in `ids`."""
+    columns = reader_arguments(sources)
+    if ids is not None:
+        columns = {name: tf.gather(column, ids) for name, column in columns.items()}
+    return tf.data.Dataset.from_tensor_slices(columns)
 
 
-def selection_of(source: Source) -> tuple[int, ...]:
-    """Return a file's declared count, its record range, a block size, and the offset and count of a part."""
-    part = source.part or (0, -1)
-    count = source.part[1] if source.part else source.file.num_records
-    if count is None:
-        return _UNDECLARED, 0, tf.int64.max, 1, *part
-    selected = range(count) if source.file.record_range is None else source.file.record_range
-    block_size = min(max(BLOCK_BYTES * count // (source.size + 1), 1), _MAX_BLOCK_RECORDS)
-    return count, selected.start, selected.stop, block_size, *part
+def reader_arguments(sources: Sequence[Source], max_block: int = _MAX_BLOCK_RECORDS) -> dict[str, tf.Tensor]:
+    """Describe the files to `open_file`, a row for each. Only the columns that some file needs are there."""
+    columns = {
+        "path": tf.constant([source.path for source in sources]),
+        "compression_type": tf.constant([source.compression_type for source in sources]),
+    }
+    if any(source.part for source in sources):
+        columns["part"] = tf.constant([source.part or (0, -1) for source in sources], tf.int64)
+    if any(source.part or source.file.num_records is not None for source in sources):
+        columns["selection"] = tf.constant([_selection(source, max_block) for source in sources], tf.int64)
+    return columns
 
 
 @graph_ops
-def open_file(
-    path: tf.Tensor, compression_type: tf.Tensor, selection: tf.Tensor | None = None, *, skip: bool = False
-) -> tf.data.Dataset:
-    """Read one file. `selection`, from `selection_of`, picks a range of records and verifies their count."""
+def open_file(file: Mapping[str, tf.Tensor], skip: bool = False) -> tf.data.Dataset:
+    """Read the file that one row of `reader_arguments` describes."""
     # `tf.data.TFRecordDataset` would wrap the reader in a flat_map, which adds a cost to every record.
     # A buffer size of -1 lets TensorFlow choose, and it chooses a larger buffer for cloud storage.
-    reader = tf.raw_ops.TFRecordDatasetV2(
-        filenames=path,
-        compression_type=compression_type,
-        buffer_size=-1,
-        byte_offsets=0 if selection is None else selection[4],
-    )
-    records = readable(tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string)), skip)
-    if selection is None:
+    arguments = {"filenames": file["path"], "compression_type": file["compression_type"], "buffer_size": -1}
+
+    def from_offset(offset: tf.Tensor) -> tf.data.Dataset:
+        return _as_dataset(tf.raw_ops.TFRecordDatasetV2(**arguments, byte_offsets=offset))
+
+    if "part" in file:
+        # TensorFlow fails to serialize the reader that takes an offset, unless a function hides it.
+        records = tf.data.Dataset.from_tensors(file["part"][0]).flat_map(from_offset)
+        records = readable(records, skip).take(file["part"][1])
+    else:
+        records = readable(_as_dataset(tf.raw_ops.TFRecordDataset(**arguments)), skip)
+    if "selection" not in file:
         return records
-    return readable(_selected(records.take(selection[5]), path, selection[:4]), skip)
+    return readable(_selected(records, file["path"], file["selection"]), skip)
+
+
+def _as_dataset(reader: tf.Tensor) -> tf.data.Dataset:
+    return tf.data.experimental.from_variant(reader, tf.TensorSpec([], tf.string))
+
+
+def _selection(source: Source, max_block: int) -> tuple[int, int, int, int]:
+    """Return a file's expected record count, the start and stop of its range, and a block size to read by."""
+    count = source.part[1] if source.part else source.file.num_records
+    if count is None:
+        return _UNDECLARED, 0, tf.int64.max, 1
+    selected = range(count) if source.file.record_range is None else source.file.record_range
+    block_size = min(max(BLOCK_BYTES * count // (source.size + 1), 1), max_block)
+    return count, selected.start, selected.stop, block_size
 
 
 def _selected(records: tf.data.Dataset, path: tf.Tensor, selection: tf.Tensor) -> tf.data.Dataset:
+    """Take a range of the records, and fail if there are more or fewer than expected."""
     # The file is read to its end even if the range stops earlier, because only then is its count known.
     # Counting by blocks avoids a function call for each record.
     count, start, stop, block_size = tf.unstack(selection, 4)
@@ -138,14 +155,9 @@ def _selected(records: tf.data.Dataset, path: tf.Tensor, selection: tf.Tensor) -
         size = tf.size(block, tf.int64)
         fits = (count == _UNDECLARED) | tf.where(size > 0, seen + size <= count, seen == count)
         message = path, "does not have the number of records that its metadata declares:", count
-        return seen + size, checked(block, fits, *message)[
-            tf.maximum(start - seen, 0) : tf.maximum(stop - seen, 0)
-        ]
+        rows = slice(tf.maximum(start - seen, 0), tf.maximum(stop - seen, 0))
+        return seen + size, checked(block, fits, *message)[rows]
 
     end_marker = tf.data.Dataset.from_tensors(tf.zeros([0], tf.string))
     blocks = records.batch(block_size).concatenate(end_marker)
     return blocks.scan(tf.zeros([], tf.int64), select).unbatch()
-
-
-def _has_declared_counts(sources: Sequence[Source]) -> bool:
-    return any(source.file.num_records is not None or source.part for source in sources)

@@ -309,3 +309,10 @@ def test_a_stray_sparse_index_is_a_difference(numbers):
 def test_one_field_cannot_hide_another_of_its_name(numbers):
     with pytest.raises(ValueError, match="two fields named 'a/b'"):
         crosscheck(numbers, lambda _: {"a/b": 1, "a": {"b": 2}}, lambda _: {"a/b": 2})
+
+
+def test_parts_of_a_file(numbers):
+    parts = rio.split_files(numbers, 70)[1:]
+    report = crosscheck(parts, number, tf_number)
+    assert report.ok
+    assert report.compared == rio.count_records(parts) < 5

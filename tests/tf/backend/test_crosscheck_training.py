@@ -53,7 +53,7 @@ def test_both_sides_get_the_same_seed_and_each_record_another(write):
         (
             "volumetric",
             lambda: testing.create_3d_image_test_example(4, 4, 4, 1),
-            {"input_size": [4, 4, 4], "num_classes": 1, "num_channels": 1, "patch_size": [2, 3, 2]},
+            {"input_size": [4, 4, 4], "num_classes": 2, "num_channels": 1, "patch_size": [2, 3, 2]},
         ),
         ("video", lambda: cases.CLIPS[0], {"crop_size": 4}),
     ],

@@ -2,6 +2,7 @@ import pytest
 import tensorflow as tf
 
 import recordio as rio
+import recordio_tf
 import recordio_tf as rtf
 from tests.records.frames import flip, frames, random_records
 
@@ -24,3 +25,14 @@ def test_damage_is_reported_by_its_own_part(tmp_path):
     assert list(rtf.read_records(second).as_numpy_iterator()) == RECORDS[10:]
     with pytest.raises(tf.errors.DataLossError):
         list(rtf.read_records(first))
+
+
+def test_parts_can_be_counted_shuffled_and_checkpointed(files, tmp_path):
+    def build():
+        parts = rio.split_files(files, 100)
+        return iter(recordio_tf.dataset(parts, shuffle=True, seed=0, steps_per_epoch="longest"))
+
+    first, second = build(), build()
+    seen = [next(first).numpy() for _ in range(5)]
+    tf.train.Checkpoint(data=second).read(tf.train.Checkpoint(data=first).write(tmp_path / "state"))
+    assert sorted(seen + [record.numpy() for record in second]) == sorted(rio.read_records(files))
