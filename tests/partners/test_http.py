@@ -209,7 +209,7 @@ def test_small_files_are_requested_together(server, read):
     records = read(f"{server.url}/t*")
     barrier = threading.Barrier(8, timeout=30)
     server.on_request = lambda _: barrier.wait()
-    assert sorted(records) == [b"%d" % number for number in range(8)]
+    assert sorted(record for record in records) == [b"%d" % number for number in range(8)]
 
 
 def test_parts_and_array_records_fetch_little_else(server):
@@ -244,3 +244,21 @@ def test_an_archive_on_a_server(server, tmp_path):
         archive.writestr("a", DATA)
     server.files["z"] = (tmp_path / "z").read_bytes()
     assert list(rio.read_records(f"zip://a::{server.url}/z")) == RECORDS
+
+
+@pytest.mark.parametrize("version", ["Last-Modified", None])
+def test_resuming_notices_a_change_of_equal_size(server, version):
+    server.version, url = version, f"{server.url}/a"
+    iterator = iter(rio.dataset(url))
+    next(iterator)
+    state = iterator.state_dict()
+    released = {
+        **state,
+        "files": hashlib.blake2b(ascii(("a", len(DATA))).encode(), digest_size=16).hexdigest(),
+    }
+    for saved in (state, released):
+        iterator.load_state_dict(saved)
+        assert list(iterator) == RECORDS[1:]
+    server.files["a"] = OTHER
+    with pytest.raises(ValueError, match="files have changed"):
+        iter(rio.dataset(url)).load_state_dict(state)

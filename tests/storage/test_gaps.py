@@ -61,3 +61,10 @@ def test_remote_gaps(tmp_path):
     store.fs.pipe(f"{path}/t-00001-of-00002", b"")
     with pytest.warns(rio.MissingShardsWarning, match="memory://.*t-00000-of-00002"):
         expand(f"memory://{tmp_path}/t-*")
+
+
+def test_two_sets_of_one_name_are_pointed_out(tmp_path):
+    create(tmp_path, "t-0-of-2 t-1-of-2 t-0-of-1 v-0-of-1")
+    with pytest.warns(rio.RecordWarning, match=r"2 sets .*t-\*-of-1, .*t-\*-of-2\. "):
+        assert len(expand(tmp_path)) == 4
+    assert len(expand(tmp_path / "*-of-2")) == 2

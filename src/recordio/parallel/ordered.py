@@ -50,7 +50,7 @@ def map_files(fn: Callable[[T], R], items: list[T], remote: bool) -> list[R]:
     """Return `fn` of each item. For `remote` files the calls run in threads, so that their waits overlap."""
     if not remote or len(items) < 2:
         return [fn(item) for item in items]
-    with ThreadPoolExecutor(16) as pool:
+    with ThreadPoolExecutor(32) as pool:
         return list(pool.map(fn, items))
 
 

@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import CorruptRecordError, RecordWarning, printable
+from recordio.parallel.ordered import map_files
 from recordio.records import framing
 from recordio.records.boundaries import part_span
 from recordio.records.framing import HEADER, OVERHEAD
@@ -130,14 +131,12 @@ def stored_bounds(file: File, index_dir: tuple[Store, str] | None, *, quiet: boo
     if file.path.endswith(name):  # A signed URL gives no access to the files beside it.
         places.append((file.store, file.path.removesuffix(name)))
     stems = dict.fromkeys((name, os.path.splitext(name)[0]))
-    for (store, folder), stem, suffix in itertools.product(places, stems, SUFFIXES):
-        path = folder + stem + suffix
-        try:
-            entry = store.info(path)
-        except PermissionError:  # A bucket that cannot be listed reports a missing key this way.
-            continue
-        if entry is None or entry.is_folder:
-            continue
+    candidates = [
+        (store, folder + stem + suffix, stem)
+        for (store, folder), stem, suffix in itertools.product(places, stems, SUFFIXES)
+    ]
+    exist = map_files(lambda candidate: _is_file(*candidate[:2]), candidates, file.is_remote)
+    for store, path, stem in itertools.compress(candidates, exist):
         bounds = _parse_index(store.open(path), file.size)
         if bounds is not None and _headers_agree(file, bounds):
             return bounds
@@ -148,14 +147,24 @@ def stored_bounds(file: File, index_dir: tuple[Store, str] | None, *, quiet: boo
     return None
 
 
+def _is_file(store: Store, path: str) -> bool:
+    try:
+        entry = store.info(path)
+    except PermissionError:  # A bucket that cannot be listed reports a missing key this way.
+        return False
+    return entry is not None and not entry.is_folder
+
+
 def _headers_agree(file: File, bounds: Bounds) -> bool:
     """Check a sample of the headers, since the same records in another order would also fill the file."""
-    read_at, count = file.range_reader(), len(bounds) - 1
+    reader, count = file.open_ranges(), len(bounds) - 1
     sample = np.linspace(0, count - 1, min(count, 4 if file.is_remote else 64)).astype(np.int64)
-    return all(
-        read_at(int(bounds[i]), HEADER) == framing.header(int(bounds[i + 1] - bounds[i]) - OVERHEAD)
+    agree = all(
+        reader.read_at(int(bounds[i]), HEADER) == framing.header(int(bounds[i + 1] - bounds[i]) - OVERHEAD)
         for i in sample
     )
+    reader.check_ranges()
+    return agree
 
 
 def scan_bounds(file: File, *, keep_damage: bool = False) -> Bounds:

@@ -16,7 +16,7 @@ from typing import IO, TypeAlias
 from recordio.errors import UnfinishedShardsError, UnsupportedFormatError, printable
 from recordio.parallel.ordered import map_files
 from recordio.storage.file import File as File
-from recordio.storage.gaps import describe_names, find_gaps
+from recordio.storage.gaps import describe_names, find_gaps, find_mixed_sets
 from recordio.storage.shards import (
     check_folder_published,
     check_listed,
@@ -132,9 +132,10 @@ def _record_files(store: Store, entries: list[Entry], message: str) -> list[Entr
     sidecars = find_sidecars(entry.path for entry in names if not entry.is_folder)
     found = [entry for entry in names if not entry.is_folder and entry.path not in sidecars]
     if found:
-        check_published(store, (entry.path for entry in found))
-        for gap in find_gaps(store, (entry.path for entry in found)):
-            warnings.warn(gap, stacklevel=2)
+        paths = [entry.path for entry in found]
+        check_published(store, paths)
+        for warning in (*find_gaps(store, paths), *find_mixed_sets(store, paths)):
+            warnings.warn(warning, stacklevel=2)
         return found
     skipped = [name + "/" * entry.is_folder for entry, name in names.items()]
     hint = f" (passed over folders and sidecars: {describe_names(skipped)})" if skipped else ""

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from recordio.errors import MissingShardsWarning, printable
+from recordio.errors import MissingShardsWarning, RecordWarning, printable
 from recordio.storage.stores import Store
 
 # Hugging Face puts a different hash after each shard's number, so the hash is not part of the set's name.
@@ -45,6 +45,22 @@ def find_gaps(store: Store, paths: Iterable[str]) -> Iterator[MissingShardsWarni
             if count:
                 names = (store.name(path) for path in itertools.islice(missing, _MAX_LISTED))
                 yield _warning(list(names), count, int(shards.total))
+
+
+def find_mixed_sets(store: Store, paths: Iterable[str]) -> Iterator[RecordWarning]:
+    """Yield a warning where `paths` has several shard sets of one name, as after writing it again."""
+    totals = defaultdict(list)
+    for shards in _group(paths):
+        totals[shards._replace(total="")].append(shards.total)
+    for shards, found in totals.items():
+        if len(found) > 1:
+            names = [
+                f"{store.name(shards.folder + shards.prefix)}*-of-{total}{shards.suffix}" for total in found
+            ]
+            yield RecordWarning(
+                f"reading {len(found)} sets of shards with one name, which may repeat records: "
+                f"{describe_names(names)}. Delete the older, or name the set to read"
+            )
 
 
 def describe_names(names: list[str], count: int | None = None) -> str:

@@ -7,7 +7,7 @@ import pytest
 import recordio as rio
 from recordio.pipeline.order.permutation import permutation
 from recordio.records import scanner
-from recordio.storage.files import File
+from recordio.storage import file as storage_file
 from tests.pipeline.data import TOTAL, id_of, ids, write_files
 from tests.records.frames import flip
 
@@ -85,9 +85,8 @@ def test_no_shard_opens_anothers_compressed_file(monkeypatch):
     with rio.ShardedWriter("memory://order/t", num_shards=2000, compression="gzip") as writer:
         writer.write_many(b"%d" % i for i in range(2000))
     opened = []
-    for name in ("open", "range_reader"):
-        real = getattr(File, name)
-        monkeypatch.setattr(File, name, lambda file, real=real: opened.append(file.name) or real(file))
+    real = storage_file.open_remote
+    monkeypatch.setattr(storage_file, "open_remote", lambda *args: opened.append(args[1].path) or real(*args))
     own = list(rio.dataset("memory://order/t@2000", shuffle=True, seed=0, shard=(3, 8)))
     assert len(own) == 250
     assert sorted(int(name[-14:-9]) for name in opened) == sorted(map(int, own))
