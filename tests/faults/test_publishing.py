@@ -1,5 +1,6 @@
 """Whichever call fails, a reader gets the old set, the new set, or an error that says how to finish."""
 
+import contextlib
 import glob
 import itertools
 import os
@@ -208,3 +209,15 @@ with recordio.ShardedWriter("d/t", num_shards=3) as writer:
         warnings.simplefilter("error")
         command("finish", "moved/t")
     assert (read("moved"), len(os.listdir("moved"))) == (NEW, 3)
+
+
+@pytest.mark.parametrize("files", ["d", "d/t-*", "d/t@2", "local://d/t@2"])
+def test_a_reader_that_is_overtaken_by_a_whole_publication(files):
+    write("d/t", OLD, 2)
+    for path in glob.glob("d/*"):
+        os.utime(path, (0, 0))
+    records = rio.read_records(files)
+    assert next(records) == OLD[0]
+    write("d/t", NEW * 2, 2)
+    with contextlib.suppress(rio.FileChangedError):  # Unless it had fetched the other shard already.
+        assert sorted(records) == OLD[1:]

@@ -12,6 +12,7 @@ from recordio.errors import printable
 from recordio.storage.local import LocalFile, Snapshot
 from recordio.storage.remote import RemoteFile, open_remote
 from recordio.storage.retry import RangesIgnoredError
+from recordio.storage.shards import is_shard
 from recordio.storage.stores import Entry, RemoteStore, Store
 from recordio.storage.streams import (
     HandleStream,
@@ -29,7 +30,8 @@ _SIGNATURE_BYTES = 4096
 class File:
     """One version of one input. Opening it raises FileChangedError if the file is no longer that version.
 
-    For a remote file that is the version that was listed. For a local file it is the one first opened.
+    For a remote file that is the version that was listed. For a local file it is the one first opened,
+    except that a shard may not have been replaced since it was listed.
 
     Attributes:
         name: The name for messages.
@@ -43,6 +45,7 @@ class File:
         record_range: The numbers of the records to read. None means all of them.
         byte_range: For a part from `split_files`, the bytes that it was given. None means the whole file.
         weak_version: See `Entry.weak_version`.
+        inode: See `Entry.inode`.
     """
 
     name: str
@@ -56,6 +59,7 @@ class File:
     record_range: range | None = None
     byte_range: range | None = None
     weak_version: str = field(default="", repr=False)
+    inode: int | None = field(default=None, compare=False, repr=False)
     # Empty until a local file is first opened. It is a list so that copies of this File share it.
     _first_opened: list[Snapshot] = field(default_factory=list, compare=False, repr=False)
 
@@ -151,7 +155,17 @@ class File:
             return open_remote(self.store, entry, self.byte_range.stop if self.byte_range else None)
         file = LocalFile(self.path, self.name)
         if not self._first_opened and file.snapshot is not None:
+            self._require_listed_shard(file)
             self._first_opened.append(file.snapshot)
         if self._first_opened:
             file.require_version(self._first_opened[0])
         return file
+
+    def _require_listed_shard(self, file: LocalFile) -> None:
+        """Raise if this is a shard that has been replaced: the others may have come from the old set."""
+        if self.inode is not None and is_shard(self.path):
+            status = os.fstat(file.fileno())
+            # Neither is enough alone: appending changes the time, and some mounts do not keep inode numbers.
+            is_rewritten = (status.st_size, str(status.st_mtime_ns)) != (self.size, self.version)
+            if is_rewritten and status.st_ino != self.inode:
+                raise changed_error(self.name, "it was replaced")

@@ -85,7 +85,9 @@ def _expand_one(item: object, storage_options: StorageOptions) -> list[File]:
         raise
     if store is LOCAL:
         # Absolute, so that a later chdir, or a worker elsewhere, finds the same file.
-        return [File(e.path, e.size, store, os.path.abspath(e.path), e.version) for e in entries]
+        return [
+            File(e.path, e.size, store, os.path.abspath(e.path), e.version, inode=e.inode) for e in entries
+        ]
     # A web server's listing gives only names.
     entries = map_files(lambda e: e if e.size is not None else store.info(e.path) or e, entries, True)
     for entry in entries:

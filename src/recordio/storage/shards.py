@@ -29,6 +29,10 @@ def shard_name(prefix: str, index: int, count: int) -> str:
     return f"{prefix}-{index:05d}-of-{count:05d}"
 
 
+def is_shard(path: str) -> bool:
+    return _SHARD.fullmatch(path) is not None
+
+
 def check_prefix(prefix: StrPath) -> str:
     """Return `prefix` as a string, if it ends in the start of a file's name."""
     text = os.fspath(prefix)
@@ -92,6 +96,7 @@ def publish(
     folder, name = os.path.split(location)
     finals = [shard_name(name, index, len(staged)) + suffix for index in range(len(staged))]
     pairs = [*zip(finals, staged, strict=True), *(sidecars or {}).items()]
+    pairs = [(final, resolve(path, storage_options)[1]) for final, path in pairs]
     with _exclusive(store, folder):
         broken = _finish_earlier(store, location)
         moves = map_files(lambda pair: _move(store, folder, *pair), pairs, store is not LOCAL)
@@ -122,16 +127,15 @@ def _exclusive(store: Store, folder: str) -> contextlib.AbstractContextManager[N
 
 
 def _move(store: Store, folder: str, final: str, staged: str) -> Move:
-    if isinstance(store, RemoteStore):
-        path = store.fs._strip_protocol(staged.split("::")[-1])
-        relative = os.path.relpath(f"/{path}", f"/{folder}")
+    """Describe the renaming of the file at `staged` to the name `final` in `folder`."""
+    if store is LOCAL:
+        relative = os.path.relpath(os.path.realpath(staged), os.path.realpath(folder))
     else:
-        path = resolve(staged)[1]
-        relative = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
+        relative = os.path.relpath(f"/{staged}", f"/{folder}")
     parts = relative.split(os.sep)
     if parts[0] == "..":
         raise ValueError(printable(f"the staged file {staged} must be in or below {store.name(folder)}"))
-    if (entry := store.info(path)) is None:
+    if (entry := store.info(staged)) is None:
         raise FileNotFoundError(printable(f"the staged file {staged} is missing"))
     # A local rename keeps the date, which then tells the new file from the old one even if their sizes match.
     old = store.info(os.path.join(folder, final)) if store is LOCAL else None

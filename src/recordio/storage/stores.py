@@ -38,6 +38,7 @@ class Entry(NamedTuple):
         version: An ETag or a time that changes with the contents, or "". Saved states and jobs hash this.
         weak_version: A date or checksum that serves the same purpose where `version` is "".
         is_transcoded: Whether the store decompresses the file as it sends it, so that `size` is wrong.
+        inode: The inode number of a local file.
     """
 
     path: str
@@ -46,6 +47,7 @@ class Entry(NamedTuple):
     version: str
     weak_version: str = ""
     is_transcoded: bool = False
+    inode: int | None = None
 
     @property
     def any_version(self) -> str:
@@ -69,7 +71,7 @@ class LocalStore:
         except OSError:  # Windows cannot look up a name that contains `*`.
             return None
         size = status.st_size if stat.S_ISREG(status.st_mode) else None
-        return Entry(path, stat.S_ISDIR(status.st_mode), size, str(status.st_mtime_ns))
+        return Entry(path, stat.S_ISDIR(status.st_mode), size, str(status.st_mtime_ns), inode=status.st_ino)
 
     def listing(self, folder: str) -> list[Entry]:
         return [self._listed(os.path.join(folder, name)) for name in os.listdir(folder or ".")]
