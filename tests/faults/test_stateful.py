@@ -21,12 +21,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -40,6 +39,7 @@ from tests.faults.model import Shard
 SECONDS = float(os.environ.get("RECORDIO_FAULT_SECONDS", 0))
 
 faults = st.just((None, None)) | st.tuples(st.integers(0, 60), st.sampled_from(FAULTS))
+steps = st.integers(0, 4)
 shard_numbers = st.integers(0, 2)
 sizes = st.lists(st.sampled_from([8, 8, 24, 90, 20_000]), max_size=12)
 # fsspec's "local" protocol makes the same folder look remote.
@@ -101,6 +101,8 @@ class Epoch:
 
 
 class Storage(RuleBasedStateMachine):
+    """Rules have no preconditions: the state depends on the timing of threads, and draws must not."""
+
     def __init__(self):
         super().__init__()
         self.root = Path(tempfile.mkdtemp(prefix="recordio-faults-"))
@@ -113,8 +115,11 @@ class Storage(RuleBasedStateMachine):
         self.outputs = [[]]  # What a reader may find in the job's output.
 
     def teardown(self):
-        self.end_epoch()
-        shutil.rmtree(self.root)
+        try:
+            self.finish_epoch()
+        finally:
+            self.end_epoch()
+            shutil.rmtree(self.root)
 
     def new_records(self, sizes):
         numbers = [next(self.numbers) for _ in sizes]
@@ -176,30 +181,35 @@ class Storage(RuleBasedStateMachine):
             self.shards = new
         assert found == self.read()[0]
 
-    @precondition(lambda self: self.is_unfinished)
-    @rule(fault=faults, protocol=protocols)
-    def finish(self, fault, protocol):
-        with pytest.raises(rio.UnfinishedShardsError):
-            rio.dataset(f"{protocol}{self.folder}/t-*")
+    @rule(fault=faults)
+    def finish(self, fault=(None, None)):
+        """Complete an interrupted publication. Most rules start with this, since they need the files."""
+        if not self.is_unfinished:
+            return
+        for protocol in ("", "local://"):
+            with pytest.raises(rio.UnfinishedShardsError):
+                rio.dataset(f"{protocol}{self.folder}/t-*")
         with failing(*fault):
             rio.finish_shards(self.folder / "t")
         rio.finish_shards(self.folder / "t")
         self.is_unfinished = False
         assert list(rio.read_records(self.folder)) == self.read()[0]
 
-    @precondition(lambda self: not self.is_unfinished)
+    def shard(self, number):
+        self.finish()
+        return self.shards[number % len(self.shards)]
+
     @rule(number=shard_numbers, damage=damages)
     def damage(self, number, damage):
-        shard = self.shards[number % len(self.shards)]
+        shard = self.shard(number)
         shard.path.write_bytes(damage(shard.path.read_bytes()))
         shard.damaged = True
         self.note("damaged")
 
-    @precondition(lambda self: not self.is_unfinished)
     @rule(number=shard_numbers, fault=faults)
     def replace(self, number, fault):
         """Replace one file by another of the same size, which is the hardest to notice."""
-        shard = self.shards[number % len(self.shards)]
+        shard = self.shard(number)
         records, before = self.new_records(list(map(len, shard.written))), shard.path.stat().st_ino
         compression = "gzip" if shard.compressed else None
         with failing(*fault), rio.RecordWriter(shard.path, compression=compression) as writer:
@@ -208,10 +218,9 @@ class Storage(RuleBasedStateMachine):
             shard.written, shard.damaged = records, False
             self.note("replaced")
 
-    @precondition(lambda self: not self.is_unfinished)
     @rule(number=shard_numbers, sizes=sizes, fault=faults)
     def append(self, number, sizes, fault):
-        shard = self.shards[number % len(self.shards)]
+        shard = self.shard(number)
         if shard.compressed and shard.damaged:  # Its first bytes may no longer say that it is gzip.
             return
         records, before = self.new_records(sizes), shard.valid()
@@ -232,27 +241,32 @@ class Storage(RuleBasedStateMachine):
 
     # Reading
 
-    @precondition(lambda self: not self.is_unfinished)
     @rule(protocol=protocols, split_bytes=st.sampled_from([70, 5000]))
     def read_in_parts(self, protocol, split_bytes):
+        self.finish()
         records, expected_errors = self.read()
         split_bytes = max(split_bytes, sum(shard.path.stat().st_size for shard in self.shards) // 12)
         parts, errors = rio.split_files(f"{protocol}{self.folder}", split_bytes), []
         assert list(rio.read_records(parts, on_corrupt=errors.append)) == records
         assert [error.offset for error in errors] == [error.offset for error in expected_errors]
 
-    @precondition(lambda self: not self.is_unfinished and not self.epoch)
-    @rule(
-        protocol=protocols,
-        options=orders,
-        ranks=st.integers(1, 2),
-        num_workers=workers,
-        steps=st.integers(0, 4),
-    )
+    @rule(protocol=protocols, options=orders, ranks=st.integers(1, 2), num_workers=workers, steps=steps)
     def start_epoch(self, protocol, options, ranks, num_workers, steps):
+        self.finish_epoch()
+        self.finish()
         records, errors = self.read()
         self.epoch = Epoch(f"{protocol}{self.folder}", options, records, bool(errors))
         self.epoch.iterators = [self.epoch.open(rank, ranks, num_workers) for rank in range(ranks)]
+        self.epoch.advance(steps)
+
+    @rule(protocol=protocols, steps=steps)
+    def start_reading(self, protocol, steps):
+        """Begin a pass with `read_records`, which opens each file only when it gets there."""
+        self.finish_epoch()
+        self.finish()
+        records, errors = self.read()
+        self.epoch = Epoch(f"{protocol}{self.folder}", {"batch_size": None}, records, bool(errors))
+        self.epoch.iterators = [rio.read_records(self.epoch.files, on_corrupt=self.epoch.errors.append)]
         self.epoch.advance(steps)
 
     @contextlib.contextmanager
@@ -270,9 +284,10 @@ class Storage(RuleBasedStateMachine):
             iterator.close()
         self.epoch = None
 
-    @precondition(lambda self: self.epoch)
-    @rule(num_workers=workers, steps=st.integers(0, 4))
+    @rule(num_workers=workers, steps=steps)
     def resume_epoch(self, num_workers, steps):
+        if not self.epoch or not isinstance(self.epoch.iterators[0], rio.DatasetIterator):
+            return
         iterators = self.epoch.iterators
         with self.noticing_changes(ValueError):
             for rank, iterator in enumerate(iterators):
@@ -282,9 +297,9 @@ class Storage(RuleBasedStateMachine):
                 iterators[rank].load_state_dict(state)
             self.epoch.advance(steps)
 
-    @precondition(lambda self: self.epoch)
-    @rule()
     def finish_epoch(self):
+        if not self.epoch:
+            return
         with self.noticing_changes():
             self.epoch.advance(None)
             self.epoch.check()
@@ -292,21 +307,16 @@ class Storage(RuleBasedStateMachine):
 
     # Jobs
 
-    @precondition(lambda self: not self.is_unfinished and not self.job)
     @rule(protocol=protocols, parts=st.integers(1, 5), num_workers=workers, fault=faults)
-    def start_job(self, protocol, parts, num_workers, fault):
+    def start_or_resume_job(self, protocol, parts, num_workers, fault):
+        self.finish()
+        if self.job:
+            # It cannot resume if the inputs have changed, or if it failed before its start or after its end.
+            with contextlib.suppress(FileExistsError):
+                self.run_job(num_workers, fault, overwrite=False)
+                return
         self.job = protocol, max(shard.path.stat().st_size for shard in self.shards) // parts + 1
         self.run_job(num_workers, fault, overwrite=True)
-
-    @precondition(lambda self: not self.is_unfinished and self.job)
-    @rule(num_workers=workers, fault=faults)
-    def resume_job(self, num_workers, fault):
-        try:
-            self.run_job(num_workers, fault, overwrite=False)
-        except (
-            FileExistsError
-        ):  # The inputs have changed, or the job failed before it started or after it ended.
-            self.job = None
 
     def run_job(self, num_workers, fault, overwrite):
         (protocol, split_bytes), (records, errors) = self.job, self.read()
@@ -334,9 +344,11 @@ def test_random_faults(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     options = settings(
         max_examples=200 if SECONDS else 15,
-        stateful_step_count=30,
+        stateful_step_count=20,
         deadline=None,
         database=None,
+        phases=[Phase.generate],  # Shrinking takes minutes, and threads keep it from being exact.
+        report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
     deadline = time.monotonic() + SECONDS

@@ -71,6 +71,8 @@ ARGUMENTS = [
     lambda n: argparse.Namespace(size=n, lock=threading.Lock()),
     lambda n: {"image": rio.FixedLenFeature([n], "int64")},
     lambda n: rio.Example.FromString(rio.serialize_example({"a": n})),
+    lambda n: np.ma.masked_array([1, 2], [0, n]),
+    lambda n: np.arange(8).reshape(2, 4)[:, n::2],
     np.int64,
     bytearray,
     Mode,

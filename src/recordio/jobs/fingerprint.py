@@ -89,16 +89,21 @@ def _enclosed(fn: FunctionType) -> Iterator[object]:
 
 
 def _state(value: Any) -> list[Any]:
-    if hasattr(value, "__array__") and not hasattr(value, "keys"):  # A tensor's pickle holds its address.
-        array = np.asarray(value)
+    """Return the data of an array, or what pickling any other object would save."""
+    if isinstance(value, np.memmap) and value.filename:  # It may be huge, and files' contents do not count.
+        return [value.filename, value.offset, value.shape, str(value.dtype)]
+    # The pickle of a framework's tensor holds its address.
+    if type(value) is np.ndarray or (hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)):
+        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
         if array.dtype.hasobject:
             return [array.shape, array.tolist()]
-        return [array.shape, str(array.dtype), hashlib.blake2b(array.tobytes()).digest()]
+        return [array.shape, str(array.dtype), hashlib.blake2b(array.ravel().view("u1").data).digest()]
     reduce = copyreg.dispatch_table.get(type(value))
     reduced = reduce(value) if reduce else value.__reduce_ex__(4)
     if isinstance(reduced, str):  # The name of a global.
         return [reduced]
-    return [list(part) if isinstance(part, Iterator) else part for part in reduced[1:]]
+    # After the constructor come its arguments, the state, and iterators over a list's and a dict's items.
+    return [*reduced[1:3], *(list(items or ()) for items in reduced[3:5])]
 
 
 def coarse_fingerprint(fn: object) -> str:

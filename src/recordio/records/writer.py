@@ -135,7 +135,7 @@ class Writer:
             if self._state == "closed":
                 return
             if self._state == "failed":
-                raise ValueError(f"{self._name} was not written, because of an earlier error")
+                raise ValueError(f"{self._name} was not completed, because of an earlier error")
             self._check_usable()
             with self._failing_on_error():
                 self._output.finish()
