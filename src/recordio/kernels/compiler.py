@@ -23,16 +23,20 @@ def writes(dtype: str, ndim: int = 1, layout: str = "C") -> Any:
     return numba.types.Array(getattr(numba.types, dtype), ndim, layout)
 
 
-def kernel(*signatures: tuple[Any, ...]) -> Callable[[Function], Function]:
-    """Compile a function for these tuples of argument types, at import. It releases the GIL when called."""
+def kernel(*signatures: tuple[Any, ...], release_gil: bool = True) -> Callable[[Function], Function]:
+    """Compile a function for these tuples of argument types, at import.
+
+    A kernel that takes only microseconds should keep the GIL, since getting it back would take longer.
+    """
+    options = {**_OPTIONS, "nogil": release_gil}
 
     def compile_now(function: Function) -> Function:
         try:
             # Numba's cache does not record whether bounds checks were on, so checked code must not use it.
-            cached = numba.njit(function, cache=not numba.config.BOUNDSCHECK, **_OPTIONS)
+            cached = numba.njit(function, cache=not numba.config.BOUNDSCHECK, **options)
             return cast(Function, _compile(cached, signatures))
         except (RuntimeError, OSError):  # No folder for the cache is writable, or the disk is full.
-            return cast(Function, _compile(numba.njit(function, **_OPTIONS), signatures))
+            return cast(Function, _compile(numba.njit(function, **options), signatures))
 
     return compile_now
 

@@ -53,7 +53,7 @@ def stateless_uniform(
         return np.asarray(_unit_floats(seed, math.prod(sizes), dtype).reshape(sizes) * (high - low) + low)
 
     options.check_integer_bounds_given(minval, maxval, dtype)
-    bits = _bits(seed, math.prod(sizes), dtype)
+    bits = random_bits(seed, math.prod(sizes), dtype)
     if minval is not None:
         start, stop = options.check_integer_bounds(minval, maxval, dtype)
         # Unsigned arithmetic wraps, so the range may be wider than the largest signed value.
@@ -107,7 +107,7 @@ def stateless_normal(
     return np.asarray(samples * np.asarray(stddev, dtype) + np.asarray(mean, dtype))
 
 
-def _bits(seed: Seed, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+def random_bits(seed: Seed, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Return `count` unsigned integers: 64-bit ones (low word first) for a 64-bit dtype, else 32-bit."""
     if dtype.itemsize < 8:
         return philox.words(seed, count)
@@ -116,7 +116,7 @@ def _bits(seed: Seed, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
 
 def _unit_floats(seed: Seed, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Return `count` floats in [0, 1), each with as many random bits as the dtype's mantissa holds."""
-    bits, width = _bits(seed, count, dtype), _MANTISSA_BITS[dtype.type.__name__]
+    bits, width = random_bits(seed, count, dtype), _MANTISSA_BITS[dtype.type.__name__]
     if dtype.itemsize == 8:  # Unlike integers, doubles take the high word first.
         bits = bits << 32 | bits >> 32
     floats: NDArray[Any] = (bits & ((1 << width) - 1)).astype(dtype)

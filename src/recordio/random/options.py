@@ -15,6 +15,7 @@ Algorithm: TypeAlias = Literal["auto_select", "philox"]
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _INTEGERS = ("int32", "int64", "uint32", "uint64")
+_SEED_DTYPES = (np.dtype(np.int64), np.dtype(np.int32))
 
 
 def check_seed(seed: Any) -> NDArray[np.signedinteger[Any]]:
@@ -23,6 +24,8 @@ def check_seed(seed: Any) -> NDArray[np.signedinteger[Any]]:
     The generator that `dataset` passes to `random_transform` carries a fixed pair. Any other NumPy generator
     is advanced to draw one, so that a loop over one generator does not repeat the same numbers.
     """
+    if type(seed) is np.ndarray and seed.shape == (2,) and seed.dtype in _SEED_DTYPES:
+        return seed
     if isinstance(seed, np.random.Generator):
         pair: NDArray[np.int64] | None = getattr(seed, "stateless_seed", None)
         return seed.integers(-(2**63), 2**63, 2, np.int64) if pair is None else pair
@@ -66,8 +69,10 @@ def check_shape(shape: Any) -> tuple[int, ...]:
 
 def check_algorithm(alg: Any) -> None:
     """Accept the spellings of Philox, the only algorithm that TensorFlow's CPU kernels have."""
+    if alg in ("auto_select", None):
+        return
     spelling = str(getattr(alg, "name", alg)).lower().replace("_", "").replace("-", "")
-    if alg is not None and spelling not in ("philox", "autoselect"):
+    if spelling not in ("philox", "autoselect"):
         raise ValueError(f'alg must be "auto_select" or "philox", not {alg!r}')
 
 

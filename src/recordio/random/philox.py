@@ -13,16 +13,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.kernels.loader import load
 from recordio.random.options import Seed, check_seed
 
 _WORD = 0xFFFFFFFF
 _SEEDING_KEY = (0x3EC8F720, 0x02461E29)  # TensorFlow encrypts the seed with this key before use.
 _FEW_BLOCKS = 16  # Up to here, Python integers are faster than a hundred NumPy calls.
 _BLOCKS_AT_ONCE = 1 << 13  # Keeps the temporary arrays in the CPU cache.
+_MANY_WORDS = 1 << 12  # From here on, the compiled loop runs long enough to be worth releasing the GIL.
 
 
 def words(seed: Seed, count: int) -> NDArray[np.uint32]:
     """Return the first `count` random words of a seed."""
+    if kernels := load("random", 1e-5 + count * 2e-8):
+        drawn = np.empty(count, np.uint32)
+        (kernels.few_words if count < _MANY_WORDS else kernels.many_words)(
+            *check_seed(seed).tolist(), 0, drawn
+        )
+        return drawn
     key0, key1, *upper = _scramble(seed)
     blocks = -(-count // 4)
     if blocks <= _FEW_BLOCKS:
@@ -34,6 +42,11 @@ def words(seed: Seed, count: int) -> NDArray[np.uint32]:
         for lane, values in enumerate(_block(key0, key1, index & _WORD, index >> 32, *upper)):
             result[start : start + _BLOCKS_AT_ONCE, lane] = values
     return result.reshape(-1)[:count]
+
+
+def unit_float(seed: Seed) -> float:
+    """Return `stateless_uniform([], seed)` without that function's overhead."""
+    return int(words(seed, 1)[0]) % 2**23 / 2**23
 
 
 def stream(seed: Seed) -> Iterator[int]:

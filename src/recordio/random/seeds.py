@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.arguments import check_int
-from recordio.random.distributions import stateless_uniform
-from recordio.random.options import Algorithm, Seed, check_fold_data, check_seed
+from recordio.random.distributions import random_bits, stateless_uniform
+from recordio.random.options import Algorithm, Seed, check_algorithm, check_fold_data, check_seed
 
 
 def split(seed: Seed, num: int = 2, alg: Algorithm = "auto_select") -> NDArray[np.signedinteger[Any]]:
@@ -34,8 +34,9 @@ def split(seed: Seed, num: int = 2, alg: Algorithm = "auto_select") -> NDArray[n
         >>> seeds[0].tolist()
         [1105988140, 1738052849]
     """
+    check_algorithm(alg)
     pair = check_seed(seed)
-    return stateless_uniform((check_int("num", num, 0), 2), pair, None, None, pair.dtype, alg=alg)
+    return random_bits(pair, 2 * check_int("num", num, 0), pair.dtype).view(pair.dtype).reshape(-1, 2)
 
 
 def fold_in(

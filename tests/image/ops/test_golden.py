@@ -7,6 +7,7 @@ from tests.image.ops.golden.generate import PATH, golden_calls
 
 
 @pytest.mark.parametrize("case", cases.CASES)
+@pytest.mark.usefixtures("both_routes")
 def test_results_are_tensorflows(case):
     with np.load(PATH) as stored:
         for index, arguments in enumerate(golden_calls(case)):

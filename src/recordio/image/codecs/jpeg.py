@@ -17,7 +17,7 @@ from recordio.errors import DecodeError
 from recordio.extras import optional
 from recordio.image import rgbx
 from recordio.image.codecs import jpeg_planes, pillow
-from recordio.image.codecs.jpeg_header import JpegHeader, read_header
+from recordio.image.codecs.jpeg_header import JpegHeader, has_one_whole_scan, read_header
 from recordio.image.header import check_limit, check_plausible
 from recordio.image.options import JpegOptions
 
@@ -44,6 +44,16 @@ class Jpeg:
         self.data, self.header, self.options = data, header, options
         self.height, self.width = -(-header.height // options.ratio), -(-header.width // options.ratio)
         self.mode = "CMYK" if len(header.sampling) == 4 else "L" if channels == 1 else "RGB"
+        self._strict = True  # Otherwise simplejpeg fills a truncated image with grey.
+
+    def stop_after(self, rows: int) -> None:
+        """Decode only the first `rows` rows, if the file allows it, by lowering the height in its header."""
+        if rows >= self.height or self.options.ratio > 1 or not has_one_whole_scan(self.data, self.header):
+            return
+        at, view = self.header.frame_offset + 3, memoryview(self.data)
+        self.data, self.height = b"".join([view[:at], rows.to_bytes(2), view[at + 2 :]]), rows
+        # libjpeg will warn of the data that it skips. No warning can hide a truncation: the scan is whole.
+        self._strict = False
 
     def pixels(self) -> NDArray[np.uint8]:
         """Decode the whole image to (H, W, C)."""
@@ -99,7 +109,7 @@ class Jpeg:
                 fastupsample=not fancy,
                 min_height=self.height if scaled else 0,
                 min_width=self.width if scaled else 0,
-                strict=True,  # Otherwise it fills a truncated image with grey.
+                strict=self._strict,
             )
         except (ValueError, KeyError):  # Unusual sampling, or a fault that libjpeg would only warn about.
             return None
@@ -137,7 +147,7 @@ class Jpeg:
         """Relabel the file as RGB or CMYK, so that libjpeg skips colour conversion."""
         scan_marker = self.header.scan_offset - 2
         markers = _JFIF_NAME.sub(bytes(5), self.data[:scan_marker])  # JFIF would override the Adobe marker.
-        return markers + _ADOBE_NO_TRANSFORM + self.data[scan_marker:]
+        return b"".join([markers, _ADOBE_NO_TRANSFORM, memoryview(self.data)[scan_marker:]])
 
 
 def _check_supported(header: JpegHeader, channels: int) -> None:

@@ -11,8 +11,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.image import rgbx
 from recordio.image.codecs import jpeg, jpeg_planes
 from recordio.image.options import JpegOptions, check_window
+from recordio.kernels.loader import load
+
+_USUAL_FACTORS = ([None, (2, 2), (2, 2)], [None, (2, 1), (2, 1)])  # 4:2:0 and 4:2:2.
 
 
 def decode(
@@ -23,6 +27,7 @@ def decode(
     check_window(window, (source.height, source.width))
     top, left, height, width = window
     bottom, right = top + height, left + width
+    source.stop_after(bottom + 2)  # Smoothing reads one row of samples below the window.
     factors = source.smoothing_factors() if options.fancy_upscaling else []
     mcu_width = max(across for across, _ in source.header.sampling) * 8 // options.ratio
     start = left - left % mcu_width
@@ -33,6 +38,12 @@ def decode(
 
     if right - start <= 2:  # libjpeg replicates a plane that is one sample wide, in both directions.
         factors = [None if by and by[0] == 2 else by for by in factors]
+    is_usual = source.header.colour_space == "YCbCr" and factors in _USUAL_FACTORS
+    if is_usual and (kernels := load("jpeg", height * width * 2e-8)):
+        planes, result = source.planes(), np.empty((height, width, 3), np.uint8)
+        planes = rgbx.narrow(planes) if planes.shape[2] == 4 else planes  # Pillow pads each pixel.
+        kernels.smooth_window(planes, 2 if factors[1] == (2, 2) else 1, start, top, left, result)
+        return result
     first_row = max(top - top % 2 - 2, 0)  # Even, and with a row of samples to blend with above.
     strip = source.planes()[first_row : bottom + 2, start:right]
     pixels = source.to_output(jpeg_planes.finish(strip, factors, source.header.colour_space, source.mode))

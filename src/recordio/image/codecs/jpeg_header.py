@@ -10,14 +10,19 @@ import re
 import struct
 from typing import NamedTuple
 
+import numpy as np
+
 from recordio.errors import DecodeError
 from recordio.image.header import ImageInfo, exif_orientation
+from recordio.kernels.loader import load
 
 _MARKER = re.compile(rb"\xff[^\x00\xff]")
+_MARKER_AFTER_SCAN = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # Restart markers belong to the scan.
 _START_OF_IMAGE, _END_OF_IMAGE, _START_OF_SCAN = 0xD8, 0xD9, 0xDA
 _JFIF, _EXIF, _ADOBE = 0xE0, 0xE1, 0xEE
 _WITHOUT_PAYLOAD = frozenset([0x01, *range(0xD0, 0xD8)])
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_TABLES = frozenset([0xC4, 0xDB])
 _DCT_FRAMES = frozenset([0xC0, 0xC1, 0xC2, 0xC9, 0xCA])
 
 
@@ -30,6 +35,7 @@ class JpegHeader(NamedTuple):
     colour_space: str  # "L", "YCbCr", "RGB", "CMYK", "YCCK", or "" for another number of components.
     has_adobe_marker: bool
     exif: bytes
+    frame_offset: int  # Just after the start-of-frame marker.
     scan_offset: int  # Just after the first start-of-scan marker.
 
 
@@ -41,7 +47,7 @@ def info(data: bytes) -> ImageInfo:
 
 def read_header(data: bytes) -> JpegHeader:
     frame, frame_marker, exif, has_jfif, adobe_transform = b"", 0, b"", False, None
-    position = 2
+    frame_offset, position = 0, 2
     while True:
         found = _MARKER.search(data, position)
         if found is None:
@@ -57,10 +63,12 @@ def read_header(data: bytes) -> JpegHeader:
                 f"the JPEG's header has a misplaced marker FF{marker:02X} at byte {position - 2}"
             )
         end = position + max(int.from_bytes(data[position : position + 2]), 2)
-        payload = data[position + 2 : end]
-        position = end
+        start, position = position, end
+        if marker in _TABLES:
+            continue
+        payload = data[start + 2 : end]
         if marker in _FRAMES:
-            frame, frame_marker = payload, marker
+            frame, frame_marker, frame_offset = payload, marker, start
         elif marker == _JFIF and len(payload) >= 14 and payload.startswith(b"JFIF\0"):
             has_jfif = True
         elif marker == _ADOBE and len(payload) >= 12 and payload.startswith(b"Adobe"):
@@ -83,8 +91,25 @@ def read_header(data: bytes) -> JpegHeader:
         _colour_space(frame[6::3], has_jfif, adobe_transform),
         adobe_transform is not None,
         exif,
+        frame_offset,
         position,
     )
+
+
+def has_one_whole_scan(data: bytes, header: JpegHeader) -> bool:
+    """Return whether the file is sequential and Huffman-coded, with one scan that the end marker follows."""
+    count = len(header.sampling)
+    start = header.scan_offset + 6 + 2 * count
+    if (
+        data[header.frame_offset - 1] not in (0xC0, 0xC1)
+        or data[header.scan_offset : header.scan_offset + 3] != bytes([0, 6 + 2 * count, count])
+        or data[start - 3 : start] != b"\0\x3f\0"  # All 64 coefficients, with all their bits.
+    ):
+        return False
+    if kernels := load("jpeg", len(data) * 1e-9):
+        return bool(kernels.marker_after_scan(np.frombuffer(data, np.uint8), start) == _END_OF_IMAGE)
+    found = _MARKER_AFTER_SCAN.search(data, start)
+    return found is not None and found[0][1] == _END_OF_IMAGE
 
 
 def _colour_space(component_ids: bytes, has_jfif: bool, adobe_transform: int | None) -> str:

@@ -15,6 +15,7 @@ from recordio.extras import optional
 from recordio.image import rgbx
 from recordio.image.codecs import pillow
 from recordio.image.codecs.png_chunks import SAMPLES, Png, PngHeader, check_sides
+from recordio.kernels.loader import load
 
 # For each pass of Adam7: first row, first column, row step, column step.
 _PASSES = ((0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2), (1, 0, 2, 1))
@@ -65,6 +66,10 @@ def _unfilter_mask(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
     only the bounding box of the non-zero residues needs unfiltering, which suits masks.
     """
     height, width = len(rows), rows.shape[1] - 1
+    if kernels := load("png", rows.size * 5e-10):
+        pixels = np.empty((height, width), np.uint8)
+        if kernels.unfilter(rows, pixels):
+            return pixels[..., None]
     peaks = np.maximum.reduce(rows, axis=0).tobytes()
     if peaks[0] > _PAETH:
         raise DecodeError(f"the PNG has a row with filter {peaks[0]}; filters go up to {_PAETH}")

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recordio.image.ops.checks import check_images
+from recordio.kernels.loader import load
+
+_COMPILED_DTYPES = (np.dtype(np.uint8), np.dtype(np.float32))
 
 
 def as_images(images: ArrayLike, *, any_batch: bool = False) -> NDArray[Any]:
@@ -15,6 +19,39 @@ def as_images(images: ArrayLike, *, any_batch: bool = False) -> NDArray[Any]:
     pixels = np.asarray(images)
     check_images(pixels.shape, any_batch=any_batch)
     return pixels
+
+
+def kernels_for(subject: str, pixels: NDArray[Any], seconds: float) -> Any:
+    """Return a module of compiled kernels if it takes these pixels, else None. See `kernels.loader.load`."""
+    return load(subject, seconds) if pixels.dtype in _COMPILED_DTYPES and pixels.flags.aligned else None
+
+
+def with_contiguous_rows(pixels: NDArray[Any]) -> NDArray[Any]:
+    """Return `pixels`, copied unless each of its rows is contiguous, which the kernels assume."""
+    expected = (pixels.shape[-1] * pixels.itemsize, pixels.itemsize)
+    return pixels if pixels.flags.c_contiguous or pixels.strides[-2:] == expected else copy_pixels(pixels)
+
+
+def map_values(kernel: Callable[..., None], pixels: NDArray[Any], amount: Any) -> NDArray[Any]:
+    """Return the result of a colour kernel, which takes flat values, an amount and a flat output."""
+    result = np.empty(pixels.shape, pixels.dtype)
+    kernel(pixels.ravel(), float(amount), result.ravel())
+    return result
+
+
+def pick_pixels(
+    pixels: NDArray[Any], rows: NDArray[np.intp], columns: NDArray[np.intp]
+) -> NDArray[Any] | None:
+    """Copy the given rows and columns of an image or a batch with a kernel. Return None if there is none."""
+    if pixels.itemsize not in (1, 4) or pixels.dtype.hasobject:
+        return None
+    words = pixels.view(np.uint8 if pixels.itemsize == 1 else np.float32)  # The kernel only moves bits.
+    if not (kernels := kernels_for("pixels", words, pixels.size * 1e-9)):
+        return None
+    batch = words if words.ndim == 4 else words[None]
+    result = np.empty((len(batch), len(rows), len(columns), batch.shape[3]), batch.dtype)
+    kernels.pick_pixels(with_contiguous_rows(batch), rows, columns, result)
+    return (result if words.ndim == 4 else result[0]).view(pixels.dtype)
 
 
 def copy_pixels(view: NDArray[Any]) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from recordio.image.ops.checks import Size
 from recordio.image.ops.color import adjust_brightness, adjust_contrast
 from recordio.image.ops.geometry import flip_left_right, flip_up_down
 from recordio.image.ops.hsv import adjust_hue, adjust_saturation
-from recordio.random import stateless_uniform
+from recordio.random import philox, stateless_uniform
 from recordio.random.options import Seed
 
 
@@ -173,14 +173,16 @@ def stateless_random_hue(image: ArrayLike, max_delta: float, seed: Seed) -> NDAr
 
 
 def _uniform(seed: Any, low: float, high: float) -> float:
-    return float(stateless_uniform((), seed, low, high))
+    """Return `stateless_uniform([], seed, low, high)` without that function's overhead."""
+    start = np.float32(low)
+    return float(np.float32(philox.unit_float(seed)) * (np.float32(high) - start) + start)
 
 
 def _random_flip(pixels: NDArray[Any], flip: Callable[[ArrayLike], NDArray[Any]], seed: Seed) -> NDArray[Any]:
-    draws = stateless_uniform(pixels.shape[:-3], seed)
     if pixels.ndim == 3:
-        return flip(pixels) if draws < 0.5 else pixels.copy()
-    chosen = draws > 0.5  # TensorFlow flips a single image on a low draw, but a batch's images on high ones.
+        return flip(pixels) if philox.unit_float(seed) < 0.5 else pixels.copy()
+    # TensorFlow flips a single image on a low draw, but a batch's images on high ones.
+    chosen = stateless_uniform([len(pixels)], seed) > 0.5
     result = pixels.copy()
     result[chosen] = flip(pixels[chosen])
     return result

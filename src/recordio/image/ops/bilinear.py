@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.image import rgbx
+from recordio.image.ops.arrays import kernels_for, with_contiguous_rows
 from recordio.image.options import check_window
 
 # The output is computed in bands of rows with about this many values, which limits scratch memory to 4 MiB.
@@ -40,17 +41,19 @@ def resize_window(
     window: tuple[int, int, int, int] | None = None,
     *,
     scale: float | np.float32 | None = None,
+    shift: float | None = None,
     out: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
     """Scale, resize and crop an image in one step, computing only the pixels that the crop keeps.
 
-    The result equals casting to float32, multiplying, resizing and cropping, bit for bit.
+    The result equals casting to float32, multiplying, resizing, cropping and adding, bit for bit.
 
     Args:
         image: An image (H, W, C).
         size: The (height, width) to resize to.
         window: The (top, left, height, width) to keep of the resized image; all of it by default.
         scale: A factor applied before resizing.
+        shift: An amount added after resizing.
         out: A C-contiguous float32 array to write the result to.
     """
     top, left, height, width = window = window or (0, 0, *size)
@@ -60,13 +63,33 @@ def resize_window(
         out = np.empty(shape, np.float32)
     elif out.shape != shape or out.dtype != np.float32 or not out.flags.c_contiguous:
         raise ValueError(f"out must be C-contiguous float32 of shape {shape}, not {out.dtype} of {out.shape}")
-    if image.shape[:2] == (size[0], size[1]):  # TensorFlow only casts, which keeps infinities and -0.
-        _cast(image[top : top + height, left : left + width], scale, out)
+    same_size = image.shape[:2] == (size[0], size[1])
+    if not same_size and (kernels := kernels_for("resize", image, out.size * 5e-9)):
+        # Multiplying by 1 and adding -0 change no bit.
+        factor, addend = 1.0 if scale is None else scale, -0.0 if shift is None else shift
+        kernels.bilinear(with_contiguous_rows(image), *size, top, left, factor, addend, out)
         return out
+    with np.errstate(over="ignore", invalid="ignore"):  # Infinities give NaN, in TensorFlow too.
+        if same_size:  # TensorFlow only casts, which keeps infinities and -0.
+            _cast(image[top : top + height, left : left + width], scale, out)
+        else:
+            _resize_in_bands(image, size, window, scale, out)
+    if shift is not None:
+        out += np.float32(shift)
+    return out
 
+
+def _resize_in_bands(
+    image: NDArray[Any],
+    size: tuple[int, int],
+    window: tuple[int, int, int, int],
+    scale: float | np.float32 | None,
+    out: NDArray[np.float32],
+) -> None:
+    top, left, height, width = window
     flat_image, flat_out = image.reshape(len(image), -1), out.reshape(height, -1)
-    as_words = image.dtype == np.uint8 and shape[2] == 3 and flat_image.strides[1] == 1
-    columns = _column_taps(image.shape[1], size[1], left, width, shape[2], as_words)
+    as_words = image.dtype == np.uint8 and image.shape[2] == 3 and flat_image.strides[1] == 1
+    columns = _column_taps(image.shape[1], size[1], left, width, image.shape[2], as_words)
     band = max(_BAND_VALUES // flat_out.shape[1], 1)
     buffer_size = np.setbufsize(_UFUNC_BUFFER)
     try:
@@ -81,7 +104,6 @@ def resize_window(
             _interpolate(pairs, columns, rows, scale, flat_out[start : start + band])
     finally:
         np.setbufsize(buffer_size)
-    return out
 
 
 def _interpolate(

@@ -13,10 +13,12 @@ from recordio.image.ops.arrays import round_half_away
 from recordio.image.ops.bilinear import blend
 from recordio.image.ops.checks import Interpolation, Size
 from recordio.image.options import check_dtype
+from recordio.kernels.loader import load
 from recordio.random import philox
-from recordio.random.options import Seed, as_integers
+from recordio.random.options import Seed, check_seed
 
 _f32 = np.float32
+_WHOLE_IMAGE = np.array([[0, 0, 1, 1]], np.float32)
 
 
 def crop_and_resize(
@@ -139,23 +141,40 @@ def stateless_sample_distorted_bounding_box(
     fractions = checks.check_objects(bounding_boxes, use_image_if_no_bounding_boxes)
     checks.check_number("min_object_covered", min_object_covered, 0)
     ranges = checks.check_crop_ranges(aspect_ratio_range, area_range, max_attempts)
-    sides, whole = np.array([height, width] * 2, np.float32), [0, 0, height, width]
-    objects = (fractions * sides).astype(int).tolist() or [whole]
+    objects, pair = fractions if len(fractions) else _WHOLE_IMAGE, check_seed(seed).tolist()
+    if kernels := load("random", 4e-5):
+        settings = (min_object_covered, *ranges.aspect_ratio, *ranges.area)
+        crop = kernels.sample_crop(*pair, height, width, ranges.max_attempts, objects, *map(float, settings))
+    else:
+        crop = _sample_crop(philox.stream(pair), height, width, objects, _f32(min_object_covered), ranges)
+    top, left, bottom, right = crop
+    dtype = (
+        image_size.dtype if isinstance(image_size, np.ndarray) and image_size.dtype.kind == "i" else np.int32
+    )
+    # A quotient of two integers rounds to the same float32 by way of float64.
+    box = np.array([[[top / height, left / width, bottom / height, right / width]]], np.float32)
+    return np.array([top, left, 0], dtype), np.array([bottom - top, right - left, -1], dtype), box
 
+
+def _sample_crop(
+    words: Iterator[int],
+    rows: int,
+    columns: int,
+    objects: NDArray[np.float32],
+    covered: np.float32,
+    ranges: checks.CropRanges,
+) -> list[int]:
+    """Return the corners of the first proposed crop that covers an object, or else of the whole image."""
     # Every step rounds to float32 as TensorFlow's does: one different comparison would shift all later draws.
-    words = philox.stream(seed)
+    boxes = (objects * np.array([rows, columns] * 2, np.float32)).astype(int).tolist()
     narrowest, widest = map(_f32, ranges.aspect_ratio)
-    least, most = (_f32(share) * sides[1] * sides[0] for share in ranges.area)
+    least, most = (_f32(share) * _f32(columns) * _f32(rows) for share in ranges.area)
     for _ in range(ranges.max_attempts):
         ratio = _f32(next(words) % 2**23 / 2**23) * (widest - narrowest) + narrowest
-        crop = _propose_crop(words, height, width, ratio, least, most)
-        if crop and any(_covers(crop, box, _f32(min_object_covered)) for box in objects):
-            break
-    else:
-        crop = whole
-    top, left, bottom, right = crop
-    begin, size = np.array([[top, left, 0], [bottom - top, right - left, -1]], as_integers(*image_size).dtype)
-    return begin, size, (np.array(crop, np.float32) / sides).reshape(1, 1, 4)
+        crop = _propose_crop(words, rows, columns, ratio, least, most)
+        if crop and any(_covers(crop, box, covered) for box in boxes):
+            return crop
+    return [0, 0, rows, columns]
 
 
 def _propose_crop(

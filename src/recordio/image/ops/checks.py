@@ -22,6 +22,8 @@ FillMode: TypeAlias = Literal["constant", "nearest", "reflect", "wrap"]
 Size: TypeAlias = Sequence[int] | NDArray[np.integer[Any]]
 _Shape: TypeAlias = Sequence[int | None]
 
+_RESIZE_METHODS = get_args(ResizeMethod)
+
 
 class CropRanges(NamedTuple):
     """The settings of `stateless_sample_distorted_bounding_box`, with defaults filled in."""
@@ -50,7 +52,7 @@ def check_float_dtype(dtype: np.dtype[Any]) -> None:
 
 
 def check_resize_method(method: str) -> None:
-    check_choice("method", method, get_args(ResizeMethod))
+    check_choice("method", method, _RESIZE_METHODS)
 
 
 def check_interpolation(name: str, value: str) -> str:
@@ -151,9 +153,11 @@ def check_box_values(boxes: NDArray[Any], box_indices: NDArray[Any], count: int 
 
 def check_image_size(image_size: Any) -> tuple[int, int]:
     """Return the height and width in (height, width, channels)."""
-    if np.shape(image_size) != (3,):
-        raise ValueError(f"image_size must be (height, width, channels), not {image_size!r}")
-    return check_size(image_size[:2], "image_size")
+    try:
+        height, width, _ = image_size.tolist() if isinstance(image_size, np.ndarray) else image_size
+    except (TypeError, ValueError):
+        raise ValueError(f"image_size must be (height, width, channels), not {image_size!r}") from None
+    return check_size((height, width), "image_size")
 
 
 def check_objects(bounding_boxes: Any, use_image_if_none: bool | None) -> NDArray[np.float32]:
@@ -163,26 +167,37 @@ def check_objects(bounding_boxes: Any, use_image_if_none: bool | None) -> NDArra
         raise ValueError(f"bounding_boxes must have shape (batch, boxes, 4), not {boxes.shape}")
     if not boxes.size and not use_image_if_none:
         raise ValueError("there are no bounding_boxes; pass use_image_if_no_bounding_boxes=True")
-    if not (inside := (boxes >= 0) & (boxes <= 1)).all():
-        raise ValueError(f"bounding_boxes must be fractions from 0 to 1, not {boxes[~inside][0]}")
-    return boxes.reshape(-1, 4)
+    for value in boxes.ravel().tolist():  # There are few boxes, and NumPy calls would cost more.
+        if not 0 <= value <= 1:
+            raise ValueError(f"bounding_boxes must be fractions from 0 to 1, not {value:g}")
+    return np.ascontiguousarray(boxes).reshape(-1, 4)
 
 
 def check_crop_ranges(aspect_ratio_range: Any, area_range: Any, max_attempts: int | None) -> CropRanges:
     """Return the settings of a sampled crop. None stands for TensorFlow's default."""
-    ratio = (0.75, 1.33) if aspect_ratio_range is None else aspect_ratio_range
-    area = (0.05, 1.0) if area_range is None else area_range
-    if np.shape(ratio) != (2,) or not all(value > 0 for value in ratio):
-        raise ValueError(f"aspect_ratio_range must be two positive numbers, not {ratio!r}")
-    if np.shape(area) != (2,) or not 0 < area[0] <= area[1] <= 1:
+    ratio = (
+        (0.75, 1.33) if aspect_ratio_range is None else _two_numbers("aspect_ratio_range", aspect_ratio_range)
+    )
+    area = (0.05, 1.0) if area_range is None else _two_numbers("area_range", area_range)
+    if not (1e-6 <= ratio[0] <= 1e6 and 1e-6 <= ratio[1] <= 1e6):
+        raise ValueError(f"aspect_ratio_range must be two positive numbers, from 1e-6 to 1e6, not {ratio!r}")
+    if not 0 < area[0] <= area[1] <= 1:
         raise ValueError(f"area_range must be two ascending numbers, above 0 and at most 1, not {area!r}")
     attempts = 100 if max_attempts is None else check_int("max_attempts", max_attempts, 1)
-    return CropRanges((float(ratio[0]), float(ratio[1])), (float(area[0]), float(area[1])), attempts)
+    return CropRanges(ratio, area, attempts)
+
+
+def _two_numbers(name: str, values: Any) -> tuple[float, float]:
+    try:
+        low, high = values
+        return float(low), float(high)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be two numbers, not {values!r}") from None
 
 
 def check_number(name: str, value: Any, low: float | None = None, high: float | None = None) -> None:
     """Check that `value` is one number, within the inclusive bounds that are given."""
-    if np.ndim(value) or np.asarray(value).dtype.kind in "OSUc":
+    if not isinstance(value, int | float) and (np.ndim(value) or np.asarray(value).dtype.kind in "OSUc"):
         raise ValueError(f"{name} must be one number, not {value!r}")
     if low is not None and not (low <= value and (high is None or value <= high)):
         wanted = f"at least {low}" if high is None else f"from {low} to {high}"

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from recordio.image.dtypes import convert_image_dtype
 from recordio.image.ops import checks
-from recordio.image.ops.arrays import as_images, copy_pixels
+from recordio.image.ops.arrays import as_images, copy_pixels, kernels_for, map_values
 from recordio.image.options import check_dtype
 
 
@@ -31,10 +31,11 @@ def adjust_brightness(image: ArrayLike, delta: ArrayLike) -> NDArray[Any]:
         >>> rio.image.adjust_brightness(np.uint8([0, 100, 250]), 0.1).tolist()
         [25, 125, 255]
     """
-    pixels = np.asarray(image)
+    pixels, amount = np.asarray(image), checks.check_numbers("delta", delta)
+    if not amount.ndim and (kernels := kernels_for("color", pixels, pixels.size * 1e-9)):
+        return map_values(kernels.brightness, pixels, amount)
     floats = _as_floats(pixels)
-    amount = checks.check_numbers("delta", delta).astype(floats.dtype)
-    return convert_image_dtype(np.add(floats, amount, order="C"), pixels.dtype)
+    return convert_image_dtype(np.add(floats, amount.astype(floats.dtype), order="C"), pixels.dtype)
 
 
 def adjust_contrast(images: ArrayLike, contrast_factor: float) -> NDArray[Any]:
@@ -54,6 +55,12 @@ def adjust_contrast(images: ArrayLike, contrast_factor: float) -> NDArray[Any]:
     pixels = as_images(images, any_batch=True)
     checks.check_number("contrast_factor", contrast_factor)
     height, width, channels = pixels.shape[-3:]
+    if kernels := kernels_for("color", pixels, pixels.size * 2e-9):
+        batch = np.ascontiguousarray(pixels).reshape(-1, height * width * channels)
+        adjusted = np.empty(batch.shape, batch.dtype)
+        for values, out in zip(batch, adjusted, strict=True):
+            kernels.contrast(values, float(contrast_factor), out, channels)
+        return adjusted.reshape(pixels.shape)
     floats = convert_image_dtype(pixels, np.float32).reshape(-1, height * width, channels)
     # The means are repeated along a row, because broadcasting over three channels is slow.
     means = np.tile(_channel_means(floats), (1, 1, width))
@@ -124,6 +131,10 @@ def rgb_to_grayscale(images: ArrayLike, name: str | None = None) -> NDArray[Any]
     """
     pixels = np.asarray(images)
     checks.check_last_axis(pixels.shape, 3)
+    if kernels := kernels_for("color", pixels, pixels.size * 2e-9):
+        result = np.empty((*pixels.shape[:-1], 1), pixels.dtype)
+        kernels.grayscale(pixels.ravel(), result.ravel())
+        return result
     red, green, blue = convert_image_dtype(pixels, np.float32).reshape(-1, 3).T
     gray = red * np.float32(0.2989) + green * np.float32(0.587) + blue * np.float32(0.114)
     gray += np.float32(0)  # TensorFlow's sum starts from zero, which turns -0 into 0.

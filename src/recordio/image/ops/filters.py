@@ -14,6 +14,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.image.ops.arrays import kernels_for, with_contiguous_rows
+
 Floats: TypeAlias = NDArray[np.float32]
 
 _BICUBIC_STEPS = 1024  # ResizeBicubic tabulates its weights at this many offsets per pixel.
@@ -29,15 +31,20 @@ class _Taps(NamedTuple):
 def resample(image: NDArray[Any], method: str, antialias: bool, *, out: Floats) -> None:
     """Resize one image (H, W, C) into `out`, a C-contiguous float32 array of the new size."""
     rows, columns = (_taps(image.shape[axis], out.shape[axis], method, antialias) for axis in (0, 1))
+    # All but ResizeBicubic start their sums from 0, which turns -0 into 0. Adding -0 changes nothing.
+    zero = np.float32(-0.0 if method == "bicubic" and not antialias else 0.0)
+    if method != "area" and (kernels := kernels_for("filters", image, out.size * len(rows.indices) * 3e-9)):
+        kernels.weighted_sums(with_contiguous_rows(image), *rows, *columns, zero, out)
+        return
     flat, flat_out = image.reshape(len(image), -1), out.reshape(len(out), -1)
-    if method == "area":
-        _sum_rows(_sum_columns(flat, image.shape[2], columns).copy(), rows, flat_out)
-        height_step, width_step = np.divide(image.shape[:2], out.shape[:2], dtype=np.float32)
-        out *= np.float32(1) / (height_step * width_step)
-    else:
-        flat_out[...] = _sum_columns(_sum_rows(flat, rows), image.shape[2], columns)
-    if method != "bicubic" or antialias:
-        out += np.float32(0)  # These kernels start their sums from zero, which turns -0 into 0.
+    with np.errstate(over="ignore", invalid="ignore"):  # Infinities give NaN, in TensorFlow too.
+        if method == "area":
+            _sum_rows(_sum_columns(flat, image.shape[2], columns).copy(), rows, flat_out)
+            height_step, width_step = np.divide(image.shape[:2], out.shape[:2], dtype=np.float32)
+            out *= np.float32(1) / (height_step * width_step)
+        else:
+            flat_out[...] = _sum_columns(_sum_rows(flat, rows), image.shape[2], columns)
+    out += zero
 
 
 def _sum_rows(source: NDArray[Any], taps: _Taps, out: Floats | None = None) -> Floats:

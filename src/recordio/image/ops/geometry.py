@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recordio.image.ops import checks
-from recordio.image.ops.arrays import as_images, copy_pixels
+from recordio.image.ops.arrays import as_images, copy_pixels, pick_pixels
 
 
 def flip_left_right(image: ArrayLike) -> NDArray[Any]:
@@ -27,7 +27,9 @@ def flip_left_right(image: ArrayLike) -> NDArray[Any]:
         >>> rio.image.flip_left_right([[[1], [2]], [[3], [4]]])[..., 0].tolist()
         [[2, 1], [4, 3]]
     """
-    return copy_pixels(as_images(image)[..., ::-1, :])
+    pixels = as_images(image)
+    mirrored = pick_pixels(pixels, np.arange(pixels.shape[-3]), np.arange(pixels.shape[-2] - 1, -1, -1))
+    return copy_pixels(pixels[..., ::-1, :]) if mirrored is None else mirrored
 
 
 def flip_up_down(image: ArrayLike) -> NDArray[Any]:

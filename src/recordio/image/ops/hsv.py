@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from recordio.image.dtypes import convert_image_dtype
 from recordio.image.ops import checks
-from recordio.image.ops.arrays import as_images
+from recordio.image.ops.arrays import as_images, kernels_for, map_values
 from recordio.image.options import check_dtype
 
 # The hue circle has six sectors. In each, whether red, green and blue are the highest (0), middle (1) or
@@ -43,6 +43,9 @@ def adjust_hue(image: ArrayLike, delta: float, name: str | None = None) -> NDArr
     """
     checks.check_number("delta", delta, -1, 1)
     pixels = as_images(image, any_batch=True)
+    checks.check_last_axis(pixels.shape, 3)
+    if kernels := kernels_for("color", pixels, pixels.size * 1e-8):
+        return map_values(kernels.hue, pixels, delta)
     red, green, blue = _planes(convert_image_dtype(pixels, np.float32))
     lower, upper = np.minimum(red, green), np.maximum(red, green)
     low, middle, high = np.minimum(lower, blue), np.clip(blue, lower, upper), np.maximum(upper, blue)
@@ -79,6 +82,9 @@ def adjust_saturation(image: ArrayLike, saturation_factor: float, name: str | No
     """
     checks.check_number("saturation_factor", saturation_factor)
     pixels = as_images(image, any_batch=True)
+    checks.check_last_axis(pixels.shape, 3)
+    if kernels := kernels_for("color", pixels, pixels.size * 1e-8):
+        return map_values(kernels.saturation, pixels, saturation_factor)
     planes = _planes(convert_image_dtype(pixels, np.float32))
     value = planes.max(axis=0)
     with np.errstate(invalid="ignore", over="ignore"):

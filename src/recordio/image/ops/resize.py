@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recordio.image.ops import checks, filters
-from recordio.image.ops.arrays import as_images
+from recordio.image.ops.arrays import as_images, pick_pixels
 from recordio.image.ops.bilinear import resize_window
 from recordio.image.ops.checks import ResizeMethod, Size
 from recordio.image.ops.geometry import pad_to_bounding_box
@@ -57,16 +57,17 @@ def resize(
         sides = np.array([height, width], np.float32)
         size = checks.check_size(np.rint(sides * min(np.array(size, np.float32) / sides)).astype(int))
     if method == "nearest":
-        return pixels.take(_nearest(height, size[0]), axis=-3).take(_nearest(width, size[1]), axis=-2)
+        rows, columns = _nearest(height, size[0]), _nearest(width, size[1])
+        picked = pick_pixels(pixels, rows, columns)
+        return pixels.take(rows, axis=-3).take(columns, axis=-2) if picked is None else picked
 
     check_dtype(pixels.dtype)
     result = np.empty((*pixels.shape[:-3], *size, channels), np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):  # Infinities give NaN, in TensorFlow too.
-        for index in np.ndindex(pixels.shape[:-3]):
-            if method == "bilinear" and not antialias:
-                resize_window(pixels[index], size, out=result[index])
-            else:
-                filters.resample(pixels[index], method, bool(antialias), out=result[index])
+    for image, out in zip(pixels, result, strict=True) if pixels.ndim == 4 else [(pixels, result)]:
+        if method == "bilinear" and not antialias:
+            resize_window(image, size, out=out)
+        else:
+            filters.resample(image, method, bool(antialias), out=out)
     return result
 
 

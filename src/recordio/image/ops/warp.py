@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recordio.image.ops import checks
-from recordio.image.ops.arrays import as_images, copy_pixels, round_half_away
+from recordio.image.ops.arrays import as_images, copy_pixels, kernels_for, round_half_away
 from recordio.image.ops.checks import FillMode, Interpolation, Size
 from recordio.image.options import check_dtype
 
@@ -57,22 +57,24 @@ def projective_transform(
     batch = pixels.reshape(-1, *pixels.shape[-3:])
     checks.check_transforms(matrices.shape, len(batch))
     size = checks.check_size(batch.shape[1:3] if output_shape is None else output_shape, "output_shape")
-    sample = (
-        _nearest if checks.check_interpolation("interpolation", interpolation) == "nearest" else _bilinear
-    )
+    nearest = checks.check_interpolation("interpolation", interpolation) == "nearest"
     mode, matrices = checks.check_fill_mode(fill_mode), matrices.reshape(-1, 8)
 
     _, height, width, channels = batch.shape
     result = np.empty((len(batch), *size, channels), pixels.dtype)
-    # One plane per channel, with a border of `fill_value` that outside positions are clamped to.
-    planes = np.empty((channels, height + 2, width + 2), pixels.dtype)
+    kernels = kernels_for("warp", batch, result.size * 1e-8)
     with np.errstate(all="ignore"):  # A perspective transform may divide by zero.
-        planes[...] = np.float32(fill_value).astype(pixels.dtype)
-        for index, image in enumerate(batch):
+        fill = np.float32(fill_value).astype(pixels.dtype)
+        for index, (image, out) in enumerate(zip(batch, result, strict=True)):
             if index < len(matrices):
                 x, y = _source_positions(matrices[index], size, (height, width), mode)
+            if kernels:
+                kernels.sample(np.ascontiguousarray(image), x, y, not nearest, float(fill), out)
+                continue
+            # One plane per channel, with a border of the fill value that outside positions are clamped to.
+            planes = np.full((channels, height + 2, width + 2), fill)
             planes[:, 1:-1, 1:-1] = image.transpose(2, 0, 1)
-            result[index] = copy_pixels(sample(planes, x, y).transpose(1, 2, 0))
+            out[...] = copy_pixels((_nearest if nearest else _bilinear)(planes, x, y).transpose(1, 2, 0))
     return result.reshape(*pixels.shape[:-3], *size, channels)
 
 

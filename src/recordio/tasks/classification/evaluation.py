@@ -116,9 +116,7 @@ def _bilinear(
     size = size or (image.shape[0], image.shape[1])
     if image.dtype == np.uint8:
         # Convert only the pixels that the resize reads. Doubling is exact, so it can be part of that scale.
-        out = resize_window(image, size, scale=2 / 255, out=out)
-        out -= 1
-        return out
+        return resize_window(image, size, scale=2 / 255, shift=-1, out=out)
     out = resize_window(convert_image_dtype(image, np.float32), size, out=out)
     out -= 0.5
     out += out
