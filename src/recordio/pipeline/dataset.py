@@ -78,7 +78,7 @@ def dataset(
     **options: Unpack[signatures.ParsingLast],
 ) -> Dataset[dict[str, Any]]: ...
 @overload
-def dataset(
+def dataset(  # type: ignore[overload-overlap]
     files: RecordSource[T] | Sequence[RecordSource[T]],
     features: None = None,
     *,
