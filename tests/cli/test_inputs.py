@@ -42,12 +42,26 @@ def test_a_gap_in_a_shard_set_exits_1(run, command, path):
     assert not run(command, "data/t-0-of-3.gz", "data/t-2-of-3.gz").stderr
 
 
+def test_a_spec_beside_its_data_is_not_read(run):
+    write("data/steps.tfrecord", [{"n": 1}])
+    write("data/steps.tfrecord.spec", [b"spec"])
+    for paths in (["data"], ["data/steps.tfrecord", "data/steps.tfrecord.spec"]):
+        assert run("lint", *paths).stdout == "No findings in 1 record.\n"
+
+
 @pytest.mark.parametrize("command", ["verify", "lint", "count", "inspect", "head", "repair -o b"])
 def test_an_unsupported_format_is_not_called_damaged(run, command):
     put(Path("a"), bz2.compress(b"records"))
     output = run(*command.split(), "a", status=1).output
     assert ("unsupported" in output, "bzip2" in output, "damage" in output.lower()) == (True, True, False)
     assert os.listdir() == ["a"]
+
+
+def test_inspect_describes_the_files_beside_an_unsupported_one(run):
+    put(Path("data/a"), bz2.compress(b"records"))
+    write("data/b", [{"n": 1}])
+    result = run("inspect", "data", status=1)
+    assert ("FixedLenFeature" in result.stdout, "data/a: unsupported" in result.stderr) == (True, True)
 
 
 def test_inspect_shows_the_metadata_and_its_code_reads_one_split(run, bars):

@@ -15,7 +15,7 @@ import click
 
 from recordio.cli.terminal import complain, counted, files_text, missing_text
 from recordio.parallel.ordered import usable_cores
-from recordio.storage.files import SIDECAR, File, expand
+from recordio.storage.files import File, expand, find_sidecars
 from recordio.tasks.declarations.label_map import read_label_map
 from recordio.tools import inputs
 from recordio.tools.output import Destination, OverwritePolicy
@@ -140,12 +140,11 @@ seed = click.option("--seed", type=int, default=0, show_default=True, help="The 
 
 def without_sidecars(paths: Sequence[str]) -> list[str]:
     """Drop label maps, indexes and the like, which a shell includes when it expands `data/*`."""
-    sidecars = [path for path in paths if os.path.isfile(path) and SIDECAR.fullmatch(os.path.basename(path))]
-    if len(sidecars) in (0, len(paths)):
+    sidecars = find_sidecars(filter(os.path.isfile, paths))
+    if not sidecars or sidecars.issuperset(paths):
         return list(paths)
-    complain(f"skipped {files_text(sidecars)}: not named like record files", "note")
-    skipped = set(sidecars)
-    return [path for path in paths if path not in skipped]
+    complain(f"skipped {files_text(sorted(sidecars))}: not named like record files", "note")
+    return [path for path in paths if path not in sidecars]
 
 
 def find_files(paths: Sequence[str], storage: dict[str, Any]) -> list[File]:

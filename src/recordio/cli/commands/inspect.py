@@ -75,7 +75,10 @@ def inspect(
         if snippet.obstacle:
             say(f"# The {snippet.task} decoder {snippet.obstacle}", dim=True)
         show_code(snippet.code)
-    return 1 if summary.damage else 0
+    for file in summary.files:
+        if file.unsupported:
+            complain(f"{file.path}: {file.unsupported}")
+    return 1 if summary.has_errors else 0
 
 
 def _as_data(summary: Summary) -> dict[str, Any]:

@@ -23,12 +23,17 @@ _DAMAGE_LISTED = 10
 
 @dataclass
 class FileSummary:
-    """One file. `compression` is None if it was not opened, and `records` if it was not read to its end."""
+    """One file.
+
+    `compression` is None if it was not opened, and `records` is None if it was not read to its end. If
+    recordio does not read its format, `unsupported` says what that is and what to do.
+    """
 
     path: str
     bytes: int | None
     compression: str | None = None
     records: int | None = None
+    unsupported: str | None = None
 
 
 class BudgetedReader:
@@ -37,7 +42,7 @@ class BudgetedReader:
     Attributes:
         files: What has been learned about each file.
         damage: The first few damaged ranges.
-        first_error: The first of them, as an exception.
+        first_error: The first damaged range or unsupported file, as an exception.
         total: The size of all the files in bytes.
         done: How many of those have been read.
     """
@@ -63,7 +68,7 @@ class BudgetedReader:
         return min(self.done / self._planned, 1) if self._planned else 1
 
     def blocks(self) -> Iterator[Block]:
-        """Yield the valid records, skipping damage. An unsupported format raises."""
+        """Yield the valid records, skipping damage and unsupported files."""
         formats = map_files(_compression, [file for file, _ in self._chosen], self._remote)
         for (file, entry), compression in zip(self._chosen, formats, strict=True):
             entry.compression = compression
@@ -76,11 +81,11 @@ class BudgetedReader:
                 if isinstance(item, Block):
                     count += len(item.records)
                     yield item
-                elif isinstance(item, UnsupportedFormatError):
-                    raise item
                 else:
                     self.first_error = self.first_error or item
-                    if len(self.damage) < _DAMAGE_LISTED:
+                    if isinstance(item, UnsupportedFormatError):
+                        entry.unsupported = item.reason
+                    elif len(self.damage) < _DAMAGE_LISTED:
                         self.damage.append(damage_of(item))
                 if self.done > stop:
                     return

@@ -32,7 +32,9 @@ def make_snippet(summary: Summary, paths: Sequence[str], storage_options: Mappin
     files = f"files = {literal(names[0] if len(names) == 1 else names)}"
     has_specs = bool(summary.survey.feature_specs() or summary.survey.list_specs())
     is_raw = not has_specs or 2 * summary.payloads["other"] >= summary.examined
-    options = ['on_corrupt="skip"'] if summary.damage or (summary.payloads["other"] and not is_raw) else []
+    options = (
+        ['on_corrupt="skip"'] if summary.has_errors or (summary.payloads["other"] and not is_raw) else []
+    )
     options += _storage_argument(storage_options)
     choice = choose_task(summary)
     obstacle = find_obstacle(choice, summary) if choice else None

@@ -71,6 +71,11 @@ class Summary:
     record_stats: RecordStats
 
     @property
+    def has_errors(self) -> bool:
+        """Whether any file is damaged or unsupported."""
+        return bool(self.damage) or any(file.unsupported for file in self.files)
+
+    @property
     def sampled(self) -> bool:
         """Whether some records were not examined."""
         return self.estimated or self.examined < self.records
