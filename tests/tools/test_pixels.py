@@ -31,6 +31,7 @@ CASES = {
     ),
     "raw with --shape": ({"x": RGB.tobytes()}, (20, 30), [RGB]),
     "raw floats": ({"x": FLOATS.tobytes(), **SIZE, "channels": 1}, None, [FLOATS]),
+    "raw floats, not RGBA": ({"x": FLOATS.tobytes(), **SIZE}, None, [FLOATS]),
     "tensor": ({"x": rio.serialize_tensor(RGB)}, None, [RGB]),
     "channels first": ({"x": rio.serialize_tensor(RGB.transpose(2, 0, 1))}, None, [RGB]),
     "bare tensor": (rio.serialize_tensor(DEPTH), None, [DEPTH]),
@@ -39,6 +40,7 @@ CASES = {
     "16-bit": ({"depth": png(DEPTH)}, None, [DEPTH]),
     "integers": ({"x": RGB.ravel().astype(int), **SIZE}, None, [RGB]),
     "bands": ({"B2": FLOATS.ravel(), "B3": -FLOATS.ravel()}, (20, 30), [FLOATS, -FLOATS]),
+    "bands as channels": ({"B2": FLOATS.ravel(), "B3": -FLOATS.ravel()}, (20, 30, 2), [FLOATS, -FLOATS]),
     "square band": ({"B2": FLOATS[:16, :16].ravel()}, None, [FLOATS[:16, :16]]),
 }
 

@@ -79,6 +79,11 @@ def is_label_key(key: str) -> bool:
     return key in STANDARD_LABEL_KEYS or (bool(_LABEL_KEY.search(key)) and not _NOT_CLASSES_KEY.search(key))
 
 
+def is_lossy(data: bytes, info: ImageInfo) -> bool:
+    """Return whether an image is a JPEG, or a WebP file with no lossless (VP8L) data."""
+    return info.format == "JPEG" or (info.format == "WEBP" and b"VP8L" not in data)
+
+
 def has_colour_palette(data: bytes, info: ImageInfo) -> bool:
     """Return whether an image is a PNG whose pixels are indices into a palette that is not all grey."""
     if info.format != "PNG" or data[_PNG_COLOUR_TYPE] != _PALETTE:

@@ -85,6 +85,9 @@ def find_images(
         if images := _images_under(record, candidate, shape):
             return images
     bands = [image for key in record.features for image in _images_under(record, key, shape)]
+    if not bands and shape and len(shape) == 3:  # The channels may be one key each.
+        bands = [image for key in record.features for image in _images_under(record, key, shape[:2])]
+        return bands if len(bands) == shape[2] else []
     return [band for band in bands if not band.guessed] or bands
 
 
@@ -166,8 +169,8 @@ def raw_layout(
             continue
         if isinstance(value, bytes):
             channels = _USUAL_CHANNELS.get(ratio, ratio) if len(dims) == 2 else 1
-            # Four bytes in a pixel are more likely one number than RGBA, if the key names a mask or depth.
-            channels = 1 if ratio == 4 and ANNOTATION_KEY.search(key) else channels
+            if ratio == 4 and (ANNOTATION_KEY.search(key) or _are_32_bit_numbers(value)):
+                channels = 1
             dtype = _raw_dtype(value, ratio // channels)
         else:
             channels, dtype = ratio, value.dtype if len(dims) == 2 or ratio == 1 else None
@@ -184,6 +187,13 @@ def _is_coincidence(key: str, value: bytes | NDArray[Any]) -> bool:
     if isinstance(value, bytes):
         return is_text(value)
     return len(value) < 16 or "object" in key
+
+
+def _are_32_bit_numbers(data: bytes) -> bool:
+    """Tell numbers from RGBA pixels. Read as a float, an opaque pixel is huge or NaN."""
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs(np.frombuffer(data, "<f4"))
+        return bool(np.mean(sizes < 1e20) > 0.99)
 
 
 def _raw_dtype(data: bytes, itemsize: int) -> np.dtype[Any] | None:

@@ -103,6 +103,7 @@ _VALUES = {
     "tensor": ({"x": rio.serialize_tensor(FLOATS)}, "x", FLOATS),
     "raw": ({"x": RGB.tobytes(), "depth": 3, **SIZE}, "x", RGB),
     "raw, channels inferred": ({"x": RGB.tobytes(), **SIZE}, "x", RGB),
+    "raw RGBA": ({"x": RGBA.tobytes(), **SIZE}, "x", RGBA),
     "raw floats": ({"x": FLOATS.tobytes(), "x/shape": [20, 30, 3]}, "x", FLOATS),
     "raw uint16": ({"x": DEPTH.tobytes(), "shape": [20, 30, 1]}, "x", DEPTH),
     "raw int32": ({"mask": np.int32(CLASSES).tobytes(), **SIZE}, "mask", np.int32(CLASSES[..., 0])),

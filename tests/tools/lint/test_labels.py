@@ -18,6 +18,7 @@ def report_of(tmp_path, records, **options):
     ("record", "severity", "kind", "text"),
     [
         (segmentation(encoded_image(mode="L")), "error", "lossy-label", "JPEG"),
+        (segmentation(encoded_image(format="WEBP")), "error", "lossy-label", "WEBP"),
         ({"image": encoded_image(), "mask": encoded_image(mode="L")}, "warning", "lossy-mask", "JPEG"),
         (segmentation(encoded_image(format="PNG")), "warning", "colour-label", "in colour"),
         (
@@ -42,7 +43,7 @@ def report_of(tmp_path, records, **options):
             'id 1 has two names, "cat" and "dog"',
         ),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_each_fault_is_found_alone(tmp_path, record, severity, kind, text):
     (finding,) = report_of(tmp_path, [record]).findings

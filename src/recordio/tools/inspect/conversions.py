@@ -84,6 +84,8 @@ def _raw(stats: KeySummary, summary: Summary, features: str) -> Conversion | Non
     rows = sum(stats.types.values())
     if not raw or not stats.length or raw.values < rows * (stats.length.max if "bytes" in stats.types else 1):
         return None
+    if stats.key in summary.features and stats.key in summary.feature_lists:  # `raw` may be of either.
+        return None
     layouts = list(raw.layouts.values())
     if len({(layout.dtype.itemsize, layout.shape_keys, layout.channels) for layout in layouts}) > 1:
         return None

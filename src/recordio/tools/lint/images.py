@@ -104,9 +104,8 @@ def _exif_rotation(sample: Sample) -> Iterator[Fault]:
 def _sixteen_bit_image(sample: Sample) -> Iterator[Fault]:
     for key, _, _, info in sample.images:
         # SegmentationDecoder keeps all 16 bits of the standard depth key, and TFDS those of a uint16 image.
-        is_kept = (
-            key == keys.KEY_ENCODED_DEPTH or getattr(sample.declaration(key), "dtype_name", "") == "uint16"
-        )
+        is_kept = key == keys.KEY_ENCODED_DEPTH and bool(sample.record.count(keys.KEY_ENCODED_LABEL))
+        is_kept |= getattr(sample.declaration(key), "dtype_name", "") == "uint16"
         if info.bit_depth == 16 and not is_kept:
             yield Fault(key, f"is a 16-bit {info.format}, which a default decode cuts to 8 bits")
 

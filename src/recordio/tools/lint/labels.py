@@ -21,26 +21,26 @@ _MAX_CLASSES = 100_000  # Bounds the memory of `class-clash` when every record h
 @rule(
     "lossy-label",
     "error",
-    "A segmentation label stored as JPEG, which changes the class values along every edge",
+    "A segmentation label stored as JPEG or lossy WebP, which changes the class values along every edge",
     "Write the labels again as PNG, from the original masks. Converting the JPEGs does not restore them.",
 )
 def _lossy_label(sample: Sample) -> Iterator[Fault]:
-    for key, _, _, info in sample.labels:
-        if info.format == "JPEG" and key in classes.STANDARD_LABEL_KEYS:
-            yield Fault(key, "is a JPEG, and lossy compression changes class values")
+    for key, _, data, info in sample.labels:
+        if classes.is_lossy(data, info) and key in classes.STANDARD_LABEL_KEYS:
+            yield Fault(key, f"is a {info.format}, and lossy compression changes class values")
 
 
 @rule(
     "lossy-mask",
     "warning",
-    "An instance mask, or an image under a key named like a label, stored as JPEG",
+    "An instance mask, or an image under a key named like a label, stored as JPEG or lossy WebP",
     "Store masks as PNG. A binary mask can be thresholded after decoding instead.",
 )
 def _lossy_mask(sample: Sample) -> Iterator[Fault]:
     masks = [image for image in sample.images if image.key == keys.KEY_OBJECT_MASK]
-    for key, _, _, info in (*masks, *sample.labels):
-        if info.format == "JPEG" and key not in classes.STANDARD_LABEL_KEYS:
-            yield Fault(key, "is a JPEG, and lossy compression changes the values along every edge")
+    for key, _, data, info in (*masks, *sample.labels):
+        if classes.is_lossy(data, info) and key not in classes.STANDARD_LABEL_KEYS:
+            yield Fault(key, f"is a {info.format}, and lossy compression changes the values along every edge")
 
 
 @rule(

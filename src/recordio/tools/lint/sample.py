@@ -148,7 +148,7 @@ class Sample:
             # Use the decoders' number of channels, so that the size limit applies as it does in training.
             decode_image(data, 3 if key in FRAME_KEYS else None, expand_animations=False)
             info = image_info(data)
-            if self._is_label(key) and info.format != "JPEG":
+            if self._is_label(key) and not classes.is_lossy(data, info):
                 self._read_label(key, data, info)
         except DecodeError as error:
             self.failures.append((key, error.reason))

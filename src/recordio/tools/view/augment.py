@@ -120,7 +120,7 @@ class _Augmenter:
     def video(self, scene: Scene, seed: Seed) -> list[Frame]:
         if self.options.keys() & {"num_frames", "stride"}:
             raise ValueError("num_frames and stride do not apply: the strip spans the whole clip")
-        if len({np.shape(frame.pixels) for frame in scene.frames}) > 1:
+        if len({frame.pixels.shape for frame in scene.frames if frame.pixels is not None}) > 1:
             raise DecodeError("the frames differ in size")
         recipe = _build(video.Augment, {"crop_size": self.size, **self.options, "normalize": False})
         clip = recipe({"frames": np.array([frame.pixels for frame in scene.frames])}, seed)["frames"]

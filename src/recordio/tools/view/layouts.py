@@ -91,7 +91,7 @@ def _single(scene: Scene, image: StoredImage, options: ViewOptions) -> list[Fram
         key
         for key in (options.declared.keys_of(LabeledImage) if options.declared else [])
         for info in map(image_header, scene.record.strings(key)[:1])
-        if info and info[:2] == np.shape(pixels)[:2]
+        if info and pixels is not None and info[:2] == pixels.shape[:2]
     ]
     scene.label_key = next(filter(scene.record.strings, [*_LABEL_KEYS, *declared]), "")
     if pixels is not None and scene.label_key:
@@ -107,8 +107,9 @@ def _label(record: OpenedRecord, key: str, size: tuple[int, int]) -> NDArray[Any
     if info[:2] != size:
         raise bad_field(key, f"is {info.width}x{info.height}, but the image is {size[1]}x{size[0]}")
     channels = decode_field(classes.colour_channels, data, key, info=info)
-    channel = channels[0] if len(channels) == 1 else None
-    label = decode_field(decode_label, data, key, dtype=classes.sample_dtype(info), channel=channel)
+    label = decode_field(classes.label_classes, data, key, info=info, channels=channels)
+    if label is None:  # Tint the grey levels that decoders give for its colours.
+        label = decode_field(decode_label, data, key, dtype=classes.sample_dtype(info))
     return np.asarray(label.reshape(-1, *size)[0])
 
 
