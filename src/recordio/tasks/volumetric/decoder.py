@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.features.parsing import parse
+from recordio.features.parsing import parse, parser
 from recordio.tasks.declarations.volumetric import DecoderDeclaration, ParserDeclaration
 from recordio.tasks.fields import numpy_dtype, raw_field
 
@@ -26,7 +26,7 @@ class Decoder(DecoderDeclaration):
     """
 
     @functools.cached_property
-    def _parser(self) -> parse.Parser:
+    def _parser(self) -> parser.Parser:
         return parse.make_parser(self.features)
 
     def decode(self, serialized_example: bytes) -> dict[str, Any]:
