@@ -179,6 +179,11 @@ class Table:
         The size includes the frame. For ArrayRecord, the offset is the chunk's and the size is an estimate.
         """
         files = self.firsts.searchsorted(indices, "right") - 1
+        if len(files) == 1 and self._loaded[file := files.item()] and not self._chunks:
+            index = indices.item()  # For one record, Python's integers are several times faster than arrays.
+            offset, end = self._bounds[index + file : index + file + 2].tolist()
+            number = index - self.firsts.item(file) + self._starts.item(file)
+            return np.array([[file, number, offset, end - offset]], np.int64)
         if not (loaded := self._loaded[files]).all():
             map_files(self._load, np.unique(files[~loaded]).tolist(), self._remote)
         numbers = indices - self.firsts[files] + self._starts[files]

@@ -101,13 +101,14 @@ class File:
         return self._open()
 
     def open_ranges(self) -> RangeReader:
-        """Open the file for reading by range. A local file stays open while the result is referred to."""
+        """Open the file for reading by range. Call `check_ranges` before using the bytes."""
         if self.size is None:
             raise ValueError(f"{self.name} can only be read in sequence; save it to a file first")
-        reader = self._open()
-        if isinstance(reader, LocalFile):
+        known = self._first_opened
+        reader = LocalFile(self.path, self.name, known[0]) if known else self._open()
+        if known:
             # The caller's offsets rest on the listed size, so the version first opened must be that one.
-            size, mtime_ns, _ = self._first_opened[0]
+            size, mtime_ns = known[0][:2]
             if size != self.size or self.version not in ("", str(mtime_ns)):
                 raise changed_error(self.name, describe_change(self.size, size))
         return reader
@@ -155,17 +156,16 @@ class File:
             return open_remote(self.store, entry, self.byte_range.stop if self.byte_range else None)
         file = LocalFile(self.path, self.name)
         if not self._first_opened and file.snapshot is not None:
-            self._require_listed_shard(file)
+            self._require_listed_shard(file.snapshot)
             self._first_opened.append(file.snapshot)
         if self._first_opened:
             file.require_version(self._first_opened[0])
         return file
 
-    def _require_listed_shard(self, file: LocalFile) -> None:
+    def _require_listed_shard(self, opened: Snapshot) -> None:
         """Raise if this is a shard that has been replaced: the others may have come from the old set."""
         if self.inode is not None and is_shard(self.path):
-            status = os.fstat(file.fileno())
             # Neither is enough alone: appending changes the time, and some mounts do not keep inode numbers.
-            is_rewritten = (status.st_size, str(status.st_mtime_ns)) != (self.size, self.version)
-            if is_rewritten and status.st_ino != self.inode:
+            is_rewritten = (opened.size, str(opened.mtime_ns)) != (self.size, self.version)
+            if is_rewritten and opened.inode != self.inode:
                 raise changed_error(self.name, "it was replaced")

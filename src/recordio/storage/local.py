@@ -24,6 +24,7 @@ class Snapshot(NamedTuple):
 
     size: int
     mtime_ns: int
+    inode: int
     ends_crc: int
 
 
@@ -33,6 +34,8 @@ class LocalFile(io.FileIO):
     Args:
         path: The path to open.
         name: The file's name, for messages.
+        expected: The version to assume until `check` is called. That saves system calls, which matters
+            when random access reopens a file for each record.
 
     Attributes:
         snapshot: The file's version when it was opened. None for a pipe or device.
@@ -41,15 +44,18 @@ class LocalFile(io.FileIO):
 
     _lock = threading.Lock()
 
-    def __init__(self, path: str, name: str) -> None:
+    def __init__(self, path: str, name: str, expected: Snapshot | None = None) -> None:
         super().__init__(path)
         self._name = name
         self._number = self.fileno()
+        self.snapshot = expected or self._take_snapshot()
+        self.size = self.snapshot.size if self.snapshot else None
+
+    def _take_snapshot(self) -> Snapshot | None:
         status = os.fstat(self._number)
-        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
-        self.snapshot = None
-        if self.size is not None:
-            self.snapshot = Snapshot(self.size, status.st_mtime_ns, self._ends_crc(self.size))
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        return Snapshot(status.st_size, status.st_mtime_ns, status.st_ino, self._ends_crc(status.st_size))
 
     def __del__(self) -> None:
         self.close()
@@ -71,21 +77,25 @@ class LocalFile(io.FileIO):
         """
         if (opened := self.snapshot) is not None:
             status = os.fstat(self._number)
-            if status.st_mtime_ns != opened.mtime_ns or status.st_size != opened.size:
-                self._require_appended(opened, status.st_size)
+            if (status.st_size, status.st_mtime_ns, status.st_ino) != opened[:3]:
+                self._require_contents(opened, status.st_size, status.st_mtime_ns)
 
     check_ranges = check
 
     def require_version(self, earlier: Snapshot) -> None:
         """Raise FileChangedError unless the file that was opened is `earlier`, perhaps with more appended."""
+        if self.snapshot is None:
+            raise changed_error(self._name, "it is no longer an ordinary file")
         if self.snapshot != earlier:
-            self._require_appended(earlier, self.size or 0)
+            self._require_contents(earlier, self.snapshot.size, self.snapshot.mtime_ns)
 
-    def _require_appended(self, earlier: Snapshot, size: int) -> None:
-        if size == earlier.size:  # An append that is under way has set the time, but not yet the size.
-            time.sleep(0.05)
+    def _require_contents(self, earlier: Snapshot, size: int, mtime_ns: int) -> None:
+        # Another inode alone is no change, since some mounts do not keep their numbers.
+        is_unmodified = (size, mtime_ns) == earlier[:2]
+        if size == earlier.size and not is_unmodified:
+            time.sleep(0.05)  # An append that is under way has set the time, but not yet the size.
             size = os.fstat(self._number).st_size
-        if size <= earlier.size or self._ends_crc(earlier.size) != earlier.ends_crc:
+        if not (is_unmodified or size > earlier.size) or self._ends_crc(earlier.size) != earlier.ends_crc:
             raise changed_error(self._name, describe_change(earlier.size, size))
 
     def _ends_crc(self, size: int) -> int:
