@@ -59,7 +59,7 @@ def test_a_message_class_names_the_fields(run):
 
 
 def test_a_map_field_shows_its_entries(run):
-    write("a", [struct_pb2.Struct(fields={"big": {"bool_value": True}}).SerializeToString()])
+    write("a", [struct_pb2.Struct(fields={"big": struct_pb2.Value(bool_value=True)}).SerializeToString()])
     found = rows(run("head", "a", "--message", "google.protobuf.struct_pb2:Struct"))
     assert (found[1], found[3]) == (["1", "key", "bytes", '"big"'], ["4", "bool_value", "bool", "True"])
 
