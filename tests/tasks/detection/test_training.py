@@ -5,6 +5,7 @@ import recordio as rio
 from recordio.tasks.detection import Augment
 
 CORNERS = np.array([[0, 0, 10, 12], [25, 30, 45, 50], [50, 70, 60, 90]])
+BAD_BOXES = [[25, 30, 45, 50], [0.5, 0.5, 0.1, 0.9], [0, np.nan, 1, 1]]
 JITTER = {"aug_rand_hflip": True, "aug_rand_vflip": True, "aug_scale_min": 0.7, "aug_scale_max": 2.5}
 
 
@@ -68,3 +69,11 @@ def test_no_object_is_dropped_in_silence():
     assert Augment(32, 2, on_overflow="truncate")(scene(), (0, 0))["groundtruth_classes"].tolist() == [0, 1]
     with pytest.raises(rio.DecodeError, match=r"groundtruth_is_crowd.* 2 rows"):
         Augment(32)(scene([False, False]), (0, 0))
+
+
+@pytest.mark.parametrize("box", BAD_BOXES)
+def test_an_invalid_box_is_dropped_with_a_warning(box):
+    sample = scene()
+    sample["groundtruth_boxes"][1] = box
+    with pytest.warns(rio.RecordWarning, match="fractions of the image"):
+        assert Augment(32, 3)(sample, (0, 0))["groundtruth_classes"].tolist() == [0, 2, -1]

@@ -8,6 +8,7 @@ import recordio as rio
 import recordio_tf
 from recordio import tasks
 from tests.tasks import recipe_cases as cases
+from tests.tasks.detection.test_training import BAD_BOXES, scene
 from tests.tasks.samples import assert_same, noise
 from tests.tf.tasks.steps import augmented
 
@@ -67,6 +68,28 @@ def test_mixing(shape, dtype):
     assert_same(tuple(pairs.map(twin).as_numpy_iterator()), tuple(mix(batch, seed) for seed in SEEDS))
     with pytest.raises(tf.errors.InvalidArgumentError, match="from 0 to 6"):
         twin({**batch, "label": batch["label"] - 1}, (0, 0))
+
+
+def test_invalid_boxes_are_dropped_and_logged(capfd):
+    sample = {**scene(), "groundtruth_boxes": np.float32(BAD_BOXES)}
+    assert recordio_tf.tasks.detection.Augment(32, 3)(sample, (0, 0))["num_instances"] == 0
+    assert "fractions of the image" in capfd.readouterr().err
+
+
+def test_the_datasets_give_the_same_mixed_batches(corpus):
+    def batches(backend):
+        module = backend.tasks.classification
+        return backend.dataset(
+            str(corpus / "validation-*"),
+            transform=module.Decoder(),
+            random_transform=module.Augment(16, include_seed=True),
+            batch_size=24,
+            batch_transform=module.MixupAndCutmix(10),
+            epochs=2,
+            seed=3,
+        )
+
+    assert_same(tuple(batches(recordio_tf).as_numpy_iterator()), tuple(batches(rio)))
 
 
 def test_a_policy_of_the_other_backend_is_rejected():

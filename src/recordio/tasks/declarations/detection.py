@@ -21,6 +21,10 @@ BOX_KEYS = (keys.KEY_BOX_YMIN, keys.KEY_BOX_XMIN, keys.KEY_BOX_YMAX, keys.KEY_BO
 SOURCE_ID_BUCKETS = 2**22 - 1
 
 MASKS = "groundtruth_instance_masks"
+INVALID_BOX = (
+    "a box is dropped because it is NaN, has its corners swapped, or lies outside the image. Boxes must be "
+    "(ymin, xmin, ymax, xmax) as fractions of the image; `recordio lint` finds the records."
+)
 # Every output named "groundtruth_..." has one row per object. Padding rows hold 0, except in these.
 INSTANCE_PADDING = {"groundtruth_classes": -1, "groundtruth_attributes": -1}
 

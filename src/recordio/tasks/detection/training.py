@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recordio.errors import RecordWarning
 from recordio.image import crop_and_resize, flip_left_right, resize
 from recordio.image.ops.resize import resize_window
 from recordio.random import stateless_uniform
 from recordio.random.options import Seed
-from recordio.tasks.declarations.detection import MASKS, check_unpadded
+from recordio.tasks.declarations.detection import INVALID_BOX, MASKS, check_unpadded
 from recordio.tasks.declarations.recipes import DetectionRecipe, check_fields, white_level
 from recordio.tasks.detection.padding import check_rows, select_objects
 from recordio.tasks.fields import numpy_dtype
@@ -65,9 +67,13 @@ class Augment(DetectionRecipe):
         offset = np.trunc(np.maximum(scaled - canvas, 0) * draws[3:])
 
         corners = np.asarray(sample["groundtruth_boxes"], np.float32).reshape(-1, 2, 2)
+        starts, ends = corners[:, 0], corners[:, 1]
+        is_valid = ((starts <= ends) & (starts <= 1) & (ends >= 0)).all(axis=1)
+        if not is_valid.all():
+            warnings.warn(INVALID_BOX, RecordWarning, stacklevel=2)
         corners = np.where(flips, 1 - corners[:, ::-1], corners)
         corners = (corners * scaled - offset).clip(0, canvas)
-        is_kept = (corners[:, 1] > corners[:, 0]).all(axis=1)
+        is_kept = is_valid & (corners[:, 1] > corners[:, 0]).all(axis=1)
         if self.skip_crowd_during_training and len(crowds := sample.get("groundtruth_is_crowd", ())):
             is_kept &= ~check_rows("groundtruth_is_crowd", crowds, len(corners)).astype(bool)
         moved = {**sample, "groundtruth_boxes": (corners / canvas).reshape(-1, 4)}

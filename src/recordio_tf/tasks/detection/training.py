@@ -7,11 +7,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.tasks.declarations.detection import MASKS, check_unpadded
+from recordio.tasks.declarations.detection import INVALID_BOX, MASKS, check_unpadded
 from recordio.tasks.declarations.recipes import DetectionRecipe, check_fields, white_level
 from recordio_tf.graph import graph_ops
 from recordio_tf.random import stateless_uniform
 from recordio_tf.tasks.detection.padding import check_rows, filled, resized_masks, select_objects
+from recordio_tf.tasks.fields import warned
 from recordio_tf.tasks.pixels import cropped, divide, flipped, normalized
 
 
@@ -63,9 +64,12 @@ class Augment(DetectionRecipe):
         offset = tf.floor(tf.maximum(scaled - canvas, 0) * draws[3:])
 
         corners = tf.reshape(tf.cast(sample["groundtruth_boxes"], tf.float32), [-1, 2, 2])
+        starts, ends = corners[:, 0], corners[:, 1]
+        is_valid = tf.reduce_all((starts <= ends) & (starts <= 1) & (ends >= 0), 1)
+        is_valid = warned(is_valid, ~tf.reduce_all(is_valid), INVALID_BOX)
         corners = tf.where(flips, 1 - corners[:, ::-1], corners)
         corners = tf.maximum(tf.minimum(corners * scaled - offset, canvas), 0)
-        is_kept = tf.reduce_all(corners[:, 1] > corners[:, 0], 1)
+        is_kept = is_valid & tf.reduce_all(corners[:, 1] > corners[:, 0], 1)
         if self.skip_crowd_during_training and "groundtruth_is_crowd" in sample:
             count = tf.size(is_kept)
             crowds = tf.cast(
