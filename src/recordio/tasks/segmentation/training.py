@@ -132,7 +132,8 @@ def _bilinear(image: NDArray[Any], rows: Floats, columns: Floats) -> Floats:
 
     def gather(whole_columns: Floats) -> Floats:
         starts = np.minimum(whole_columns.astype(np.intp), image.shape[1] - 1) * channels
-        return source.take((starts[:, None] + np.arange(channels)).ravel(), 1).astype(np.float32, copy=False)
+        values: NDArray[Any] = source.take((starts[:, None] + np.arange(channels)).ravel(), 1)
+        return values.astype(np.float32, copy=False)
 
     across = blend(gather(np.floor(columns)), gather(np.ceil(columns)), (columns % 1).repeat(channels))
     above, below = (across.take(at.astype(np.intp) - first, 0, mode="clip") for at in (rows, np.ceil(rows)))
