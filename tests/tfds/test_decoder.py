@@ -64,6 +64,8 @@ def test_features_that_are_left_out_or_encoded_are_not_looked_at(tmp_path):
     )
     decoders = PartialDecoding({"n": True, "broken": True, "mistyped": False}, {"broken": SkipDecoding()})
     assert list(builder.as_dataset("train", decoders=decoders)) == [{"n": 7, "broken": b"junk"}]
+    by_feature = PartialDecoding({"n": builder.info.features["n"]})
+    assert list(builder.as_dataset("train", decoders=by_feature)) == [{"n": 7}]
     assert list(builder.as_dataset("train", as_supervised=True)) == [(7, 7)]
 
 

@@ -29,7 +29,7 @@ def test_the_old_format_and_its_mixtures_with_the_new(tmp_path):
         "mask": node("LabeledImage", jsonFeature={"json": json.dumps({"shape": [2, 2, 1], "labels": 5})}),
         "proto": old("Tensor", json.dumps(tensor("bool", 3)["tensor"])) | {"proto_cls": "TensorFeature"},
         "rows": old("Sequence", {"feature": vector, "length": None}),
-        "text": old("Text", {}),
+        "text": old("Text", {"use_encoder": False}),
     }
     (write_folder(tmp_path) / "features.json").write_text(json.dumps(old("FeaturesDict", content)))
     assert str(rio.tfds.builder_from_directory(tmp_path).info.features).splitlines()[1:-1] == [
@@ -105,6 +105,7 @@ def deep(levels):
         ({"x": tensor("int64", -2)}, r"dimensions\[0\] must be an integer"),
         ({"x": tensor("int64", *[1] * 40)}, "dimensions has 40 items"),
         ({"x": tensor("int64", 2**30, 2**30)}, "shape declares more than"),
+        ({"x": sequence(tensor("int64", 2**30), 2**30)}, "values for 'x'"),
         ({"x": image(2, 2)}, r"x\.image\.shape is not that of"),
         ({"x": label(10**30)}, "numClasses must be an integer"),
         ({"x": deep(40)}, "nested too deeply"),
@@ -136,6 +137,10 @@ def test_malformed_features(tmp_path, features, message):
         ({"splits": split(filepathTemplate="memory://{SPLIT}")}, "filepathTemplate .* not a path inside"),
         ({"splits": split(name="/../../x")}, "not a path inside"),
         ({"name": "../d"}, "not a path inside"),
+        (
+            {"supervisedKeys": {"tuple": {"items": [{"tuple": {"items": [{"featureKey": "n"}] * 600}}] * 2}}},
+            "1,000 supervised keys",
+        ),
         ({"supervisedKeys": {"tuple": {"items": [{}]}}}, r"items\[0\]\.featureKey is missing"),
     ],
 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -99,7 +98,6 @@ class BaseBuilder:
         if as_supervised and self._info.supervised_keys is None:
             raise ValueError(f"as_supervised needs supervised keys, and {self._folder} declares none")
 
-        @functools.cache
         def sample_dtypes() -> dict[str, str]:
             record = next(read_records(files or self.files("all", missing=[])), b"")
             features = read_message(Example, record).features.feature

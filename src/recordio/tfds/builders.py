@@ -88,7 +88,7 @@ class DatasetBuilder(BaseBuilder):
         """
         return self._read(RecordSource, split, decoders, as_supervised, options)
 
-    def decoder(self, decoders: Any = None, *, as_supervised: bool = False) -> Callable[[bytes], Any]:
+    def decoder(self, decoders: Any = None, *, as_supervised: bool = False) -> Decoder:
         """Make a function that decodes one serialized record, for records that you read yourself.
 
         Args:
@@ -96,7 +96,8 @@ class DatasetBuilder(BaseBuilder):
             as_supervised: Whether to give tuples shaped like `info.supervised_keys` instead of dicts.
 
         Returns:
-            A picklable function from a record to the element that `as_dataset` gives for it.
+            A picklable function from a record to the element that `as_dataset` gives for it. It is also
+            accepted as the `features` of a dataset, together with the builder's `files`.
 
         Example:
             >>> data_dir = rio.testing.write_tfds_samples("datasets")

@@ -20,7 +20,7 @@ MAX_DEPTH = 24
 MAX_FEATURES = 50_000
 MAX_LABEL_BYTES = 64 << 20  # For all the label files of a folder.
 _MAX_RANK = 32  # NumPy 1's limit.
-_MAX_SIZE = 1 << 40
+MAX_SIZE = 1 << 40
 
 _REAL = {"bool", "bfloat16", "float16", "float32", "float64"}
 _REAL |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -115,7 +115,7 @@ class FeatureReader:
                 return _audio(body)
             case "BBoxFeature":
                 return features.BBoxFeature((4,), "float32", bbox_format=body["bboxFormat"].name() or None)
-        if body["useEncoder"]:  # Tokens of a vocabulary that only old versions of TFDS could apply.
+        if body["useEncoder"].flag():  # Tokens of a vocabulary that only old versions of TFDS could apply.
             return features.Unsupported(f"{kind} with an encoder")
         if kind == "Text":
             return features.Text((), "string")
@@ -156,15 +156,15 @@ def _body(node: Field, kind: str) -> tuple[Field, bool]:
 
 
 def _size(field: Field) -> int | None:
-    size = field.integer(-1, _MAX_SIZE) if field else -1
+    size = field.integer(-1, MAX_SIZE) if field else -1
     return None if size == -1 else size
 
 
 def _shape(field: Field) -> Shape:
     sizes = field if isinstance(field.value, list) else field["dimensions"]
     shape = tuple(map(_size, sizes.items(_MAX_RANK)))
-    if math.prod(size or 1 for size in shape) > _MAX_SIZE:
-        raise field.error(f"declares more than {_MAX_SIZE:,} values")
+    if math.prod(size or 1 for size in shape) > MAX_SIZE:
+        raise field.error(f"declares more than {MAX_SIZE:,} values")
     return shape
 
 

@@ -129,7 +129,7 @@ class Folder:
 
 def find_dataset(name: str, data_dir: StrPath | None, storage_options: StorageOptions) -> Folder:
     """Find the folder of `name[/config][:version]`. Of the versions that match, take the highest."""
-    match = _NAME.fullmatch(name)
+    match = _NAME.fullmatch(str(name))
     if not match:
         raise ValueError(
             f"{name!r} is not of the form name[/config][:x.y.z], where any of x, y and z may be *. "

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from recordio.tfds.feature_reader import MAX_DEPTH, MAX_FEATURES, FeatureReader
+from recordio.tfds.feature_reader import MAX_DEPTH, MAX_FEATURES, MAX_SIZE, FeatureReader
 from recordio.tfds.features import FeatureConnector, Leaf, walk
 from recordio.tfds.fields import MAX_NAME_LENGTH, Field
 from recordio.tfds.folder import INFO_FILE, Folder, stays_inside
@@ -15,6 +17,7 @@ from recordio.tfds.splits import FileInstruction, SplitDict, SplitInfo
 
 MAX_SPLITS = 10_000
 MAX_SHARDS = 200_000  # In all the splits of a dataset.
+_MAX_SUPERVISED_KEYS = 1000
 _MAX_SHARD_LENGTH = 1 << 40
 _DEFAULT_TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 _FILE_FORMATS = ("tfrecord", "array_record", "riegeli", "parquet")
@@ -99,12 +102,15 @@ def _features(
         )
     features = FeatureReader(folder, decode).read(node)
     keys = set()
-    for path, _, leaf in walk(features):
+    for path, sequences, leaf in walk(features):
         if not path and isinstance(leaf, Leaf):
             raise node.error("must declare a dict of features")
         if (key := "/".join(path)) in keys:
             raise node.error(f"declares two features that are both stored as {key!r}")
         keys.add(key)
+        sizes = (*(sequence.length for sequence in sequences), *leaf.shape)
+        if math.prod(filter(None, sizes)) > MAX_SIZE:
+            raise node.error(f"declares more than {MAX_SIZE:,} values for {key!r}")
     return features
 
 
@@ -158,14 +164,22 @@ def _filenames(field: Field, variables: dict[str, str], count: int) -> list[str]
 def _supervised_keys(field: Field) -> tuple[Any, ...] | None:
     if field["input"].name() and field["output"].name():
         return field["input"].name(), field["output"].name()
-    return tuple(_nested_keys(field, 0)) if field["tuple"] else None
+    return tuple(_nested_keys(field, 0, itertools.count())) if field["tuple"] else None
 
 
-def _nested_keys(node: Field, depth: int) -> Any:
+def _nested_keys(node: Field, depth: int, counter: Iterator[int]) -> Any:
+    if next(counter) > _MAX_SUPERVISED_KEYS:
+        raise node.error(f"is over the limit of {_MAX_SUPERVISED_KEYS:,} supervised keys")
     if depth > MAX_DEPTH:
         raise node.error(f"is nested too deeply: the limit is {MAX_DEPTH} levels")
     if node["tuple"]:
-        return tuple(_nested_keys(item, depth + 1) for item in node["tuple"]["items"].items(MAX_FEATURES))
+        return tuple(
+            _nested_keys(item, depth + 1, counter)
+            for item in node["tuple"]["items"].items(_MAX_SUPERVISED_KEYS)
+        )
     if node["dict"]:
-        return {key: _nested_keys(item, depth + 1) for key, item in node["dict"]["dict"].members().items()}
+        return {
+            key: _nested_keys(item, depth + 1, counter)
+            for key, item in node["dict"]["dict"].members().items()
+        }
     return node["featureKey"].required().name()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from recordio.errors import printable
@@ -12,6 +13,7 @@ from recordio.tfds import features
 from recordio.tfds.columns import Column, columns_of
 from recordio.tfds.decode import PartialDecoding, SkipDecoding
 from recordio.tfds.features import FeatureConnector, FeaturesDict, Leaf, Sequence, Unsupported, walk
+from recordio.tfds.fields import MAX_NAME_LENGTH
 
 Path = tuple[Any, ...]
 
@@ -149,6 +151,8 @@ class _Planner:
         return map_leaves(plan_key, keys)
 
     def plan(self, feature: Any, selection: Any, decoders: Any, path: Path = (), sequences: Path = ()) -> Any:
+        if isinstance(selection, FeatureConnector):  # TFDS lets a feature stand for True.
+            selection = True
         if isinstance(feature, Sequence):
             return self.plan(feature.feature, selection, decoders, path, (*sequences, feature))
         if isinstance(feature, FeaturesDict):
@@ -184,17 +188,24 @@ class _Planner:
 
     def _raw(self, key: str) -> Output:
         """Plan flat vectors for a feature whose layout the metadata does not give."""
-        prefix = f"{key}/" if key else ""
-        leaves = ["/".join(path) for path, _, _ in walk(self._root)]
-        others = tuple(f"{other}/" for other in leaves if other != key and other.startswith(prefix))
         columns = {
-            name.removeprefix(prefix) if name != key else "": Column(name, dtype, (None,))
-            for name, dtype in sorted(self._sample_dtypes().items())
-            if f"{name}/".startswith(prefix) and not f"{name}/".startswith(others)
+            name[len(key) :].removeprefix("/"): Column(name, dtype, (None,))
+            for name, dtype in self._stored_keys.get(key, {}).items()
         }
         if not columns:
             raise ValueError(f"cannot tell how {key!r} is stored, because the first record does not have it")
         return Output(key, columns[""] if list(columns) == [""] else columns)
+
+    @cached_property
+    def _stored_keys(self) -> dict[str, dict[str, str]]:
+        """The keys and dtypes of one record, grouped by the key of the leaf feature that they belong to."""
+        groups: dict[str, dict[str, str]] = {"/".join(path): {} for path, _, _ in walk(self._root)}
+        for name, dtype in sorted(self._sample_dtypes().items()):
+            owner = name[:MAX_NAME_LENGTH]
+            while owner and owner not in groups:
+                owner = owner.rpartition("/")[0]
+            groups.get(owner, {})[name] = dtype
+        return groups
 
 
 def _problem(feature: Any, key: str, sequences: Path) -> str | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -67,10 +67,22 @@ def _decode_each(feature: Leaf, data: Any, shape: Any, as_rows: bool) -> Any:
     if isinstance(data, np.ndarray) and not data.ndim:
         return _decode_each(feature, data.item(), shape, as_rows)
     shapes = itertools.repeat(None) if shape is None else shape
-    items = [_decode_each(feature, item, size, as_rows) for item, size in zip(data, shapes, strict=False)]
+    decoded = (_decode_each(feature, item, size, as_rows) for item, size in zip(data, shapes, strict=False))
+    if isinstance(data, np.ndarray) and len(data) and None not in feature.shape:
+        return _fill(decoded, len(data))
+    items = list(decoded)
     if as_rows:
         return Ragged.from_rows(items) if items else Ragged(_empty(feature, ()), [0])
     return _stack(feature, items) if items else _empty(feature, np.shape(data))
+
+
+def _fill(items: Iterator[Any], count: int) -> Array:
+    """Stack items of one shape as they are decoded, so that an episode's frames are not in memory twice."""
+    first = next(items)
+    stacked = np.empty((count, *first.shape), first.dtype)
+    for index, item in enumerate(itertools.chain([first], items)):
+        stacked[index] = item
+    return stacked
 
 
 def _stack(feature: Leaf, items: list[Any]) -> Any:

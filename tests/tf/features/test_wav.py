@@ -32,3 +32,11 @@ def test_the_backends_agree_on_other_layouts():
 def test_invalid_files(message):
     with pytest.raises(tf.errors.InvalidArgumentError, match=message):
         in_graph(INVALID[message])
+
+
+def test_files_that_tensorflow_rejects():
+    unknown_chunk = wav(chunk(b"note", b"ab"), layout(), chunk(b"data", b"\0\x40"))
+    for data in (VALID["24 bits"], unknown_chunk):
+        with pytest.raises(tf.errors.InvalidArgumentError):
+            tf.audio.decode_wav(data)
+        assert in_graph(data).audio[-1, 0] == rio.decode_wav(data).audio[-1, 0] == 0.5

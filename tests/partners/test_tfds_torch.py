@@ -4,8 +4,10 @@ import runpy
 
 import numpy as np
 import pytest
+import torch
 
 import recordio as rio
+import recordio.torch
 from tests import manual
 
 EXAMPLE = runpy.run_path(str(manual.ROOT / "examples/rlds_training.py"))
@@ -32,3 +34,12 @@ def test_an_epoch_holds_the_shuffled_windows_of_the_decoded_episodes(folders):
     assert sorted(order) == list(range(len(expected)))
     assert np.mean(np.diff(order) == 1) < 0.2  # The steps of an episode do not stay together.
     np.testing.assert_equal(found, [expected[position] for position in order])
+
+
+def test_the_workers_of_a_data_loader_share_a_split(folders):
+    builder = rio.tfds.builder_from_directory(folders[0])
+    episodes = recordio.torch.IterableDataset(
+        builder.files("train[3:]"), builder.decoder(), shuffle=True, seed=0
+    )
+    loader = torch.utils.data.DataLoader(episodes, 2, num_workers=2, collate_fn=recordio.torch.collate)
+    assert sorted(number for batch in loader for number in batch["episode_id"].tolist()) == list(range(3, 16))
