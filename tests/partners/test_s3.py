@@ -11,6 +11,7 @@ from recordio.records.reader import scan
 from recordio.storage.files import expand
 from recordio.storage.stores import RemoteStore
 from tests.records.frames import random_records, skipping
+from tests.tfds.conformance import GOLDEN
 
 RECORDS = random_records([0, 100, 6_000_000, *[50] * 20])
 
@@ -154,3 +155,11 @@ def test_parts_and_a_cache(bucket, tmp_path):
     options = {"s3": s3["storage_options"], "simplecache": {"cache_storage": str(tmp_path)}}
     assert rio.build_index(f"simplecache::{url}/a", storage_options=options) == [f"simplecache::{url}/a.idx"]
     assert rio.RecordSource(f"simplecache::{url}/a", storage_options=options)[1] == RECORDS[1]
+
+
+def test_a_tfds_folder(bucket):
+    url, s3, _ = bucket
+    fsspec.filesystem("s3", **s3["storage_options"]).put(str(GOLDEN), f"{url}/tfds", recursive=True)
+    for load, name in ((rio.tfds.load, "numbers"), (rio.tfds.data_source, "packed")):
+        remote = load(name, split="test[1:5]", data_dir=f"{url}/tfds/", **s3)
+        assert list(remote) == list(load(name, split="test[1:5]", data_dir=GOLDEN))
