@@ -1,7 +1,7 @@
 """Fuzzes the Riegeli reader: python fuzz/riegeli.py -max_total_time=60
 
 Hashes would stop nearly every mutation at the door, so each input is tried three ways: as a file, as a chunk
-header with a valid hash, and as the data of a sound chunk between two others.
+header with a valid hash, and as the data of a valid chunk between two others.
 """
 
 import io
@@ -36,7 +36,7 @@ def read(data):
 
 def check(data):
     read(data)
-    read(SIGNATURE + framing._seal(*struct.unpack_from("<4Q", data.ljust(32, b"\0"))) + data[32:])
+    read(SIGNATURE + framing._pack_header(*struct.unpack_from("<4Q", data.ljust(32, b"\0"))) + data[32:])
     if len(data) < FIGURES.size:
         return
     kind, count, size = FIGURES.unpack_from(data)

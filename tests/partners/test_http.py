@@ -120,7 +120,7 @@ def test_a_server_that_ignores_ranges_can_only_stream(server):
 
 
 @pytest.mark.parametrize(("status", "kind"), [(403, PermissionError), (503, ConnectionError)])
-def test_a_refusal_is_not_called_a_missing_file(server, status, kind):
+def test_a_failed_look_up_is_not_called_a_missing_file(server, status, kind):
     server.failures = [status] * 8
     with pytest.raises(kind, match=str(status)):
         rio.read_records(f"{server.url}/a")

@@ -68,8 +68,8 @@ def test_skipping_finds_the_next_gzip_member(damage):
 def test_damage_deep_in_a_large_file(tmp_path):
     records = random_records([1000] * 3000)
     deflater = zlib.compressobj(wbits=31)
-    sound = deflater.compress(frames(records[:2500])) + deflater.flush(zlib.Z_FULL_FLUSH)
-    (tmp_path / "a").write_bytes(sound + b"\xff" * 100)
+    valid = deflater.compress(frames(records[:2500])) + deflater.flush(zlib.Z_FULL_FLUSH)
+    (tmp_path / "a").write_bytes(valid + b"\xff" * 100)
     found, error = until_error(tmp_path / "a")
     assert found == records[:2500]
     assert (error.record, error.offset) == (2500, 2500 * 1016)

@@ -77,7 +77,7 @@ def test_two_files_cannot_share_an_index(path, tmp_path):
 
 
 @pytest.mark.parametrize("use", [rio.build_index, rio.RecordSource])
-def test_refusals(path, use):
+def test_files_that_cannot_be_indexed(path, use):
     path.write_bytes(CODECS["gzip"](frames(RECORDS)))
     with pytest.raises(ValueError, match=r"gzip-compressed.*recordio reshard"):
         use(path)

@@ -119,11 +119,11 @@ def test_skipping_loses_only_what_was_hit(seed):
     data = b"".join(
         rng.choice(damage)(frames([r])) if i in hit else frames([r]) for i, r in enumerate(records)
     )
-    sound = [record for i, record in enumerate(records) if i not in hit]
+    valid = [record for i, record in enumerate(records) if i not in hit]
     for source in (io.BytesIO(data), Trickle(data, 10_007), io.BytesIO(gzip.compress(data, 1))):
         found, errors = skipping(source)
-        assert found == sound
-        assert sum(error.length for error in errors) == len(data) - len(frames(sound))
+        assert found == valid
+        assert sum(error.length for error in errors) == len(data) - len(frames(valid))
 
 
 def test_skip_warns_with_what_was_lost(tmp_path):
@@ -202,11 +202,11 @@ def test_memory_does_not_follow_the_file(tmp_path, codec):
 
 
 def test_damage_in_every_other_record():
-    records, errors = skipping(io.BytesIO((frames([b"sound"]) + flip(frames([b"hit"]), 13)) * 2000))
-    assert (records, len(errors)) == ([b"sound"] * 2000, 2000)
+    records, errors = skipping(io.BytesIO((frames([b"valid"]) + flip(frames([b"hit"]), 13)) * 2000))
+    assert (records, len(errors)) == ([b"valid"] * 2000, 2000)
 
 
-def test_records_that_swap_checksums_are_both_refused():
+def test_records_that_swap_checksums_are_both_rejected():
     one, two = frames([b"one"]), frames([b"two"])
     records, errors = skipping(io.BytesIO(frames([b""]) + one[:-4] + two[-4:] + two[:-4] + one[-4:]))
     assert (records, len(errors)) == ([b""], 2)

@@ -74,7 +74,7 @@ def test_compressed_chunks(codec, values):
     assert read(file_of(compressed(codec, values))) == ([values], [])
 
 
-def test_metadata_and_padding_are_passed_over():
+def test_metadata_and_padding_are_skipped():
     assert read(file_of((b"m", b"notes"), simple(b"a"), (b"p", bytes(9)), (b"?",))) == ([b"a"], [])
 
 
@@ -151,6 +151,6 @@ def test_the_record_limit_costs_only_the_large_record(limits):
         ((0, highway_hash(b""), 2**63 | 0x72, 0), "ends inside"),
     ],
 )
-def test_huge_declared_sizes_are_refused_unread(header, message):
+def test_huge_declared_sizes_are_rejected_unread(header, message):
     with pytest.raises(rio.CorruptRecordError, match=message):
         list(rio.read_records(io.BytesIO(file_of() + framing._pack_header(*header) + b"data")))

@@ -38,7 +38,7 @@ def read(files):
 
 
 @pytest.mark.parametrize("files", ["d", "d/", Path("d"), "d/*", Path("d/*"), ["d/[_a]*", "d/b"]])
-def test_folders_and_globs_are_sorted_and_pass_over_sidecars(files):
+def test_folders_and_globs_are_sorted_and_skip_sidecars(files):
     make("d/b", "d/a", "d/_train.tfrecord", "d/sub/c", *(f"d/{name}" for name in SIDECARS))
     assert read(files) == ["d/_train.tfrecord", "d/a", "d/b"]
 

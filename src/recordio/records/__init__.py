@@ -1,1 +1,1 @@
-"""Bytes on disk: finding files, framing, compression, reading, writing and indexes."""
+"""The record formats: framing, compression, reading, writing, splitting and indexes."""

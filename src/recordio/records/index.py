@@ -90,9 +90,11 @@ def index_path(file: File, index_dir: StrPath | None) -> str:
 def require_plain(file: File) -> None:
     """Raise ValueError if `file` is compressed or is a Riegeli file."""
     if file.size is not None and (found := detect_format(file)) != "plain":
-        what = "a Riegeli file" if found == "riegeli" else f"{found}-compressed"
+        problem = f"{found}-compressed, so it has no random access"
+        if found == "riegeli":
+            problem = "a Riegeli file, so it has no random access unless it ends with an ArrayRecord index"
         raise ValueError(
-            f"{printable(file.name)} is {what}, so it has no random access. Stream it with recordio.dataset, "
+            f"{printable(file.name)} is {problem}. Stream it with recordio.dataset, "
             "or make an uncompressed copy with `recordio reshard`"
         )
 

@@ -69,12 +69,12 @@ def _split(file: File, split_bytes: int) -> list[File]:
 
 
 def _can_split(file: File) -> bool:
-    reader = file.open_ranges()
-    head = reader.read_at(0, formats.HEAD_BYTES)
+    read_at = file.range_reader()
+    head = read_at(0, formats.HEAD_BYTES)
     if formats.detect(head) != "plain" or formats.identify(head):
         return False
     try:
-        reader.read_at((file.size or 0) - 1, 1)
+        read_at((file.size or 0) - 1, 1)
     except RangesIgnoredError:
         return False
     return True

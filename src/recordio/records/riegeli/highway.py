@@ -1,7 +1,7 @@
 """HighwayHash-64 under Riegeli's key.
 
-The hash works on vectors of four 64-bit lanes. Each vector is one Python int here, with a spare byte above
-every lane to catch its carry, so that adding or masking four lanes costs one operation.
+The hash works on vectors of four 64-bit lanes. Each vector is one Python int here, with an extra byte above
+every lane to hold its carry, so that adding or masking four lanes costs one operation.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ def _vector(lanes: Iterable[int]) -> int:
 
 
 def _shuffle_order(*lanes: Iterable[int]) -> bytes:
-    """For `_shuffle`: which of a vector's 32 bytes each lane takes. Spare bytes take a zero."""
+    """Return the `order` for `_shuffle`, given which of 32 bytes each lane takes. Carry bytes become 0."""
     return b"\xff".join(bytes(byte + byte // 8 for byte in lane) for lane in lanes)
 
 
@@ -51,7 +51,7 @@ _State = tuple[int, int, int, int]
 
 
 def highway_hash(data: bytes) -> int:
-    """The hash that Riegeli stores for `data`."""
+    """Return the hash that Riegeli stores for `data`."""
     state = (_MUL0 ^ _KEY, _MUL1 ^ _shuffle(_KEY, _SWAP_HALVES), _MUL0, _MUL1)
     whole = len(data) // 32 * 32
     if whole > 64 and (kernels := load("highway", whole * 1e-7)):
@@ -81,7 +81,7 @@ def _update(state: _State, packet: int) -> _State:
 
 
 def _multiply(a: int, b: int) -> int:
-    """In each lane, the low half of `a` times the high half of `b`."""
+    """In each lane, multiply the low half of `a` by the high half of `b`."""
     return (
         (a & _LOW0) * (b >> 32 & _LOW)
         | (a & _LOW1) * (b >> 104 & _LOW)
@@ -91,7 +91,7 @@ def _multiply(a: int, b: int) -> int:
 
 
 def _update_with_tail(state: _State, tail: bytes) -> _State:
-    """Mixes in the last 1 to 31 bytes, and how many they are."""
+    """Mix in the last 1 to 31 bytes, and their count."""
     v0, v1, mul0, mul1 = state
     size = len(tail)
     v0 = (v0 + _vector([size << 32 | size] * 4)) & _MASK
