@@ -221,6 +221,9 @@ def test_parts_and_array_records_fetch_little_else(server):
     server.sent = 0
     assert rio.RecordSource(f"{server.url}/r")[599] == RECORDS[599]
     assert server.sent < 80_000
+    server.files["r"], server.sent = array_record(RECORDS, group_size=600), 0
+    assert list(rio.RecordSource(f"{server.url}/r")) == RECORDS
+    assert server.sent < 2 * len(DATA)
 
 
 @pytest.mark.parametrize("cache", ["simplecache", "filecache"])

@@ -214,9 +214,11 @@ class Table:
 
     def _read_remote(self, rows: list[list[int]]) -> list[Result]:
         """Overlap the requests. The versions are checked afterwards, once for each file."""
-        results = map_files(lambda row: self._read_run([row], check=False)[0], rows, True)
+        # Records at one offset share an ArrayRecord chunk, which should be fetched once.
+        runs = [list(run) for _, run in itertools.groupby(rows, operator.itemgetter(0, 2))]
+        results = map_files(lambda run: self._read_run(run, check=False), runs, True)
         map_files(lambda file: self._open.reader(file).check_ranges(), list({row[0] for row in rows}), True)
-        return results
+        return list(itertools.chain.from_iterable(results))
 
     def _read_run(self, rows: list[list[int]], check: bool = True) -> list[Result]:
         """Read records of one file, then make sure that it has not changed."""
