@@ -64,10 +64,18 @@ def ordered_map(fn: Callable[[T], R], items: Iterable[T], num_workers: int) -> G
 
 
 def prefetch_map(
-    pool: Executor, fn: Callable[[T], R], items: Iterable[T], depth: Callable[[], int]
+    pool: Executor,
+    fn: Callable[[T], R],
+    items: Iterable[T],
+    depth: Callable[[], int],
+    weigh: Callable[[T], float] = lambda _: 0.0,
 ) -> Generator[R, None, None]:
-    """Like `map`, with up to `depth()` items in progress. An error, even from `items`, is raised in order."""
+    """Like `map`, working ahead of the caller. An error, even from `items`, is raised in order.
+
+    Up to `depth()` items are in progress, as long as their weights add up to at most 1, and always one.
+    """
     pending: deque[Future[R]] = deque()
+    weights: deque[float] = deque()
     source = iter(items)
     failure = None
     try:
@@ -80,7 +88,10 @@ def prefetch_map(
                 failure = error
                 break
             pending.append(pool.submit(fn, item))
-            while len(pending) > depth():
+            weights.append(weigh(item))
+            del item
+            while len(pending) > depth() or (len(pending) > 1 and sum(weights) > 1):
+                weights.popleft()
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -2,7 +2,8 @@
 
 Workers are fresh interpreters, not forks, and never import `__main__`: functions are sent with cloudpickle,
 so lambdas work and scripts need no guard. A worker exits as soon as its pipe closes, even if the parent was
-killed. Arrays come back through an unnamed file in shared memory, which no crash can leave behind.
+killed. The pipes carry only short notices. Requests and replies are pickled into a file in shared memory, and
+large arrays return through `shared_arrays`. On Windows everything goes through the pipes.
 """
 
 from __future__ import annotations
@@ -14,26 +15,42 @@ import os
 import pickle
 import queue
 import signal
+import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import traceback
+import weakref
 from collections.abc import Callable
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, Generic, NamedTuple, TypeVar
 
 import cloudpickle
-import numpy as np
 
 from recordio.allocator import warm_heap
 from recordio.limit import limits
+from recordio.parallel.shared_arrays import Adjacent, Layout, Offer, Receiver, Sender, unnamed_file
 
 C = TypeVar("C")
 R = TypeVar("R")
-_Setup = tuple[list[str], bytes]  # sys.argv, and the packed context
+_Setup = tuple[list[str], bytes]  # sys.argv, and the packed context.
 
-_MAIN = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(int(sys.argv[1]))"
-_SHARE_FROM = 32 << 10  # Smaller arrays go down the pipe.
+_MAIN = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
+
+
+class _Request(NamedTuple):
+    """What the parent sends down the pipe. `body` is None if it is in the shared file."""
+
+    setup: _Setup | None
+    offer: Offer | None
+    body: bytes | None
+
+
+class _Reply(NamedTuple):
+    """What the worker sends back. `segment` holds the large arrays."""
+
+    has_context: bool
+    segment: int | None
+    body: bytes | None
 
 
 def pack(value: object) -> bytes:
@@ -62,26 +79,38 @@ def portable(error: BaseException) -> BaseException:
 
 
 class ProcessPool(Generic[C]):
-    """Runs calls in worker processes that each hold `context`. It starts one for each concurrent call."""
+    """Runs calls in worker processes that each hold `context`. It starts one for each concurrent call.
+
+    The processes end when the pool is closed or dropped.
+    """
 
     def __init__(self, context: C) -> None:
         self._setup = sys.argv, pack(context)
+        self._inherited = _inherited()
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._workers: list[_Worker] = []
         self._lock = threading.Lock()
         self._closed = False
+        self._release = weakref.finalize(self, _release, self._workers, os.getpid())
+
+    def reuse(self, context: C) -> bool:
+        """Give the idle workers a new context. Return False if new processes would behave differently."""
+        if self._inherited != _inherited() or any(w.process.poll() is not None for w in self._workers):
+            return False
+        self._setup = sys.argv, pack(context)
+        return True
 
     def call(self, fn: Callable[[C], R]) -> R:
-        """Return `fn(context)`, computed in a worker."""
+        """Return `fn(context)`, computed in a worker. A result that is an `Adjacent` gives its value."""
         try:
             worker = self._idle.get_nowait()
         except queue.Empty:
             with self._lock:
                 if self._closed:
                     raise RuntimeError("the worker processes were stopped") from None
-                worker = _Worker(self._setup)
+                worker = _Worker()
                 self._workers.append(worker)
-        succeeded, value = worker.ask(fn)
+        succeeded, value = worker.ask(self._setup, fn)
         self._idle.put(worker)
         if not succeeded:
             raise value
@@ -97,86 +126,116 @@ class ProcessPool(Generic[C]):
 
     def close(self) -> None:
         """Release the workers, once no call is in progress."""
-        self.stop()
-        for worker in self._workers:
+        self._closed = True
+        self._release()
+
+
+def _inherited() -> tuple[object, ...]:
+    """Return what a worker takes from this process when it starts."""
+    return os.getpid(), os.stat(".").st_ino, list(sys.path), dict(os.environ)
+
+
+def _release(workers: list[_Worker], owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must leave its parent's workers alone.
+        for worker in workers:
+            worker.process.kill()
+        for worker in workers:
             worker.close()
 
 
 class _Worker:
-    def __init__(self, setup: _Setup) -> None:
-        self._setup: _Setup | None = setup  # Sent until a call succeeds, which shows that it was unpacked.
-        self._shared = _shared_file()
-        descriptors = [self._shared.fileno()] if self._shared else []
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _MAIN, str(descriptors[0] if descriptors else -1), *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            pass_fds=descriptors,
-            start_new_session=os.name == "posix",  # Only the parent should handle Ctrl-C.
-        )
+    def __init__(self) -> None:
+        self._setup: _Setup | None = None  # The one that the process holds.
+        self._file: io.FileIO | None = None
+        self._receiver: Receiver | None = None
+        descriptors = []
+        with contextlib.ExitStack() as stack:
+            if os.name == "posix":
+                ours, theirs = socket.socketpair()
+                self._file, self._receiver = unnamed_file(), Receiver(ours)
+                descriptors = [self._file.fileno(), stack.enter_context(theirs).fileno()]
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _MAIN, " ".join(map(str, descriptors)), *map(str, sys.path)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=descriptors,
+                start_new_session=os.name == "posix",  # Only the parent should handle Ctrl-C.
+            )
 
-    def ask(self, fn: Callable[[Any], Any]) -> tuple[bool, Any]:
+    def ask(self, setup: _Setup, fn: Callable[[Any], Any]) -> tuple[bool, Any]:
         """Run `fn` in the process. Return whether it succeeded, and its result or its exception."""
         requests, replies = self.process.stdin, self.process.stdout
         assert requests is not None
         assert replies is not None
-        request = cloudpickle.dumps(fn)
+        body = _write_body(self._file, lambda output: cloudpickle.dump(fn, output))
+        offer = None if self._receiver is None else self._receiver.offer()
         try:
-            pickle.dump((self._setup, request), requests)
+            pickle.dump(_Request(None if setup is self._setup else setup, offer, body), requests)
             requests.flush()
-            reply, sizes = pickle.load(replies)
+            reply: _Reply = pickle.load(replies)
         except (OSError, EOFError, pickle.UnpicklingError):
             raise RuntimeError(f"a worker process died, with exit code {self.process.wait()}") from None
-        # The next call reuses the shared file, so the arrays are copied out of it.
-        buffers = [np.empty(size, np.uint8) for size in sizes]
-        if self._shared:
-            self._shared.seek(0)
-            for buffer in buffers:
-                view = buffer.data
-                while view:
-                    view = view[self._shared.readinto(view) :]
-        succeeded, value = pickle.loads(reply, buffers=buffers)
-        if succeeded:
-            self._setup = None
+        self._setup = setup if reply.has_context else None
+        with _open_body(self._file, reply.body) as data:
+            if self._receiver is None or offer is None:
+                succeeded, value = pickle.load(data)
+            else:
+                succeeded, value = self._receiver.load(data, offer, reply.segment)
         return succeeded, value
 
     def close(self) -> None:
         self.process.wait()
-        for file in (self.process.stdin, self.process.stdout, self._shared):
+        for file in (self.process.stdin, self.process.stdout, self._file, self._receiver):
             if file is not None:
                 with contextlib.suppress(OSError):
                     file.close()
 
 
-def _shared_file() -> io.FileIO | None:
-    if hasattr(os, "memfd_create"):  # Unlike /dev/shm, it is not capped in containers.
-        return io.FileIO(os.memfd_create("recordio"), "r+")
-    return tempfile.TemporaryFile(buffering=0) if os.name == "posix" else None
+def _write_body(file: io.FileIO | None, dump: Callable[[IO[bytes]], None]) -> bytes | None:
+    """Call `dump` on the shared file. If there is none, return what it wrote."""
+    if file is None:
+        dump(buffer := io.BytesIO())
+        return buffer.getvalue()
+    file.seek(0)
+    with open(file.fileno(), "wb", closefd=False) as output:
+        dump(output)
+    return None
 
 
-def serve(descriptor: int) -> None:
+def _open_body(file: io.FileIO | None, body: bytes | None) -> IO[bytes]:
+    if file is None:
+        return io.BytesIO(body or b"")
+    file.seek(0)
+    return open(file.fileno(), "rb", closefd=False)
+
+
+def serve(descriptors: str) -> None:
     """Answer calls until the parent closes the pipe. This is the main function of a worker."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     warm_heap()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What the caller's function prints must not enter the pipe.
     sys.stdout = sys.stderr
-    shared = io.FileIO(descriptor, "r+") if descriptor >= 0 else None
-    requests: queue.SimpleQueue[tuple[_Setup | None, bytes]] = queue.SimpleQueue()
+    file = sender = None
+    if descriptors:
+        shared, connection = map(int, descriptors.split())
+        file, sender = io.FileIO(shared, "r+"), Sender(socket.socket(fileno=connection))
+    requests: queue.SimpleQueue[_Request] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(os.fdopen(os.dup(0), "rb"), requests), daemon=True).start()
     with open(os.devnull, "rb") as nothing:  # A program that the function runs must not read the requests.
         os.dup2(nothing.fileno(), 0)
     context = None
     while True:
-        setup, request = requests.get()
+        setup, offer, body = requests.get()
         try:
-            if setup is not None and context is None:
-                sys.argv = setup[0]
+            if setup is not None:
+                sys.argv, context = setup[0], None
                 context = unpack(setup[1])
-            reply = _dump((True, pickle.loads(request)(context)), shared)
+            with _open_body(file, body) as data:
+                segment, body = _send(True, pickle.load(data)(context), file, sender, offer)
         except Exception as error:
-            reply = _dump((False, error), shared)
-        pickle.dump(reply, replies)
+            segment, body = _send(False, error, file, sender, offer)
+        pickle.dump(_Reply(context is not None, segment, body), replies)
         replies.flush()
 
 
@@ -188,27 +247,24 @@ def _listen(pipe: IO[bytes], requests: queue.SimpleQueue[Any]) -> None:
         os._exit(0)
 
 
+def _send(
+    succeeded: bool, result: Any, file: io.FileIO | None, sender: Sender | None, offer: Offer | None
+) -> tuple[int | None, bytes | None]:
+    """Store a result or an exception, and return the `segment` and `body` of the reply."""
+    value, groups = result if isinstance(result, Adjacent) else (result, ())
+    layout = None if sender is None else Layout(groups)
+    body = _write_body(file, lambda output: _Pickler(output, layout).dump((succeeded, value)))
+    if sender is None or layout is None or offer is None:
+        return None, body
+    return sender.fill(layout, offer), body
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, output: IO[bytes], layout: Layout | None) -> None:
+        super().__init__(output, protocol=5)
+        self._layout = layout
+
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, BaseException):
             return pickle.loads, (cloudpickle.dumps(portable(value)),)
-        return super().reducer_override(value)
-
-
-def _dump(value: object, shared: io.FileIO | None) -> tuple[bytes, list[int]]:
-    sizes: list[int] = []
-
-    def in_band(buffer: pickle.PickleBuffer) -> bool:
-        view = buffer.raw()
-        if shared is None or len(view) < _SHARE_FROM:
-            return True
-        if not sizes:
-            shared.seek(0)
-        sizes.append(len(view))
-        while view:
-            view = view[shared.write(view) :]
-        return False
-
-    output = io.BytesIO()
-    _Pickler(output, protocol=5, buffer_callback=in_band).dump(value)
-    return output.getvalue(), sizes
+        return (self._layout and self._layout.reduce(value)) or super().reducer_override(value)

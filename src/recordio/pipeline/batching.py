@@ -9,10 +9,13 @@ import numpy as np
 
 from recordio.errors import RecordError
 from recordio.pipeline.chunks import Origins, Part
+from recordio.pipeline.memory import size_in_bytes
 from recordio.pipeline.order.epoch_order import RngKey
 from recordio.pipeline.workers import Workers
 
 REJECTED: Any = object()
+
+_MEASURE_EVERY = 16
 
 
 class Batch(NamedTuple):
@@ -28,13 +31,28 @@ def batches(
 ) -> Generator[Batch | RecordError, None, None]:
     """Yield batches of `size` values. An error comes before the batch that its record would have been in."""
 
-    def build(item: list[Part] | RecordError) -> Batch | RecordError:
-        return item if isinstance(item, RecordError) else _build(item, workers, key)
-
     groups = _groups(parts, size, drop_remainder)
     if workers.stages.batch_transform is None:
-        return (build(group) for group in groups)
-    return workers.map(build, groups, lambda: workers.count)
+        return (item if isinstance(item, RecordError) else _build(item, workers, key) for item in groups)
+    result_bytes, built = 0, 0
+
+    def build(item: list[Part] | RecordError) -> Batch | RecordError:
+        nonlocal result_bytes, built
+        if isinstance(item, RecordError):
+            return item
+        batch = _build(item, workers, key)
+        if built % _MEASURE_EVERY == 0:
+            result_bytes = size_in_bytes(batch.value)
+        built += 1
+        return batch
+
+    def weigh(item: list[Part] | RecordError) -> float:
+        if isinstance(item, RecordError):
+            return 0
+        return result_bytes + sum((part.stop - part.start) * part.source.value_bytes for part in item)
+
+    # Until one batch is built, nothing says how large the results are.
+    return workers.map(build, groups, lambda: workers.count if built else min(workers.count, 2), weigh)
 
 
 def _groups(

@@ -88,8 +88,9 @@ class Processed(NamedTuple):
         values: A sequence of elements, or a `ParsedBlock` if batches are sliced from columns.
         origins: A row for each value.
         marks: A mark for each value.
-        records: The chunk's records.
+        records: The chunk's records, if anything may need them again.
         rows: The index in `records` of each value's record. None means that each record gave one value.
+        value_bytes: Roughly the memory that each value keeps in use.
     """
 
     values: Any
@@ -97,6 +98,7 @@ class Processed(NamedTuple):
     marks: Objects
     records: Sequence[bytes]
     rows: NDArray[np.int64] | None
+    value_bytes: float
 
 
 class Part(NamedTuple):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from recordio.errors import printable
-from recordio.features.ragged import Ragged
+from recordio.features.ragged import Ragged, splits_of, unchecked
 from recordio.features.sparse import Sparse
+from recordio.parallel.shared_arrays import joined
 
 
 def collate(elements: Sequence[Any], ragged_keys: Collection[Any] = ()) -> Any:
@@ -81,7 +82,22 @@ def _collate(
                 "Resize or pad it in the transform, or pass collate=list"
             )
         )
-    return Ragged.from_rows(arrays) if ragged else np.stack(arrays)
+    if (flat := joined(arrays)) is None or not flat.size:
+        return Ragged.from_rows(arrays) if ragged else np.stack(arrays)
+    rows = flat.reshape(-1, *next(iter(shapes)))
+    return unchecked(rows, splits_of([len(array) for array in arrays])) if ragged else rows
+
+
+def stacked_arrays(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Yield each group of arrays that `collate` would join."""
+    try:
+        fields = children(values, "")
+    except ValueError:  # `collate` reports this, if they are in one batch.
+        return
+    if fields is None and isinstance(values[0], np.ndarray):
+        yield values
+    for _, _, field in fields or ():
+        yield from stacked_arrays(field)
 
 
 def _array(value: Any) -> Any:

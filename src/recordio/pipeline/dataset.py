@@ -25,7 +25,9 @@ from recordio.storage.stores import StorageOptions, StrPath
 
 T = TypeVar("T")
 
-_MOST_THREADS = 8  # More than this mostly wait for the GIL.
+_MOST_THREADS = 16  # Work that holds the GIL for a tenth of its time cannot keep more busy.
+_PREFETCH_BYTES = 256 << 20
+_PREFETCH_BYTES_PER_PROCESS = 64 << 20
 
 
 @overload
@@ -138,6 +140,7 @@ def dataset(
     interleave: int = INTERLEAVE,
     num_workers: int | None = None,
     worker_type: Literal["thread", "process"] = "thread",
+    prefetch_bytes: int | None = None,
     on_corrupt: OnCorrupt = "raise",
     index_dir: StrPath | None = None,
     storage_options: StorageOptions = None,
@@ -179,8 +182,10 @@ def dataset(
         window_bytes: The size of the windows in which compressed or remote files are shuffled.
         interleave: How many files each such window draws from.
         num_workers: How many threads or processes to use. 0 uses only the calling thread. None uses the
-            available cores, but at most 8 threads.
+            available cores, but at most 16 threads.
         worker_type: "thread", or "process" for functions that mostly hold the GIL.
+        prefetch_bytes: Roughly the most memory for records and results that the workers handle ahead of the
+            caller. None means 256 MiB, or 64 MiB for each worker process if that is more.
         on_corrupt: What to do with a `RecordError` from any stage: "raise", "skip" (warn and continue), or
             call this function with it and continue.
         index_dir: A folder in which to look for index files, besides each file's own.
@@ -234,6 +239,10 @@ def dataset(
     if num_workers is None:
         num_workers = usable_cores() if worker_type == "process" else min(usable_cores(), _MOST_THREADS)
     num_workers = check_int("num_workers", num_workers, 0)
+    processes = worker_type == "process"
+    if prefetch_bytes is None:
+        prefetch_bytes = max(_PREFETCH_BYTES, processes * num_workers * _PREFETCH_BYTES_PER_PROCESS)
+    prefetch_bytes = check_int("prefetch_bytes", prefetch_bytes, 1)
     error_handler(on_corrupt)
 
     loader, recover = Loader.parsing(features, sequence_features), on_corrupt != "raise"
@@ -256,4 +265,4 @@ def dataset(
         batched=batch_size is not None,
         **functions,
     )
-    return FileDataset(catalog, Demand(stages, num_workers, worker_type == "process"), options, on_corrupt)
+    return FileDataset(catalog, Demand(stages, num_workers, processes, prefetch_bytes), options, on_corrupt)

@@ -118,6 +118,7 @@ class Epochs:
     def _steps(self, cursor: Cursor, limit: int | None) -> _Steps:
         """Yield the rest of an epoch. It ends short of `limit` only if a whole pass gives nothing."""
         order = self.order.unsharded() if cursor.unsharded else self.order
+        self._schedulers[-1].start_batches()
         parts = self._pass(order, cursor, cursor.place, 0) if limit is None else self._repeat(order, cursor)
         with closing(parts):
             if self.options.batch_size is None:
@@ -194,14 +195,12 @@ class Epochs:
             if size is None:
                 yield from parts
                 return
-            # A rejected batch is made again from its records, so those are kept if that can happen.
-            may_remake = stages.collate is not None or stages.batch_transform is not None
             buffer = ShuffleBuffer(
                 size,
                 ("buffer", cursor.seed, cursor.epoch, self.options.shard[0]),
                 place,
                 elements=not stages.buffers_records,
-                records=stages.buffers_records or may_remake,
+                records=stages.buffers_records or stages.may_remake,
             )
             yield from self._schedulers[1].parts(buffer.shuffle(parts), key, repetition)
 

@@ -126,7 +126,10 @@ class FileDataset(Dataset[Any]):
         # In a mixture, threads that read ahead for every source would add up.
         threads = self._demand.num_workers > 0 and not mixed
         order = Order(self._catalog, self._options, cursor.seed, threads=threads, mixed=mixed)
-        workers, handle = Workers(pool, self._demand, share), error_handler(self._on_corrupt)
+        # Each of these adds a stage that prefetches, and the stages divide the memory among them.
+        stages = self._demand.stages
+        maps = 1 + (self._options.shuffle_buffer is not None) + (stages.batch_transform is not None)
+        workers, handle = Workers(pool, self._demand, share, maps), error_handler(self._on_corrupt)
         return Epochs(order, self._options, workers, handle, self._ranks, self._allow_empty).runs(cursor)
 
     def _can_restart(self) -> bool:

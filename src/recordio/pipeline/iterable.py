@@ -13,7 +13,7 @@ from recordio.arguments import check_choice, check_int
 from recordio.errors import RecordError
 from recordio.pipeline.epochs import Run
 from recordio.pipeline.options import check_shard
-from recordio.pipeline.workers import Demand, Pool, start_pool
+from recordio.pipeline.workers import Demand, IdleProcesses, Pool, start_pool
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar
@@ -47,6 +47,7 @@ class Dataset(ABC, Generic[T_co]):
         self._seed = [int.from_bytes(os.urandom(6)) if seed is None else seed]
         self._epoch = 0
         self._epoch_stride = epoch_stride
+        self._idle = IdleProcesses()
 
     @property
     def epoch(self) -> int:
@@ -118,6 +119,18 @@ class Dataset(ABC, Generic[T_co]):
             ...     writer.write_many([b"a", b"b", b"c"])
             >>> rio.dataset("letters.tfrecord", shuffle=True).prepare()
         """
+
+    def close(self) -> None:
+        """End the worker processes that wait for the next iteration, now and not when the dataset is dropped.
+
+        A later iteration starts new ones.
+
+        Example:
+            >>> with rio.RecordWriter("letters.tfrecord") as writer:
+            ...     writer.write_many([b"a", b"b", b"c"])
+            >>> rio.dataset("letters.tfrecord", transform=bytes.upper, worker_type="process").close()
+        """
+        self._idle.close()
 
     def __iter__(self) -> DatasetIterator[T_co]:
         return DatasetIterator(self)
@@ -282,7 +295,10 @@ _Values = Generator[tuple[Any, Any], None, None]
 
 
 def _iterate(dataset: Dataset[Any], progress: Any) -> _Values:
-    with start_pool(dataset._demands()) as pool, closing(dataset._runs(progress, pool, 1.0)) as runs:
+    with (
+        start_pool(dataset._demands(), dataset._idle) as pool,
+        closing(dataset._runs(progress, pool, 1.0)) as runs,
+    ):
         for run in runs:
             yield from run
 

@@ -30,6 +30,7 @@ class Neutral(TypedDict, total=False):
     interleave: int
     num_workers: int | None
     worker_type: Literal["thread", "process"]
+    prefetch_bytes: int | None
     on_corrupt: OnCorrupt
     index_dir: StrPath | None
     storage_options: StorageOptions

@@ -15,6 +15,7 @@ from recordio.errors import RecordError, locate
 from recordio.features.parsing.block import ParsedBlock
 from recordio.pipeline.chunks import FILE, OFFSET, PIECE, POSITION, Origins
 from recordio.pipeline.loader import Loader, distinct
+from recordio.pipeline.memory import size_in_bytes
 from recordio.pipeline.order.epoch_order import RngKey
 
 # Which stages to run: all of them, or those on one side of the shuffle buffer.
@@ -31,6 +32,7 @@ class Outcome(NamedTuple):
         pieces: With `flat_map`, which of its record's results each value is, counted from 1.
         failures: Each error, in order, with the number of values that come before it.
         seconds: How long the work took.
+        size: Roughly how many bytes the values take.
     """
 
     values: Any
@@ -38,6 +40,7 @@ class Outcome(NamedTuple):
     pieces: list[int] | None = None
     failures: Sequence[tuple[int, Exception]] = ()
     seconds: float = 0.0
+    size: int = 0
 
 
 class _Failure(NamedTuple):
@@ -96,6 +99,16 @@ class Stages:
         return self.transform is None and self.flat_map is None and not (self.filter and self._decodes)
 
     @property
+    def stacks(self) -> bool:
+        """Whether batches are built by stacking elements."""
+        return self.batched and self.collate is None and not self.columnar
+
+    @property
+    def may_remake(self) -> bool:
+        """Whether a batch can be rejected, and then has to be made again from its records."""
+        return self.collate is not None or self.batch_transform is not None
+
+    @property
     def _transforms(self) -> bool:
         return any(stage is not None for stage in (self.transform, self.flat_map, self.random_transform))
 
@@ -146,6 +159,7 @@ class Stages:
             pieces,
             [(int(rows.searchsorted(row)) + after, failure) for row, after, failure in failures],
             time.perf_counter() - start,
+            0 if self.rows_only else size_in_bytes(values),
         )
 
     def _filter_block(

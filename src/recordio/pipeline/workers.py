@@ -8,12 +8,13 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from operator import methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from recordio.parallel.ordered import prefetch_map
+from recordio.parallel.shared_arrays import Adjacent
 from recordio.parallel.threads import thread_pool
-from recordio.pipeline.stages import Stages
+from recordio.pipeline.collate import stacked_arrays
+from recordio.pipeline.stages import Outcome, Stages
 
 if TYPE_CHECKING:
     from recordio.parallel.processes import ProcessPool
@@ -23,11 +24,12 @@ R = TypeVar("R")
 
 
 class Demand(NamedTuple):
-    """The stages of one dataset, and the workers that it asks for."""
+    """The stages of one dataset, and the workers and memory that it asks for."""
 
     stages: Stages
     num_workers: int
     processes: bool
+    prefetch_bytes: int
 
 
 @dataclass
@@ -40,21 +42,58 @@ class Pool:
     remote: list[Stages]
 
 
+class IdleProcesses:
+    """Keeps a dataset's worker processes between iterations. They end when this is dropped."""
+
+    def __init__(self) -> None:
+        self._pools: list[ProcessPool[list[Stages]]] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return IdleProcesses, ()
+
+    def take(self, context: list[Stages]) -> ProcessPool[list[Stages]]:
+        """Return a pool with `context`. That is pickled again, since its functions may have been changed."""
+        from recordio.parallel.processes import ProcessPool
+
+        with contextlib.suppress(IndexError):
+            if (pool := self._pools.pop()).reuse(context):
+                return pool
+            pool.close()
+        return ProcessPool(context)
+
+    def keep(self, pool: ProcessPool[list[Stages]]) -> None:
+        self._pools = [pool]
+
+    def close(self) -> None:
+        while self._pools:
+            self._pools.pop().close()
+
+
 @contextlib.contextmanager
-def start_pool(demands: Sequence[Demand]) -> Iterator[Pool]:
-    """Start a pool as large as the largest demand. Threads and processes are created as work arrives."""
+def start_pool(demands: Sequence[Demand], idle: IdleProcesses) -> Iterator[Pool]:
+    """Provide a pool as large as the largest demand. Threads and processes are created as work arrives.
+
+    The processes go back to `idle` if the block ends normally. Otherwise they are killed, so that leaving a
+    loop never waits for the caller's functions.
+    """
     size = max(demand.num_workers for demand in demands)
     remote = [demand.stages for demand in demands if demand.processes and demand.num_workers]
-    with contextlib.ExitStack() as stack:
-        processes = None
-        if remote:
-            from recordio.parallel.processes import ProcessPool
-
-            processes = stack.enter_context(contextlib.closing(ProcessPool(remote)))
-        threads = stack.enter_context(thread_pool(size)) if size else None
-        if processes is not None:
-            stack.callback(processes.stop)  # Runs first, so that threads that wait on them can be joined.
-        yield Pool(threads, size, processes, remote)
+    if not remote:
+        with thread_pool(size) if size else contextlib.nullcontext() as threads:
+            yield Pool(threads, size, None, [])
+        return
+    processes = idle.take(remote)
+    try:
+        with thread_pool(size) as threads:
+            try:
+                yield Pool(threads, size, processes, remote)
+            except BaseException:
+                processes.stop()  # First, so that the threads that wait on them can be joined.
+                raise
+    except BaseException:
+        processes.close()
+        raise
+    idle.keep(processes)
 
 
 class Workers:
@@ -63,20 +102,28 @@ class Workers:
     Attributes:
         count: How many calls may run at once. With 0 they run in the calling thread.
         share: The fraction of a mixture's elements that this dataset gives, which scales its prefetching.
+        remote: Whether the calls run in other processes.
+        budget: How many bytes each `map` may prefetch.
     """
 
-    def __init__(self, pool: Pool, demand: Demand, share: float) -> None:
+    def __init__(self, pool: Pool, demand: Demand, share: float, maps: int) -> None:
         self.stages, self.count, self.share = demand.stages, demand.num_workers, share
+        self.remote = demand.processes and self.count > 0
+        self.budget = max(int(demand.prefetch_bytes * share / maps), 1)
         self._threads = pool.threads if self.count else None
-        self._processes = pool.processes if demand.processes and self.count else None
-        self._slot = pool.remote.index(self.stages) if self._processes else 0
+        self._processes = pool.processes if self.remote else None
+        self._slot = pool.remote.index(self.stages) if self.remote else 0
         # A larger pool must not run a function in more threads than its dataset allows.
         self._permits = threading.Semaphore(self.count) if 0 < self.count < pool.size else None
 
     def map(
-        self, fn: Callable[[T], R], items: Iterable[T], depth: Callable[[], int]
+        self, fn: Callable[[T], R], items: Iterable[T], depth: Callable[[], int], size: Callable[[T], float]
     ) -> Generator[R, None, None]:
-        """Yield `fn` of each item, in order. A dataset on its own keeps `depth()` items in progress."""
+        """Yield `fn` of each item, in order.
+
+        A dataset on its own keeps `depth()` items in progress, as long as they fit in the budget. `size`
+        estimates the bytes that an item and its result take.
+        """
         if self._threads is None:
             return (fn(item) for item in items)
 
@@ -84,14 +131,25 @@ class Workers:
             with self._permits or contextlib.nullcontext():
                 return fn(item)
 
-        return prefetch_map(self._threads, limited, items, lambda: max(round(depth() * self.share), 1))
+        return prefetch_map(
+            self._threads,
+            limited,
+            items,
+            lambda: max(round(depth() * self.share), 1),
+            lambda item: size(item) / self.budget,
+        )
 
     def call(self, method: str, *arguments: Any) -> Any:
         """Call a method of the stages, in a worker process if the dataset uses those."""
         if self._processes is None:
             return getattr(self.stages, method)(*arguments)
-        return self._processes.call(functools.partial(_call, self._slot, methodcaller(method, *arguments)))
+        return self._processes.call(functools.partial(_call, self._slot, method, arguments))
 
 
-def _call(slot: int, method: Callable[[Stages], Any], remote: list[Stages]) -> Any:
-    return method(remote[slot])
+def _call(slot: int, method: str, arguments: tuple[Any, ...], remote: list[Stages]) -> Any:
+    """Run in a worker process. The arrays of elements are laid out so that stacking them needs no copy."""
+    stages = remote[slot]
+    result = getattr(stages, method)(*arguments)
+    if isinstance(result, Outcome) and stages.stacks and len(result.values):
+        return Adjacent(result, stacked_arrays(result.values))
+    return result

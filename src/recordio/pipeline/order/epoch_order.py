@@ -154,7 +154,7 @@ class Order:
                 if records := piece.records[first :: self._stride]:
                     positions = np.arange(at + first, at + len(piece.records), self._stride)
                     origins = new_origins(piece.origins[first :: self._stride], positions)
-                    yield Chunk(records, origins, repeated((at, piece.mark), len(records)))
+                    yield Chunk(records, origins, repeated((at - piece.after_mark, piece.mark), len(records)))
                 at += len(piece.records)
 
     def _by_number(self, ids: Sequence[int], epoch: int, position: int) -> Chunks:

@@ -6,8 +6,9 @@ files in progress. Nothing here depends on how reads happen to be cut into block
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,6 +25,7 @@ from recordio.storage.files import File
 from recordio.storage.prefetch import prefetch
 
 _RECORD_OVERHEAD = 128  # Roughly what holding a record costs beyond its bytes.
+_TURNS_AHEAD = 2
 
 
 class Piece(NamedTuple):
@@ -32,6 +34,7 @@ class Piece(NamedTuple):
     records: Sequence[bytes]
     origins: NDArray[np.int64]
     mark: Any  # A FileMark from `in_sequence`, or a WindowMark from `in_windows`.
+    after_mark: int = 0  # How many records lie between the mark and this piece.
 
 
 Pieces: TypeAlias = Generator[Piece | RecordError, None, None]
@@ -143,26 +146,40 @@ def in_windows(
                         lanes.pop(i, None)
                     yield turn
 
-    # One window is read while the one before it is used.
-    with closing(read_ahead(turns(cursors), width) if threads else turns(cursors)) as stream:
-        for window in zip(*[stream] * width, strict=True):
-            yield from _shuffled(window, (number, cursors), (*key, number))
-            number, cursors = number + 1, [turn.cursor for turn in window]
+    with closing(
+        read_ahead(turns(cursors), min(width, _TURNS_AHEAD)) if threads else turns(cursors)
+    ) as stream:
+        window = list(islice(stream, width))
+        while window:
+            yield from (item for turn in window for item in turn.items if not isinstance(item, Piece))
+            pieces = _shuffled(window, (number, cursors), (*key, number))
+            number, cursors, window = number + 1, [turn.cursor for turn in window], []
+            # The next window grows as this one is used up, so that together they take little more than one.
+            failure = None
+            while pieces:
+                if len(pieces[-1].records):
+                    yield pieces[-1]
+                pieces.pop()
+                try:
+                    window += islice(stream, 1 if failure is None else 0)
+                except Exception as error:  # It belongs after the rest of this window.
+                    failure = error
+            if failure is not None:
+                raise failure
 
 
-def _shuffled(
-    window: Sequence[_Turn], mark: WindowMark, key: tuple[int | str, ...]
-) -> Iterator[Piece | RecordError]:
+def _shuffled(window: Sequence[_Turn], mark: WindowMark, key: tuple[int | str, ...]) -> list[Piece]:
+    """Permute a window's records. Return them in as many pieces as there are lanes, the last piece first."""
     records: list[bytes] = []
-    origins = []
+    origins = [np.empty((0, 3), np.int64)]
     for turn in window:
         for item in turn.items:
             if isinstance(item, Piece):
                 records += item.records
                 origins.append(item.origins)
-            else:
-                yield item
         turn.items.clear()
-    if records:
-        order = permutation(len(records), *key)
-        yield Piece([records[i] for i in order.tolist()], np.concatenate(origins)[order], mark)
+    joined, pieces, start = np.concatenate(origins), [], 0
+    for rows in np.array_split(permutation(len(records), *key), len(window)):
+        pieces.append(Piece([records[i] for i in rows.tolist()], joined[rows], mark, start))
+        start += len(rows)
+    return pieces[::-1]

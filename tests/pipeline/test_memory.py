@@ -1,0 +1,62 @@
+import itertools
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import recordio as rio
+from recordio.pipeline.memory import size_in_bytes
+from tests.pipeline.data import write_files
+
+MIB = 1 << 20
+
+
+def peak_while_iterating(values):
+    tracemalloc.start()
+    try:
+        for _ in values:
+            pass
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("stage", ["transform", "flat_map", "batch_transform"])
+def test_prefetching_stays_within_its_budget(tmp_path, stage):
+    calls = itertools.count(1)
+
+    def large(_):
+        next(calls)
+        return [np.empty(MIB, np.uint8)]
+
+    options = {stage: large, "batch_size": 1, "num_workers": 8, "prefetch_bytes": 4 * MIB}
+    iterator = iter(rio.dataset(write_files(tmp_path, [200]), **options))
+    assert sum(1 for _ in itertools.islice(iterator, 100)) == 100
+    iterator.close()
+    assert next(calls) <= 100 + 6
+
+
+def test_a_large_batch_is_not_multiplied_by_the_workers(tmp_path, monkeypatch):
+    monkeypatch.setattr("recordio.pipeline.scheduler._LARGEST_BATCH_BYTES", MIB)
+    files = write_files(tmp_path, [160], make=lambda _: rio.serialize_example({"x": bytes(MIB // 4)}))
+    spec = {"x": rio.FixedLenFeature([], "string")}
+    assert (
+        peak_while_iterating(rio.dataset(files, spec, batch_size=16, num_workers=8, prefetch_bytes=MIB))
+        < 20 * MIB
+    )
+
+
+def test_a_windowed_shuffle_holds_little_more_than_one_window(tmp_path):
+    files = write_files(tmp_path, [48] * 8, "gzip", make=lambda _: bytes(MIB // 4))
+    overhead = peak_while_iterating(rio.dataset(files, shuffle=True, window_bytes=1))
+    assert peak_while_iterating(rio.dataset(files, shuffle=True, window_bytes=32 * MIB)) < overhead + 52 * MIB
+
+
+def test_sizes_cover_nested_values():
+    array = np.zeros(MIB, np.uint8)
+    value = {
+        "a": (array, [array, array]),
+        "b": rio.Ragged.from_rows([array]),
+        "c": np.array([bytes(MIB)], object),
+    }
+    assert size_in_bytes(value) == pytest.approx(5 * MIB, rel=0.01)
