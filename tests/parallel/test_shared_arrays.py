@@ -61,7 +61,7 @@ def test_batches_are_taken_without_a_copy_and_never_overwritten(numbers, sample)
     assert sum(shared[15:]) >= 5  # Also after the dropped record has shifted the batches.
     descriptors = psutil.Process().num_fds()
     kept = list(values)
-    assert psutil.Process().num_fds() < descriptors + 6
+    assert psutil.Process().num_fds() < descriptors + 8
     corners = [batch["left"][::2].T[0] for batch in values]
     values.close()
     for batch, corner in zip(kept, corners, strict=True):

@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 SHARE_FROM = 32 << 10  # Smaller arrays are cheaper to pickle.
 
 _ALIGNMENT = 64
-_MOST_LENT = 4  # Segments for each worker. Each takes a file descriptor, so beyond this arrays are copied.
+_MOST_LENT = 6  # Segments for each worker. Each takes a file descriptor, so beyond this arrays are copied.
 _forks = 0
 
 

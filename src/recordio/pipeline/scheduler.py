@@ -34,9 +34,9 @@ class Scheduler:
         self._stages = stages = workers.stages.phase(phase)
         self._batch_size = batch_size
         self._keeps_records = workers.stages.may_remake or stages.rows_only
-        # If a process makes exactly one batch's elements, they are stacked in shared memory already.
+        # If a process makes exactly one batch's elements, the batch can stay in shared memory.
         one_each = phase != "before_buffer" and stages.filter is None and stages.flat_map is None
-        self._aligns = workers.remote and workers.stages.stacks and stages.per_element and one_each
+        self._aligns = workers.remote and workers.stages.batched and stages.per_element and one_each
         self._planned = 0  # The values that the chunks so far give in this epoch, as far as is known.
         # What recent chunks have shown:
         self._affordable = 1  # How many records the caller's functions handle in the target time.

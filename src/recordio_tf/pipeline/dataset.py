@@ -53,6 +53,7 @@ def dataset(
     interleave: int = INTERLEAVE,
     num_workers: int | None = None,
     worker_type: Literal["thread", "process"] = "thread",
+    prefetch_bytes: int | None = None,
     on_corrupt: OnCorrupt = "raise",
     index_dir: StrPath | None = None,
     storage_options: StorageOptions = None,
@@ -98,6 +99,7 @@ def dataset(
         num_workers: The number of parallel calls in each stage. None lets tf.data tune it, and 0 runs
             everything on the calling thread.
         worker_type: Must be "thread", since tf.data has no worker processes.
+        prefetch_bytes: The memory budget for the buffers that tf.data tunes. None leaves it to tf.data.
         on_corrupt: "raise", or "skip" to log and drop each record that fails in a stage before batching.
         index_dir: Not supported, since TensorFlow reads files sequentially.
         storage_options: Not supported. TensorFlow reads its credentials from the environment.
@@ -171,7 +173,7 @@ def dataset(
     values = values if is_lazy else with_length(values, find_length())
     if calls is not None:
         values = values.prefetch(tf.data.AUTOTUNE)
-    values = values.with_options(_data_options(options, calls))
+    values = values.with_options(_data_options(options, calls, prefetch_bytes))
     if prefetch_to_device is not None:
         values = values.apply(tf.data.experimental.prefetch_to_device(prefetch_to_device))
     return RecordDataset(
@@ -202,8 +204,10 @@ def _parser(
 
 
 @graph_ops
-def _data_options(options: Options, calls: int | None) -> tf.data.Options:
+def _data_options(options: Options, calls: int | None, prefetch_bytes: int | None) -> tf.data.Options:
     settings = tf.data.Options()
+    if prefetch_bytes is not None:
+        settings.autotune.ram_budget = check_int("prefetch_bytes", prefetch_bytes, 1)
     # By default, `tf.distribute` would shard the data a second time, or shard it by epoch instead of by file.
     policy = tf.data.experimental.AutoShardPolicy
     settings.experimental_distribute.auto_shard_policy = policy.OFF if options.shard[1] > 1 else policy.DATA
