@@ -39,6 +39,8 @@ class ImageInfo(NamedTuple):
 
 def check_limit(format: str, height: int, width: int, pixel_bytes: int, frames: int = 1) -> None:
     """Reject an image whose decoded size is over `limits.max_image_bytes`."""
+    if frames * height * width * pixel_bytes <= limits.max_image_bytes:
+        return
     what = f"a {format} of {width}x{height} pixels" + (f" and {frames:,} frames" if frames > 1 else "")
     if reason := limit_message("max_image_bytes", frames * height * width * pixel_bytes, what):
         raise DecodeError(reason)

@@ -27,12 +27,25 @@ def _block(key0: Any, key1: Any, low: Any, high: Any) -> Any:
     return a, b, c, d
 
 
+@helper
+def _scramble(first: int, second: int) -> Any:
+    """Return the two words of a seed's key, and the upper half of its counter."""
+    key0, key1, upper0, upper1 = _block(u64(0x3EC8F720), u64(0x02461E29), u64(first), u64(second))
+    return key0, key1, upper0 | upper1 << _32
+
+
+@kernel(_SEED, release_gil=False)
+def first_word(first: int, second: int) -> Any:
+    key0, key1, upper = _scramble(first, second)
+    return _block(key0, key1, u64(0), upper)[0]
+
+
 @kernel((*_SEED, types.int64, writes("uint32")), release_gil=False)
 def few_words(first: int, second: int, start: int, out: Array) -> None:
     """Fill `out` with a seed's words, from block number `start` on."""
-    key0, key1, upper0, upper1 = _block(u64(0x3EC8F720), u64(0x02461E29), u64(first), u64(second))
+    key0, key1, upper = _scramble(first, second)
     for at in range(0, len(out), 4):
-        block = _block(key0, key1, u64(start + at // 4), upper0 | upper1 << _32)
+        block = _block(key0, key1, u64(start + at // 4), upper)
         for lane in range(min(4, len(out) - at)):
             out[at + lane] = block[lane]
 

@@ -47,6 +47,8 @@ def stateless_uniform(
     """
     options.check_algorithm(alg)
     sizes, dtype = options.check_shape(shape), options.check_dtype(dtype, integers=True)
+    if not sizes and dtype == np.float32 and type(minval) is int and minval == 0 and maxval is None:
+        return np.array(philox.unit_float(seed), np.float32)  # A coin toss for each image, so keep it cheap.
     if dtype.kind not in "iu":
         low = np.asarray(0 if minval is None else minval, dtype)
         high = np.asarray(1 if maxval is None else maxval, dtype)

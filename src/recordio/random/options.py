@@ -15,6 +15,7 @@ Algorithm: TypeAlias = Literal["auto_select", "philox"]
 
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _INTEGERS = ("int32", "int64", "uint32", "uint64")
+_PLAIN = (int, np.int64, np.int32)
 _SEED_DTYPES = (np.dtype(np.int64), np.dtype(np.int32))
 
 
@@ -34,6 +35,16 @@ def check_seed(seed: Any) -> NDArray[np.signedinteger[Any]]:
         return as_integers(first, second)
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f"seed must be two 64-bit integers or a NumPy Generator, not {seed!r}") from None
+
+
+def seed_integers(seed: Any) -> tuple[int, int]:
+    """Return the two integers of a seed. This is faster than `check_seed` where the dtype does not matter."""
+    if type(seed) is tuple and len(seed) == 2 and type(seed[0]) in _PLAIN and type(seed[1]) in _PLAIN:
+        first, second = int(seed[0]), int(seed[1])
+        if -(2**63) <= first < 2**63 and -(2**63) <= second < 2**63:
+            return first, second
+    first, second = check_seed(seed).tolist()
+    return first, second
 
 
 def check_fold_data(data: Any) -> NDArray[np.signedinteger[Any]]:
@@ -62,7 +73,7 @@ def check_shape(shape: Any) -> tuple[int, ...]:
         sizes = tuple(map(operator.index, shape))
     except TypeError:
         raise ValueError(f"shape must be a sequence of integers, such as [] or [3], not {shape!r}") from None
-    if any(size < 0 for size in sizes):
+    if sizes and min(sizes) < 0:
         raise ValueError(f"shape must not be negative, not {sizes}")
     return sizes
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.kernels.loader import load
-from recordio.random.options import Seed, check_seed
+from recordio.random.options import Seed, seed_integers
 
 _WORD = 0xFFFFFFFF
 _SEEDING_KEY = (0x3EC8F720, 0x02461E29)  # TensorFlow encrypts the seed with this key before use.
@@ -27,9 +27,7 @@ def words(seed: Seed, count: int) -> NDArray[np.uint32]:
     """Return the first `count` random words of a seed."""
     if kernels := load("random", 1e-5 + count * 2e-8):
         drawn = np.empty(count, np.uint32)
-        (kernels.few_words if count < _MANY_WORDS else kernels.many_words)(
-            *check_seed(seed).tolist(), 0, drawn
-        )
+        (kernels.few_words if count < _MANY_WORDS else kernels.many_words)(*seed_integers(seed), 0, drawn)
         return drawn
     key0, key1, *upper = _scramble(seed)
     blocks = -(-count // 4)
@@ -46,7 +44,9 @@ def words(seed: Seed, count: int) -> NDArray[np.uint32]:
 
 def unit_float(seed: Seed) -> float:
     """Return `stateless_uniform([], seed)` without that function's overhead."""
-    return int(words(seed, 1)[0]) % 2**23 / 2**23
+    kernels = load("random", 1e-5)
+    word: int = kernels.first_word(*seed_integers(seed)) if kernels else next(stream(seed))
+    return word % 2**23 / 2**23
 
 
 def stream(seed: Seed) -> Iterator[int]:
@@ -57,7 +57,7 @@ def stream(seed: Seed) -> Iterator[int]:
 
 def _scramble(seed: Seed) -> tuple[int, int, int, int]:
     """Return the two words of the key, then the two upper words of the counter."""
-    first, second = check_seed(seed).tolist()
+    first, second = seed_integers(seed)
     return _block(*_SEEDING_KEY, first & _WORD, first >> 32 & _WORD, second & _WORD, second >> 32 & _WORD)
 
 

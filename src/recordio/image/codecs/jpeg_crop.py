@@ -29,11 +29,11 @@ def decode(
     bottom, right = top + height, left + width
     source.stop_after(bottom + 2)  # Smoothing reads one row of samples below the window.
     factors = source.smoothing_factors() if options.fancy_upscaling else []
-    mcu_width = max(across for across, _ in source.header.sampling) * 8 // options.ratio
+    mcu_width = max(source.header.sampling)[0] * 8 // options.ratio
     start = left - left % mcu_width
     # An even column is blended with the sample to its left, and an odd one with the sample to its right.
     touches_edge = 0 < start == left or (right < source.width and (right % 2 == 0 or right - start <= 2))
-    if not (touches_edge and any(by and by[0] == 2 for by in factors)):
+    if not (touches_edge and ((2, 2) in factors or (2, 1) in factors)):
         return source.pixels()[top:bottom, left:right].copy()
 
     if right - start <= 2:  # libjpeg replicates a plane that is one sample wide, in both directions.

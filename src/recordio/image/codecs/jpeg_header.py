@@ -6,6 +6,7 @@ frame header. They must agree, because the buffers that libjpeg fills are sized 
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
 from typing import NamedTuple
@@ -31,12 +32,15 @@ class JpegHeader(NamedTuple):
     width: int
     precision: int
     is_dct: bool  # False for lossless and hierarchical JPEGs.
-    sampling: list[tuple[int, int]]  # (horizontal, vertical) factors of each component.
+    sampling: tuple[tuple[int, int], ...]  # (horizontal, vertical) factors of each component.
     colour_space: str  # "L", "YCbCr", "RGB", "CMYK", "YCCK", or "" for another number of components.
     has_adobe_marker: bool
     exif: bytes
     frame_offset: int  # Just after the start-of-frame marker.
     scan_offset: int  # Just after the first start-of-scan marker.
+
+
+_latest: tuple[bytes, JpegHeader] | None = None
 
 
 def info(data: bytes) -> ImageInfo:
@@ -46,6 +50,15 @@ def info(data: bytes) -> ImageInfo:
 
 
 def read_header(data: bytes) -> JpegHeader:
+    """Parse the header, or reuse the last result: training reads an image's shape, then decodes it."""
+    global _latest
+    latest = _latest
+    if latest is None or latest[0] is not data:
+        latest = _latest = data, _parse(data)
+    return latest[1]
+
+
+def _parse(data: bytes) -> JpegHeader:
     frame, frame_marker, exif, has_jfif, adobe_transform = b"", 0, b"", False, None
     frame_offset, position = 0, 2
     while True:
@@ -79,9 +92,9 @@ def read_header(data: bytes) -> JpegHeader:
     if len(frame) < 9 or len(frame) != 6 + 3 * frame[5]:
         raise DecodeError("the JPEG's frame header is missing or damaged")
     precision, height, width = struct.unpack_from(">BHH", frame)
-    sampling = [divmod(factors, 16) for factors in frame[7::3]]
-    if not (height and width and all(1 <= h <= 4 and 1 <= v <= 4 for h, v in sampling)):
-        raise DecodeError(f"the JPEG declares {width}x{height} pixels with sampling factors {sampling}")
+    sampling, is_valid = _sampling(frame[7::3])
+    if not (height and width and is_valid):
+        raise DecodeError(f"the JPEG declares {width}x{height} pixels with sampling factors {list(sampling)}")
     return JpegHeader(
         height,
         width,
@@ -94,6 +107,13 @@ def read_header(data: bytes) -> JpegHeader:
         frame_offset,
         position,
     )
+
+
+@functools.lru_cache(64)
+def _sampling(factors: bytes) -> tuple[tuple[tuple[int, int], ...], bool]:
+    """Return each component's (horizontal, vertical) factors, and whether all are valid."""
+    sampling = tuple(divmod(pair, 16) for pair in factors)
+    return sampling, all(1 <= across <= 4 and 1 <= down <= 4 for across, down in sampling)
 
 
 def has_one_whole_scan(data: bytes, header: JpegHeader) -> bool:

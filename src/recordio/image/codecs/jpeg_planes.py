@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,15 +18,19 @@ _BAND_PIXELS = 1 << 16  # Pixels converted at a time, so that the 32-bit interme
 
 def smoothing_factors(header: JpegHeader, ratio: int) -> list[Factors]:
     """Return each component's (horizontal, vertical) upsampling factors, or None if it is not smoothed."""
-    widest, tallest = map(max, zip(*header.sampling, strict=True))
-    width = -(-header.width // ratio)
+    return list(_smoothing_factors(header.sampling, ratio, is_wide=header.width > 4 * ratio))
+
+
+@functools.lru_cache(64)
+def _smoothing_factors(sampling: tuple[tuple[int, int], ...], ratio: int, is_wide: bool) -> list[Factors]:
+    widest, tallest = map(max, zip(*sampling, strict=True))
     result: list[Factors] = []
-    for horizontal, vertical in header.sampling:
+    for horizontal, vertical in sampling:
         across, down, remaining = widest / horizontal, tallest / vertical, ratio
         # When scaling down, libjpeg shrinks a subsampled plane less in the DCT, to avoid upsampling it.
         while remaining > 1 and across % 2 == down % 2 == 0:
             across, down, remaining = across / 2, down / 2, remaining // 2
-        smooth = (across, down) == (1, 2) or (across == 2 and down in (1, 2) and width > 4)
+        smooth = (across, down) == (1, 2) or (across == 2 and down in (1, 2) and is_wide)
         result.append((int(across), int(down)) if smooth and ratio < 8 else None)
     return result
 

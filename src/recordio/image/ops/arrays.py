@@ -17,7 +17,8 @@ _COMPILED_DTYPES = (np.dtype(np.uint8), np.dtype(np.float32))
 def as_images(images: ArrayLike, *, any_batch: bool = False) -> NDArray[Any]:
     """Return an image (H, W, C) or a batch as an array. With `any_batch`, a batch may have several axes."""
     pixels = np.asarray(images)
-    check_images(pixels.shape, any_batch=any_batch)
+    if pixels.ndim != 3 or not pixels.size:
+        check_images(pixels.shape, any_batch=any_batch)
     return pixels
 
 

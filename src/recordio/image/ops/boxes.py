@@ -15,7 +15,7 @@ from recordio.image.ops.checks import Interpolation, Size
 from recordio.image.options import check_dtype
 from recordio.kernels.loader import load
 from recordio.random import philox
-from recordio.random.options import Seed, check_seed
+from recordio.random.options import Seed, seed_integers
 
 _f32 = np.float32
 _WHOLE_IMAGE = np.array([[0, 0, 1, 1]], np.float32)
@@ -141,10 +141,10 @@ def stateless_sample_distorted_bounding_box(
     fractions = checks.check_objects(bounding_boxes, use_image_if_no_bounding_boxes)
     checks.check_number("min_object_covered", min_object_covered, 0)
     ranges = checks.check_crop_ranges(aspect_ratio_range, area_range, max_attempts)
-    objects, pair = fractions if len(fractions) else _WHOLE_IMAGE, check_seed(seed).tolist()
+    objects, pair = fractions if len(fractions) else _WHOLE_IMAGE, seed_integers(seed)
     if kernels := load("random", 4e-5):
-        settings = (min_object_covered, *ranges.aspect_ratio, *ranges.area)
-        crop = kernels.sample_crop(*pair, height, width, ranges.max_attempts, objects, *map(float, settings))
+        settings = (float(min_object_covered), *ranges.aspect_ratio, *ranges.area)
+        crop = kernels.sample_crop(*pair, height, width, ranges.max_attempts, objects, *settings)
     else:
         crop = _sample_crop(philox.stream(pair), height, width, objects, _f32(min_object_covered), ranges)
     top, left, bottom, right = crop

@@ -5,6 +5,7 @@ Each result is a new C-contiguous array: `torch.from_numpy` rejects the negative
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,13 @@ def flip_left_right(image: ArrayLike) -> NDArray[Any]:
         [[2, 1], [4, 3]]
     """
     pixels = as_images(image)
-    mirrored = pick_pixels(pixels, np.arange(pixels.shape[-3]), np.arange(pixels.shape[-2] - 1, -1, -1))
+    mirrored = pick_pixels(pixels, *_mirror_indices(*pixels.shape[-3:-1]))
     return copy_pixels(pixels[..., ::-1, :]) if mirrored is None else mirrored
+
+
+@functools.lru_cache(16)
+def _mirror_indices(height: int, width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    return np.arange(height), np.arange(width - 1, -1, -1)
 
 
 def flip_up_down(image: ArrayLike) -> NDArray[Any]:

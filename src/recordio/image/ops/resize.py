@@ -61,7 +61,8 @@ def resize(
         picked = pick_pixels(pixels, rows, columns)
         return pixels.take(rows, axis=-3).take(columns, axis=-2) if picked is None else picked
 
-    check_dtype(pixels.dtype)
+    if pixels.dtype.kind not in "uif":
+        check_dtype(pixels.dtype)
     result = np.empty((*pixels.shape[:-3], *size, channels), np.float32)
     for image, out in zip(pixels, result, strict=True) if pixels.ndim == 4 else [(pixels, result)]:
         if method == "bilinear" and not antialias:
