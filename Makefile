@@ -4,17 +4,25 @@ BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 CORE := .venv/$(BIN)
 PARTNERS := .venv-partners/$(BIN)
 EXTRAS := fast,jit,bfloat16,coco,parquet,riegeli
+PYTEST ?= --numprocesses 2 --dist loadfile
+FUZZ_SECONDS ?= 120
 
-.PHONY: demo test test-partners lint docs bench
+.PHONY: demo fuzz test test-partners lint docs bench
 
 demo: .venv/package
 	$(CORE)/recordio demo
 
 test: .venv/tests
-	$(CORE)/python -m pytest
+	$(CORE)/python -m pytest $(PYTEST)
 
 test-partners: .venv-partners/package
-	$(PARTNERS)/python -m pytest tests/tf tests/partners
+	$(PARTNERS)/python -m pytest $(PYTEST) tests/tf tests/partners
+
+fuzz: .venv/tests
+	$(CORE)/python -m pip install --quiet atheris
+	for fuzzer in $(filter-out fuzz/harness.py,$(wildcard fuzz/*.py)); do \
+		$(CORE)/python $$fuzzer -max_total_time=$(FUZZ_SECONDS) -verbosity=0 || exit; \
+	done
 
 lint: .venv-partners/package
 	$(PARTNERS)/ruff check .

@@ -34,7 +34,7 @@ for seed in range(6):
     records, features = (partitioned_case if seed else sparse_case)(random.Random(seed))
     CASES.append((parser.Parser(features), records))
 
-parser._FEW, buffer._FEW_CURSORS = 0, 2  # so that three records take the routes of thousands
+parser._FEW, buffer._FEW_RANGES = 0, 2  # So that three records take the same code paths as thousands.
 rio.limits.max_tensor_elements = 10_000
 warnings.simplefilter("ignore", rio.RecordWarning)
 read_features = per_record.read_features

@@ -1,6 +1,6 @@
 """Fuzzes framing and compression: python fuzz/framing.py -max_total_time=60
 
-Each input is tried as a file, and as the damage between sound records, plain and compressed.
+Each input is tried as a file, and as the damage between valid records, plain and compressed.
 """
 
 import gzip
@@ -42,6 +42,7 @@ def check(data):
     assert records[0] == b"first"
     assert errors or framing.join(records) == between
     assert read(io.BytesIO(zlib.compress(between, 1)))[0] == records
+    return records, list(map(str, errors)), framing.hop(between * 50)
 
 
 def seeds():

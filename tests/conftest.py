@@ -72,6 +72,8 @@ def files(request, tmp_path):
 
 def pytest_sessionfinish(session):
     """Fail CI on a skipped test, which has silently stopped running. A plain clone has no corpus, though."""
+    if hasattr(session.config, "workerinput"):  # pytest-xdist reports to the main process.
+        return
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     reasons = [report.longrepr[2] for report in reporter.stats.get("skipped", [])]
     if os.environ.get("CI") and not all(reason.endswith(NO_CORPUS) for reason in reasons):

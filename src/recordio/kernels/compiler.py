@@ -31,9 +31,10 @@ def kernel(*signatures: tuple[Any, ...], release_gil: bool = True) -> Callable[[
     options = {**_OPTIONS, "nogil": release_gil}
 
     def compile_now(function: Function) -> Function:
+        if numba.config.BOUNDSCHECK:  # Numba's cache tells functions apart by name, and ignores this setting.
+            function.__qualname__ += "_checked"
         try:
-            # Numba's cache does not record whether bounds checks were on, so checked code must not use it.
-            cached = numba.njit(function, cache=not numba.config.BOUNDSCHECK, **options)
+            cached = numba.njit(function, cache=True, **options)
             return cast(Function, _compile(cached, signatures))
         except (RuntimeError, OSError):  # No folder for the cache is writable, or the disk is full.
             return cast(Function, _compile(numba.njit(function, **options), signatures))
