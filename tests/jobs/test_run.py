@@ -259,3 +259,19 @@ def test_an_error_names_its_file_once(plain, out, serial):
     with pytest.raises(ValueError, match="no good") as caught:
         rio.map_records(Copier(22), plain, out, executor=serial)
     assert "".join(traceback.format_exception_only(caught.value)).count("part0003") == 1
+
+
+def test_a_shard_that_is_lost_while_publishing_is_made_again(plain, out, monkeypatch):
+    def rename(store, source, target):
+        if target.endswith("result-00002-of-00005"):
+            os.remove(source)
+        os.replace(source, target)
+
+    old = rio.map_records(lambda _: b"old", plain, out, executor=InlineExecutor())
+    os.utime(old.paths[2], (0, 0))
+    run = partial(rio.map_records, lambda _: b"new", plain, out, executor=InlineExecutor())
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalStore, "rename", rename)
+        with pytest.raises(FileNotFoundError):
+            run(overwrite=True)
+    assert list(rio.read_records(run().paths)) == [b"new"] * TOTAL

@@ -71,8 +71,10 @@ class Journal:
     def open(self, count: int, inputs: str) -> None:
         """Start or resume a job of `count` shards, whose inputs have the digest `inputs`."""
         # Shards that are halfway to their names are finished data, and may lie in the folder.
-        with contextlib.suppress(LostShardError):  # What has been lost is made again.
+        try:
             finish_shards(self._name, storage_options=self._storage_options)
+        except LostShardError:  # An old shard could pass for the lost one, so only staged shards are kept.
+            self.store.remove(f"{self._folder}/{_PUBLISHING}")
         if not self._manifest:
             self._start(inputs)
         elif self._manifest.get("version") != _VERSION or self._manifest.get("inputs") != inputs:

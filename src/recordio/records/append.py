@@ -11,7 +11,7 @@ import os
 import shutil
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
@@ -24,7 +24,7 @@ from recordio.records.index import Bounds, format_index
 from recordio.records.outputs import BUFFER_BYTES, check_indexable, compressor
 from recordio.records.tail import Tail, find_tail
 from recordio.storage.atomic import AtomicFile, file_mode, is_stream
-from recordio.storage.locks import locked, sync_folder
+from recordio.storage.locks import open_locked, sync_folder
 from recordio.storage.shards import INDEX_SUFFIX
 from recordio.storage.sinks import write_fully
 from recordio.storage.stores import LOCAL, resolve
@@ -76,7 +76,7 @@ class AppendOutput:
         if self._codec and data:
             member = compressor(self._codec)
             data = member.compress(data) + member.flush()
-        with self._opened() as file:
+        with open_locked(self._path) as file:
             tail = self._verify(file)
             if file.seek(0, os.SEEK_END) > tail.end:
                 self._cut_off(file, tail.end)
@@ -95,18 +95,6 @@ class AppendOutput:
                 sizes = [tail.end, *(len(payload) + OVERHEAD for payload in self._pending)]
                 self._extend_index(np.concatenate([tail.offsets, np.cumsum(sizes)], dtype=np.int64))
         self._pending, self._pending_bytes = [], 0
-
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[IO[bytes]]:
-        while True:
-            with open(self._path, "a+b", buffering=0) as file, locked(file.fileno()):
-                try:  # The file may have been replaced during the wait for the lock.
-                    is_current = os.path.samestat(os.fstat(file.fileno()), os.stat(self._path))
-                except FileNotFoundError:
-                    continue
-                if is_current:
-                    yield file
-                    return
 
     def _verify(self, file: IO[bytes]) -> Tail:
         has_index = not self._indexed or os.path.exists(self._path + INDEX_SUFFIX)

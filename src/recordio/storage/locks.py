@@ -1,43 +1,54 @@
-"""Locking and syncing local files and folders."""
+"""Locking local files, and syncing folders. The system releases a lock if its process is killed."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 from collections.abc import Iterator
+from typing import IO
 
 
 @contextlib.contextmanager
-def locked(descriptor: int) -> Iterator[None]:
-    """Hold an exclusive advisory lock on an open file. The system releases it if the process is killed."""
+def open_locked(path: str) -> Iterator[IO[bytes]]:
+    """Open or create a file for reading and appending, and wait for an exclusive advisory lock on it."""
     import fcntl
 
-    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    while True:
+        with open(path, "a+b", buffering=0) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                if _is_at(file, path):  # It may have been replaced or removed during the wait.
+                    yield file
+                    return
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if a forked child has a copy.
+
+
+def _is_at(file: IO[bytes], path: str) -> bool:
     try:
-        yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # Closing is not enough if a forked child has a copy.
+        return os.path.samestat(os.fstat(file.fileno()), os.stat(path))
+    except FileNotFoundError:
+        return False
 
 
 @contextlib.contextmanager
-def _opened_folder(folder: str) -> Iterator[int]:
-    descriptor = os.open(folder or ".", os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextlib.contextmanager
-def locked_folder(folder: str) -> Iterator[None]:
-    """Hold a lock on a folder, where that is possible. Windows and NFS cannot lock one."""
+def lock_file(path: str) -> Iterator[None]:
+    """Hold a lock on a temporary file at `path`. Where there are no locks, go on without one."""
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):
-            stack.enter_context(locked(stack.enter_context(_opened_folder(folder))))
-        yield
+        with contextlib.suppress(ImportError, OSError):
+            stack.enter_context(open_locked(path))
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                os.remove(path)
 
 
 def sync_folder(folder: str) -> None:
     """Make the changes to a folder's names survive a power cut, where the file system can."""
-    with contextlib.suppress(OSError), _opened_folder(folder) as descriptor:
-        os.fsync(descriptor)
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder or ".", os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 from recordio.errors import UnfinishedShardsError, printable
 from recordio.parallel.ordered import map_files
 from recordio.storage.atomic import AtomicFile, check_target, file_mode, set_mode
-from recordio.storage.locks import locked_folder
+from recordio.storage.locks import lock_file
 from recordio.storage.plan import PLAN_SUFFIX, LostShardError, Move, Plan, plan_path
 from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, Store, StrPath, resolve
 
@@ -97,7 +97,7 @@ def publish(
     finals = [shard_name(name, index, len(staged)) + suffix for index in range(len(staged))]
     pairs = [*zip(finals, staged, strict=True), *(sidecars or {}).items()]
     pairs = [(final, resolve(path, storage_options)[1]) for final, path in pairs]
-    with _exclusive(store, folder):
+    with _exclusive(store, location):
         broken = _finish_earlier(store, location)
         moves = map_files(lambda pair: _move(store, folder, *pair), pairs, store is not LOCAL)
         plan = Plan(store, location, moves[: len(staged)], moves[len(staged) :], [])
@@ -121,9 +121,10 @@ def publish(
     return [shard_name(given, index, len(staged)) + suffix for index in range(len(staged))]
 
 
-def _exclusive(store: Store, folder: str) -> contextlib.AbstractContextManager[None]:
-    """Make two publishers on one machine take turns."""
-    return locked_folder(folder) if store is LOCAL else contextlib.nullcontext()
+def _exclusive(store: Store, prefix: str) -> contextlib.AbstractContextManager[None]:
+    """Make two publishers of the same local shards take turns."""
+    path = plan_path(prefix).removesuffix(PLAN_SUFFIX) + ".shard-lock"
+    return lock_file(path) if store is LOCAL else contextlib.nullcontext()
 
 
 def _move(store: Store, folder: str, final: str, staged: str) -> Move:
@@ -185,7 +186,7 @@ def finish_shards(prefix: StrPath, *, storage_options: StorageOptions = None) ->
     """
     given = check_prefix(prefix)
     store, location = resolve(given, storage_options)
-    with _exclusive(store, os.path.dirname(location)):
+    with _exclusive(store, location):
         if (plan := Plan.load(store, location)) is None:
             return []
         plan.carry_out()
