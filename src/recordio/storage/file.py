@@ -31,7 +31,7 @@ class File:
     """One version of one input. Opening it raises FileChangedError if the file is no longer that version.
 
     For a remote file that is the version that was listed. For a local file it is the one first opened,
-    except that a shard may not have been replaced since it was listed.
+    except that a shard must be unchanged since it was listed.
 
     Attributes:
         name: The name for messages.
@@ -156,16 +156,21 @@ class File:
             return open_remote(self.store, entry, self.byte_range.stop if self.byte_range else None)
         file = LocalFile(self.path, self.name)
         if not self._first_opened and file.snapshot is not None:
-            self._require_listed_shard(file.snapshot)
+            self._require_listed_shard(file)
             self._first_opened.append(file.snapshot)
         if self._first_opened:
             file.require_version(self._first_opened[0])
         return file
 
-    def _require_listed_shard(self, opened: Snapshot) -> None:
-        """Raise if this is a shard that has been replaced: the others may have come from the old set."""
+    def _require_listed_shard(self, file: LocalFile) -> None:
+        """Raise if this is a shard that has changed since it was listed, other than by appending.
+
+        Otherwise a reader could take its first shards from an old set and the rest from its replacement.
+        """
         if self.inode is not None and is_shard(self.path):
-            # Neither is enough alone: appending changes the time, and some mounts do not keep inode numbers.
-            is_rewritten = (opened.size, str(opened.mtime_ns)) != (self.size, self.version)
-            if is_rewritten and opened.inode != self.inode:
-                raise changed_error(self.name, "it was replaced")
+            now = os.fstat(file.fileno())
+            is_same = (now.st_size, str(now.st_mtime_ns)) == (self.size, self.version)
+            # A new file can reuse an inode number, but renaming it into place moves its ctime past its mtime.
+            is_in_place = now.st_ino == self.inode and now.st_ctime_ns == now.st_mtime_ns
+            if not is_same and not (is_in_place and now.st_size > (self.size or 0)):
+                raise changed_error(self.name, describe_change(self.size, now.st_size))
