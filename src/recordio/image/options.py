@@ -20,14 +20,14 @@ class JpegOptions(NamedTuple):
 
 
 def check_channels(channels: int | None) -> int:
-    """The number of channels asked for; 0 stands for the image's own."""
+    """Return the requested number of channels. 0 stands for the image's own."""
     if channels not in (None, 0, 1, 3, 4):
         raise ValueError(f"channels must be 0, 1, 3 or 4, not {channels!r}")
     return int(channels or 0)
 
 
 def check_dtype(dtype: Any) -> np.dtype[Any]:
-    """The integer or float type that a NumPy dtype, a TensorFlow dtype or a name stands for."""
+    """Return the integer or float type that a NumPy dtype, a TensorFlow dtype or a name stands for."""
     result: np.dtype[Any] = np.dtype(getattr(dtype, "as_numpy_dtype", dtype))
     if dtype is None or not (result.kind in "uif" or result.name == "bfloat16"):
         raise TypeError(f"an image's dtype must be an integer or float type, not {dtype!r}")
@@ -35,7 +35,7 @@ def check_dtype(dtype: Any) -> np.dtype[Any]:
 
 
 def check_sample_dtype(dtype: Any) -> np.dtype[Any]:
-    """The dtype of `decode_png` or `decode_label`."""
+    """Return the checked dtype of `decode_png` or `decode_label`."""
     result = check_dtype(dtype)
     if result not in (np.uint8, np.uint16):
         raise ValueError(f"dtype must be uint8 or uint16, not {result}")
@@ -84,7 +84,7 @@ def check_palette(palette: str) -> None:
 
 
 def check_window(window: tuple[int, int, int, int], size: tuple[int, int]) -> None:
-    """That (top, left, height, width) is not empty and lies within an image of `size`."""
+    """Check that (top, left, height, width) is not empty and lies within an image of `size`."""
     top, left, height, width = window
     if not (0 <= top < top + height <= size[0] and 0 <= left < left + width <= size[1]):
         raise ValueError(

@@ -1,9 +1,9 @@
 """A digest of what a job's function does, to notice that it has changed between two runs.
 
-A pickle cannot serve, because it differs between processes in the order of sets and in what is shared. The
-digest covers the function's code, defaults and `partial` arguments, the attributes of a callable object, and
-whatever a decorator wraps. Global variables are left out, and so are lists, dicts and other objects in a
-closure, which usually hold progress and not settings.
+Hashing a pickle would not work, because it differs between processes in the order of sets and in what is
+shared. The digest covers the function's code, defaults and `partial` arguments, the attributes of a callable
+object, and whatever a decorator wraps. Global variables are left out, and so are lists, dicts and other
+objects in a closure, which usually hold progress and not settings.
 """
 
 from __future__ import annotations
@@ -57,12 +57,12 @@ class _Describer:
 
 
 def _parts(value: Any) -> list[Any]:
-    """Return the objects that make `value` what it is."""
+    """Return the parts of `value` that go into its digest."""
     if type(value) in (list, tuple) or isinstance(value, set | frozenset):
         return list(value)
     if type(value) is dict:
         return list(value.items())
-    if isinstance(value, CodeType):  # Not its file and line numbers, which edits elsewhere change.
+    if isinstance(value, CodeType):  # Leave out its file and line numbers, which edits elsewhere change.
         return [value.co_code, value.co_names, value.co_consts]
     if isinstance(value, FunctionType):
         return [value.__code__, value.__defaults__, value.__kwdefaults__, *_enclosed(value)]

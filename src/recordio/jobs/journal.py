@@ -6,7 +6,7 @@
     .<name>.job/publishing      present once shards are being moved to their final names
 
 Each run uses its own file names, since a cluster may still be working on the shards of a run that failed.
-An entry from the first release has no size or function. The manifest's digest of the function stands in.
+An entry from the first release has no size or function, so the manifest's digest is used.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from recordio.storage.shards import existing_shards, finish_shards, prepare, pub
 from recordio.storage.stores import StorageOptions, resolve
 
 _VERSION = 1
-_REVISION = 1  # Counts additions to the format that leave the older keys as they were.
+_REVISION = 1  # Increases with each backward-compatible addition to the format.
 Entry: TypeAlias = dict[str, Any]
 
 _MANIFEST = "manifest.json"
@@ -70,7 +70,7 @@ class Journal:
 
     def open(self, count: int, inputs: str) -> None:
         """Start or resume a job of `count` shards, whose inputs have the digest `inputs`."""
-        # Shards that are halfway to their names are finished data, and may lie in the folder.
+        # Finish any interrupted renaming first, because complete shards may still be in the job's folder.
         try:
             finish_shards(self._name, storage_options=self._storage_options)
         except LostShardError:  # An old shard could pass for the lost one, so only staged shards are kept.
@@ -89,12 +89,13 @@ class Journal:
     def _start(self, inputs: str) -> None:
         if not self._overwrite and (shards := self.existing()):
             raise FileExistsError(f"{self.store.name(shards[0])} exists; pass overwrite=True to replace it")
-        self.store.remove(f"{self._folder}/{_MANIFEST}")  # First, so that half a folder is never resumed.
+        # Done first, so that a half-deleted folder is never resumed.
+        self.store.remove(f"{self._folder}/{_MANIFEST}")
         self.store.remove(self._folder)
         function = coarse_fingerprint(self._fn)
         self._manifest = {"version": _VERSION, "revision": _REVISION, "inputs": inputs, "function": function}
         self._write(_MANIFEST, self._manifest)
-        if self._mode is not None:  # Whoever may not read the older shards may not read the staged ones.
+        if self._mode is not None:  # The staged shards must be as private as the older ones.
             denied = (0 if self._mode & 0o040 else 0o070) | (0 if self._mode & 0o004 else 0o007)
             set_mode(self._folder, os.stat(self._folder).st_mode & ~denied)
 
@@ -131,7 +132,7 @@ class Journal:
             warnings.warn(message, stacklevel=4)
 
     def note_failure(self) -> None:
-        """Record how the function changed itself while it ran, so that a rerun sees no edit in that."""
+        """Record the function's digest after the run, so that state it changed does not count as an edit."""
         if (after := fingerprint(self._fn)) != self._function:
             aliases = self._manifest.setdefault("aliases", {})
             aliases[after] = sorted({self._function, *aliases.get(self._function, [])})

@@ -2,7 +2,7 @@
 
 A local file is cut where a scan of its headers finds records. A remote file is too slow to scan, so it is cut
 by its index or by `split_files`. Those cuts are tentative, since damage or nested frames can make one wrong.
-Each is proved by the unit before it, which must end exactly there. If one fails, the file is scanned.
+Each is verified by the unit before it, which must end exactly there. If one fails, the file is scanned.
 """
 
 from __future__ import annotations
@@ -79,7 +79,7 @@ def split_file(file: File, split_bytes: int, *, needs_index: bool = False) -> li
 
 
 def rescan(units: list[Unit], first: int) -> None:
-    """Replace the tentative unit `first`, whose start is proved, and the rest of its file by exact units."""
+    """Replace the tentative unit `first`, whose start is verified, and its file's later ones by a scan."""
     doubtful = [units[first], *itertools.takewhile(lambda unit: unit.needs_previous, units[first + 1 :])]
     part = doubtful[0].file
     start = doubtful[0].offset if part.byte_range is None else part_span(part).start

@@ -1,4 +1,4 @@
-"""Colour changes of flat uint8 or float32 values. The NumPy twins are in `image/ops`: `color` and `hsv`.
+"""Colour changes of flat uint8 or float32 values. The NumPy versions are in `image/ops`: `color` and `hsv`.
 
 Each kernel scales uint8 to 0 to 1 and back as it goes. Constants are float32, because Numba would otherwise
 compute in float64. The loops select values instead of branching, so that LLVM vectorises them.
@@ -19,7 +19,7 @@ f32: Any = np.float32
 
 _0, _1, _2, _3, _4, _5, _6 = map(f32, range(7))
 _WITH_AMOUNT = [(reads(dtype), types.float32, writes(dtype)) for dtype in ("uint8", "float32")]
-_BLOCK = 512  # Values that share one pass of a repeated pattern of channel means.
+_BLOCK = 512  # The channel means are tiled to this many pixels, so that the inner loop is long.
 
 
 @helper

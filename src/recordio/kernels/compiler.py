@@ -43,12 +43,12 @@ def kernel(*signatures: tuple[Any, ...], release_gil: bool = True) -> Callable[[
 
 
 def helper(function: Function) -> Function:
-    """Compile a function that kernels inline. It cannot allocate, which spares counting array references."""
+    """Compile a function that kernels inline. It cannot allocate, so it needs no reference counting."""
     return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **_OPTIONS))
 
 
 def _compile(dispatcher: Any, signatures: tuple[tuple[Any, ...], ...]) -> Any:
     for signature in signatures:
         dispatcher.compile(signature)
-    dispatcher.disable_compile()  # Other arguments are converted or rejected, never compiled in mid-run.
+    dispatcher.disable_compile()  # Other argument types are converted or rejected, never compiled.
     return dispatcher

@@ -1,4 +1,4 @@
-"""Resizing by weighted sums. The NumPy twin is in `image/ops/filters.py`.
+"""Resizing by weighted sums. The NumPy version is in `image/ops/filters.py`.
 
 Each row of an image must be contiguous, but the rows may be any distance apart, as in a crop. Unsigned
 indexes remove Numba's test for negative ones.

@@ -1,4 +1,4 @@
-"""Finding, checking and making TFRecord frames. The twins are in `records/framing.py`."""
+"""Finding, checking and making TFRecord frames. The uncompiled versions are in `records/framing.py`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The main loop of HighwayHash. The twin is `_update` in `records/riegeli/highway.py`."""
+"""The main loop of HighwayHash. The Python version is `_update` in `records/riegeli/highway.py`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Steps of decoding a window of a JPEG. The twins are in `image/codecs`: `jpeg_header` and `jpeg_planes`."""
+"""Steps of a JPEG crop. The NumPy versions are in `image/codecs`: `jpeg_header` and `jpeg_planes`."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """Deciding when to load the compiled kernels.
 
-Importing Numba takes most of a second, which a short script would never win back. So callers use their NumPy
-twins until the process has spent about that long in them.
+Importing Numba takes most of a second, which is more than a short script would save. So callers use their
+NumPy versions until the process has spent about that long in them.
 """
 
 from __future__ import annotations
@@ -33,9 +33,9 @@ if hasattr(os, "register_at_fork"):
 
 
 def load(subject: str, seconds: float) -> Any:
-    """Return the module `recordio.kernels.<subject>`, or None if the caller should use its NumPy twin.
+    """Return the module `recordio.kernels.<subject>`, or None if the caller should use its NumPy version.
 
-    `seconds` is a rough estimate of the time that the twin would take for the work at hand.
+    `seconds` is a rough estimate of the time that the NumPy version would take for the work at hand.
     """
     global _seconds
     if _setting == "0":
@@ -44,7 +44,7 @@ def load(subject: str, seconds: float) -> Any:
         return _modules[subject]
     _seconds += seconds
     eager = _setting == "1"
-    # While one thread loads, the others go on with their twins.
+    # While one thread loads, the others keep using the NumPy versions.
     if (not eager and _seconds < _WORTHWHILE_SECONDS) or not _loading.acquire(blocking=eager):
         return None
     try:

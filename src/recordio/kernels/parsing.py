@@ -1,4 +1,4 @@
-"""Reading Examples and SequenceExamples into columns. The twin is `features/parsing/columnar/reader.py`.
+"""Reading Examples and SequenceExamples into columns. The NumPy version is `features/parsing/columnar`.
 
 `scan` checks each record and fills a table of cells, with a row for each record and a column for each
 requested key. `measure` then sizes the output, and `fill` decodes the values, trusting what `scan` checked.

@@ -1,4 +1,4 @@
-"""Copying chosen pixels, for flips and nearest-neighbour resizing. The twin is NumPy's own indexing.
+"""Copying chosen pixels, for flips and nearest-neighbour resizing. Without Numba, indexing does this.
 
 Each row of an image must be contiguous, but the rows may be any distance apart, as in a crop.
 """

@@ -1,4 +1,4 @@
-"""Unfiltering of PNG rows with one byte per pixel. The twin is in `image/codecs/png_samples.py`."""
+"""Unfiltering of PNG rows with one byte per pixel. Without Numba, `image/codecs/png_samples.py` does it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,8 @@ def _unfilter_serially(kind: int, residues: Array, previous: Array, row: Array) 
     left = corner = x = 0
     while x < len(row):
         stop = min(x + 8, len(row))
-        # Masks are mostly flat. Where eight residues are 0 and all their neighbours are equal, so are they.
+        # Masks are mostly flat. If eight residues are 0 and their neighbouring pixels all have one value, the
+        # eight pixels have that value too.
         if (
             stop == x + 8
             and u64_at(residues, x) == 0
@@ -47,7 +48,8 @@ def _unfilter_serially(kind: int, residues: Array, previous: Array, row: Array) 
 @kernel((reads("uint8", 2), writes("uint8", 2)))
 def unfilter(rows: Array, out: Array) -> bool:
     """Decode rows that each start with their filter type. Return False if one has an unknown type."""
-    # Zeros precede the first row. It can hold them itself, since each is read before it is overwritten.
+    # The row above the first counts as zeros. The first output row can hold those zeros, since each is read
+    # before it is overwritten.
     previous = flat(out[0])
     for x in range(len(previous)):
         previous[x] = 0

@@ -1,4 +1,4 @@
-"""Philox words, and a crop sampled from them. Their twins: `random/philox.py` and `image/ops/boxes.py`."""
+"""Philox random numbers and the crop sampler, compiled from `random/philox.py` and `image/ops/boxes.py`."""
 
 from __future__ import annotations
 

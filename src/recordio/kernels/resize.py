@@ -1,4 +1,4 @@
-"""Bilinear resizing. The NumPy twin is in `image/ops/bilinear.py`.
+"""Bilinear resizing. The NumPy version is in `image/ops/bilinear.py`.
 
 Each row of an image must be contiguous, but the rows may be any distance apart, as in a crop.
 """

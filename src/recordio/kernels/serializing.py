@@ -1,4 +1,4 @@
-"""Encoding columns of Examples. The twins are in `features/wire.py` and `features/writing/rows.py`."""
+"""Encoding columns of Examples. The NumPy versions are in `features`: `wire` and `writing.rows`."""
 
 from __future__ import annotations
 

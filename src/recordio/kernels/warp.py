@@ -1,4 +1,4 @@
-"""Sampling of an image at given positions. The NumPy twins are in `image/ops/warp.py`."""
+"""Sampling of an image at given positions. The NumPy versions are in `image/ops/warp.py`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _SIGNATURES = [
 
 @helper
 def _start(shape: Any, row: Any, column: Any) -> int:
-    """Return the flat index of the pixel at a whole position, or -1 if that is outside the image or NaN."""
+    """Return the flat index of the pixel at integer coordinates, or -1 if they are outside or NaN."""
     height, width, channels = shape
     if (row >= 0) & (row < f32(height)) & (column >= 0) & (column < f32(width)):
         return int((int(row) * width + int(column)) * channels)
@@ -71,7 +71,7 @@ def _sample(values: Array, shape: Any, xs: Array, ys: Array, blend: bool, fill: 
 def sample(image: Array, columns: Array, rows: Array, blend: bool, fill: Any, out: Array) -> None:
     """Read `image` at each of the positions: bilinearly if `blend`, or else from the nearest pixel."""
     height, width, channels = image.shape
-    if channels == 3:  # As a constant, it lets LLVM unroll the loops over the channels.
+    if channels == 3:  # A constant count lets LLVM unroll the loops over the channels.
         _sample(flat(image), (height, width, 3), flat(columns), flat(rows), blend, fill, flat(out))
     else:
         _sample(flat(image), image.shape, flat(columns), flat(rows), blend, fill, flat(out))

@@ -63,7 +63,8 @@ def check_feature(data: Array, at: int, stop: int) -> tuple[int, int, int]:
         return UNUSUAL if size & 3 else FLOAT, i64(u32_at(data, start)) if size == 4 else start, size >> 2
     if 0 < size <= 8:
         word = prefix_at(data, start, size)
-        if word & u64(_TOP_BITS) == u64(_TOP_BITS >> 8) >> u64(64 - 8 * size):  # All but the last continue.
+        # One varint: every byte but the last has its continuation bit set.
+        if word & u64(_TOP_BITS) == u64(_TOP_BITS >> 8) >> u64(64 - 8 * size):
             return INT64, _join_digits(word), 1
     count = _count_varints(data, start, stop)
     if count == 1:
@@ -86,15 +87,17 @@ def _join_digits(word: Any) -> Any:
 @helper
 def _count_varints(data: Array, at: int, stop: int) -> int:
     """Count the varints that fill `data[at:stop]`. Return -1 if one is unfinished or exceeds 64 bits."""
-    count, run = 0, 0  # `run` counts the last continuation bytes.
-    # Eight bytes at a time, for as long as no aligned four all continue. Any overlong varint has such a four.
+    count, run = 0, 0  # `run` counts the consecutive continuation bytes just seen.
+    # Count eight bytes at a time, until either half of a word is all continuation bytes. Every overlong
+    # varint covers such a half, so the byte loop below finds it.
     while at + 8 <= stop:
         last = ~u64_at(data, at) & u64(_TOP_BITS)
         if last >> u64(32) == 0 or last << u64(32) == 0:
             break
         count += i64((last >> u64(7)) * u64(0x0101010101010101) >> u64(56))
         at += 8
-    # Step back to the start of the current varint. A last byte precedes it, among those just counted.
+    # Step back to the start of the current varint. This stops, since a varint has ended among the bytes just
+    # counted.
     while count and byte_at(data, at - 1) > 0x7F:
         at -= 1
     overlong = False

@@ -145,7 +145,7 @@ def _release(workers: list[_Worker], owner: int) -> None:
 
 class _Worker:
     def __init__(self) -> None:
-        self._setup: _Setup | None = None  # The one that the process holds.
+        self._setup: _Setup | None = None  # The setup that was last sent to the process.
         self._file: io.FileIO | None = None
         self._receiver: Receiver | None = None
         descriptors = []

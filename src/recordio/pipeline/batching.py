@@ -68,7 +68,8 @@ def _groups(
         while start < stop:
             end = min(stop, start + missing)
             missing -= end - start
-            if group and group[-1].source is source:  # Only an error lay between them, so one slice will do.
+            # Only an error separated these parts, so they form one slice.
+            if group and group[-1].source is source:
                 start = group.pop().start
             group.append(Part(source, start, end, repetition))
             start = end

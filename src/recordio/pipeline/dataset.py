@@ -25,7 +25,8 @@ from recordio.storage.stores import StorageOptions, StrPath
 
 T = TypeVar("T")
 
-_MOST_THREADS = 16  # Work that holds the GIL for a tenth of its time cannot keep more busy.
+# More threads would only wait, even if the work holds the GIL for just a tenth of its time.
+_MOST_THREADS = 16
 _PREFETCH_BYTES = 256 << 20
 _PREFETCH_BYTES_PER_PROCESS = 64 << 20
 

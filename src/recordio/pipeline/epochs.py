@@ -37,7 +37,8 @@ from recordio.pipeline.workers import Workers
 Run: TypeAlias = Iterable[tuple[Any, Any]]
 _Steps: TypeAlias = Generator[Run, None, int]  # Returns how many steps the epoch has had.
 
-# A shard that is assigned other records in each epoch may get none by chance, but not this often in a row.
+# A shard that is assigned other records in each epoch may get none by chance. Give up after this many empty
+# epochs in a row.
 _UNLUCKY_EPOCHS = 100
 
 
@@ -89,7 +90,7 @@ class Epochs:
             return False
         if empty > 1:
             return empty < _UNLUCKY_EPOCHS
-        # If no shard has an element, say so now and not after reading the data a hundred times.
+        # If no shard has an element, raise at once instead of after reading the data a hundred times.
         with closing(self._pass(self.order.unsharded(), cursor, Place(), 0)) as parts:
             return any(isinstance(part, Part) for part in parts)
 
@@ -158,7 +159,8 @@ class Epochs:
                 if item.value is REJECTED:
                     if rejected_since is None:
                         rejected_since = item.parts[0].repetition
-                    if repetition > rejected_since + 1:  # A whole pass was rejected, so the next would be.
+                    # Every batch of a whole pass was rejected, so the next pass would fail too.
+                    if repetition > rejected_since + 1:
                         break
                     continue
                 steps, rejected_since = steps + 1, None

@@ -36,7 +36,7 @@ class FileDataset(Dataset[Any]):
         self._iterated = False
         if self._pipes and options.epochs != 1:
             raise ValueError(f"{self._pipes[0]} can be read only once, so epochs must be 1")
-        self._order()  # Rejects a sharding that cannot work now, and not at the first step.
+        self._order()  # Reject impossible sharding here, so that the error does not wait for the first step.
 
     def _order(self) -> Order:
         return Order(self._catalog, self._options, self._seed[0])
@@ -95,13 +95,12 @@ class FileDataset(Dataset[Any]):
         part._options = dataclasses.replace(
             options,
             shard=(shard + shards * index, shards * count),
-            # Options rejects sharded shuffling without a seed, but workers share the one that was drawn.
+            # `Options` rejects sharded shuffling without a seed, but workers share the one that was drawn.
             seed=options.seed if among_ranks and (count > 1 or shards == 1) else self._seed[0],
             steps_per_epoch=steps,
         )
-        part._options.seed = (
-            options.seed
-        )  # A state records the option, so that it loads under any drawn seed.
+        # Restore the caller's seed: a state saves that option, and must load whatever seed was drawn.
+        part._options.seed = options.seed
         if among_ranks:
             part._ranks *= count
         elif index > 0:

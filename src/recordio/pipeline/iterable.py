@@ -43,7 +43,8 @@ class Dataset(ABC, Generic[T_co]):
     # A "progress" below is a subclass's own immutable record of how far an iteration has come.
 
     def __init__(self, seed: int | None, epoch_stride: int) -> None:
-        # In a list that the parts from `split` share, so that a seed loaded into a part reaches the whole.
+        # The seed is in a list that the parts from `split` share, so loading a state into one part sets it
+        # for the whole dataset.
         self._seed = [int.from_bytes(os.urandom(6)) if seed is None else seed]
         self._epoch = 0
         self._epoch_stride = epoch_stride
@@ -121,7 +122,7 @@ class Dataset(ABC, Generic[T_co]):
         """
 
     def close(self) -> None:
-        """End the worker processes that wait for the next iteration, now and not when the dataset is dropped.
+        """Stop the idle worker processes. Otherwise they stop when the dataset is garbage-collected.
 
         A later iteration starts new ones.
 
@@ -197,7 +198,7 @@ class DatasetIterator(Generic[T_co]):
     """One iteration of a dataset. Its workers and files are released when it ends, is closed or is dropped.
 
     An error does not end the iteration. The next call tries again from the last value delivered, so it gets
-    past a passing fault, and raises again on a bad record. Use `on_corrupt` to skip those. An iterator that
+    past a temporary fault, and raises again on a bad record. Use `on_corrupt` to skip those. An iterator that
     has started cannot be used in a forked child.
 
     Example:
@@ -225,7 +226,8 @@ class DatasetIterator(Generic[T_co]):
         except StopIteration:
             raise
         except BaseException as error:
-            # A generator that has raised is finished. Left like that, it would look like the end of the data.
+            # A generator that has raised is finished. If it were kept, the next call would look like the end
+            # of the data.
             self._values.close()
             if self._broken is None and not self._dataset._can_restart():
                 self._broken = f"the iteration failed with {error!r}, and its input can be read only once"

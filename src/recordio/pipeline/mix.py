@@ -138,7 +138,8 @@ class Mixture(Dataset[Any]):
         self._options = options
         self._stop_on_empty = stop_on_empty
         self._collate = collate
-        self._worker: tuple[int, ...] = ()  # Keeps the workers of a data loader from all drawing alike.
+        # Part of the random key, so that each worker of a data loader makes different draws.
+        self._worker: tuple[int, ...] = ()
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)

@@ -18,10 +18,11 @@ from recordio.records.payloads import total_size
 
 Parts: TypeAlias = Generator[Part | RecordError, None, None]
 
-# Long enough to hide the hand-over, and short enough to balance the load and to stop promptly.
+# Long enough to hide the cost of dispatching a chunk, and short enough to balance the load and to stop
+# promptly.
 _THREAD_SECONDS, _PROCESS_SECONDS = 0.01, 0.03
 _CHUNK_BYTES = 4 << 20
-_LEAST_SHARE = 1 / 16  # Smaller blocks than this fraction of the usual would parse slowly.
+_LEAST_SHARE = 1 / 16  # A block under this fraction of the usual size would parse slowly.
 _LARGEST_BATCH_BYTES = 32 << 20  # A larger batch is parsed in several blocks, and joined.
 
 
@@ -37,7 +38,7 @@ class Scheduler:
         # If a process makes exactly one batch's elements, the batch can stay in shared memory.
         one_each = phase != "before_buffer" and stages.filter is None and stages.flat_map is None
         self._aligns = workers.remote and workers.stages.batched and stages.per_element and one_each
-        self._planned = 0  # The values that the chunks so far give in this epoch, as far as is known.
+        self._planned = 0  # An estimate of how many values this epoch's chunks have given so far.
         # What recent chunks have shown:
         self._affordable = 1  # How many records the caller's functions handle in the target time.
         self._expansion = 0.0  # Values per record, or 0 before the first chunk.
@@ -81,7 +82,7 @@ class Scheduler:
         values = count if outcome.rows is None else len(outcome.rows)
         self._planned += values - count
         self._affordable = max(min(2 * self._affordable, int(count * seconds / (outcome.seconds + 1e-6))), 1)
-        # These rise at once and fall slowly, since too low an estimate costs memory.
+        # The estimates rise at once and fall slowly, since an underestimate would use too much memory.
         self._expansion = max(values / count, self._expansion / 2, 1)
         self._result_bytes = max(outcome.size / count, self._result_bytes * 0.9)
 
@@ -107,7 +108,7 @@ class Scheduler:
         workers, parser, batch_size = self._workers, self._stages.loader.parser, self._batch_size or 1
         scale = max(workers.share, _LEAST_SHARE)
         record_bytes = 1 if sample.elements else total_size(sample.records) // len(sample) + 1
-        # The most for which every worker can have a chunk, with one more in the caller's hands.
+        # The largest size at which the budget holds a chunk for each worker and one for the caller.
         fitting = int(
             workers.budget / (max(workers.count * workers.share, 1) + 1) / (record_bytes + self._result_bytes)
         )

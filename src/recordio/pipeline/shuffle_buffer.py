@@ -21,7 +21,7 @@ from recordio.pipeline.state import Place, place_after
 # Arrays with a row for each element: its origin, its record, and the element itself unless it is the record.
 _Columns: TypeAlias = list[NDArray[Any]]
 
-_VISITS = 2  # More would mix a little better, and take longer to resume.
+_VISITS = 2  # More visits per cycle would mix a little better, but take longer to resume.
 _SLOTS_AT_ONCE = 4096
 
 
@@ -48,7 +48,8 @@ class ShuffleBuffer:
         self._restart = self._cycle_start = start._replace(drawn=0)
         self._filling: list[_Columns] = []
         self._held: _Columns = []
-        self._slots = np.empty(0, np.int64)  # The next few to draw. They never run past the end of a cycle.
+        # The next few slots to draw. They never run past the end of a cycle.
+        self._slots = np.empty(0, np.int64)
 
     def shuffle(self, parts: Iterable[Part | RecordError]) -> Generator[Chunk | RecordError, None, None]:
         """Yield the values of `parts` in shuffled order. Errors are passed on as they arrive."""

@@ -211,7 +211,7 @@ class RecordSource(Sequence[T_co]):
         return self._loaders[0].collate(items, keys)
 
     def close(self) -> None:
-        """Close the open files now, and not when the source is dropped. A later read opens them again.
+        """Close the open files without waiting for garbage collection. A later read opens them again.
 
         Example:
             >>> with rio.RecordWriter("letters.tfrecord") as writer:

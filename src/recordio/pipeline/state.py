@@ -15,7 +15,8 @@ from recordio.pipeline.chunks import DRAWN, PIECE, POSITION, Objects, Origins
 
 # The index of a file in a sequence of files, then the offset and the number of a record in it.
 FileMark: TypeAlias = list[int]
-# The number of a shuffle window, and where each lane stands at its start. A finished lane has None.
+# The number of a shuffle window, and where each lane (one of the interleaved sequences of files) is at the
+# start of that window. A finished lane has None.
 WindowMark: TypeAlias = tuple[int, list[FileMark | None]]
 # A position in the epoch's order, and where to reopen the files to read from there. None means the start of
 # the epoch, or that records are read by number and need no mark.
@@ -88,10 +89,10 @@ class Cursor(NamedTuple):
     unsharded: bool = False
 
 
-# A cursor for the epoch, with the origins and marks of some values in it.
+# What `Cursor`s are built from on demand: the epoch's cursor, and the origins and marks of some values.
 Trail: TypeAlias = tuple[Cursor, Origins, Objects]
-# Every value is paired with its progress, so that prefetching never shows in a state. Building a cursor for
-# each would be slow, so it is usually a trail, the value's row in that, and the number of steps.
+# Every value is paired with its progress, so that a saved state ignores what was prefetched. Building a
+# `Cursor` for each value would be slow, so a progress is usually (trail, row in the trail, number of steps).
 Progress: TypeAlias = Cursor | tuple[Trail, int, int]
 
 

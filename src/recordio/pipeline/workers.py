@@ -88,7 +88,8 @@ def start_pool(demands: Sequence[Demand], idle: IdleProcesses) -> Iterator[Pool]
             try:
                 yield Pool(threads, size, processes, remote)
             except BaseException:
-                processes.stop()  # First, so that the threads that wait on them can be joined.
+                # Kill the processes first, so that the threads that wait on them can be joined.
+                processes.stop()
                 raise
     except BaseException:
         processes.close()

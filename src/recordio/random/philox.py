@@ -18,9 +18,9 @@ from recordio.random.options import Seed, seed_integers
 
 _WORD = 0xFFFFFFFF
 _SEEDING_KEY = (0x3EC8F720, 0x02461E29)  # TensorFlow encrypts the seed with this key before use.
-_FEW_BLOCKS = 16  # Up to here, Python integers are faster than a hundred NumPy calls.
+_FEW_BLOCKS = 16  # Up to this count, Python integers are faster than a hundred NumPy calls.
 _BLOCKS_AT_ONCE = 1 << 13  # Keeps the temporary arrays in the CPU cache.
-_MANY_WORDS = 1 << 12  # From here on, the compiled loop runs long enough to be worth releasing the GIL.
+_MANY_WORDS = 1 << 12  # From this count on, the compiled loop runs long enough to be worth releasing the GIL.
 
 
 def words(seed: Seed, count: int) -> NDArray[np.uint32]:

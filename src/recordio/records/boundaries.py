@@ -4,8 +4,8 @@ A cut moves forward to the first offset that starts a long, unbroken chain of va
 a payload rarely qualify, since their chain breaks where the payload ends. Whether an offset qualifies does
 not depend on where the search began, so the parts on both sides of a cut always agree on it.
 
-The part before a cut then proves it right, by arriving exactly there. By induction from offset 0, parts that
-all arrive give the same records as one reader of the whole file.
+Reading the part before a cut verifies the cut: its last record must end exactly there. By induction from
+offset 0, if every part ends at its cut, the parts give the same records as one reader of the whole file.
 """
 
 from __future__ import annotations
@@ -17,7 +17,8 @@ from recordio.records import framing
 from recordio.records.framing import HEADER, OVERHEAD
 from recordio.storage.files import File
 
-# How far a chain must reach, unless it ends with the file. Remote bytes cost more to look at.
+# How far a chain must reach, unless it ends with the file. It is shorter in a remote file, where reads cost
+# more.
 _LOCAL_CHAIN_BYTES = 1 << 20
 _REMOTE_CHAIN_BYTES = 256 << 10
 

@@ -111,7 +111,8 @@ def _parse_index(index: IO[bytes], size: int) -> Bounds | None:
     bounds = array("q", [0])
     with io.TextIOWrapper(index, "utf-8-sig") as text:
         try:
-            while lines := text.readlines(1 << 14):  # In pieces: the text is much larger than the bounds.
+            # Parse in pieces, because the text is much larger than the bounds.
+            while lines := text.readlines(1 << 14):
                 if not any(map(str.strip, lines)):
                     continue
                 offsets, sizes = np.loadtxt(lines, np.int64, comments=None, ndmin=2, unpack=True)

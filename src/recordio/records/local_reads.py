@@ -1,6 +1,6 @@
 """Reading many small records of local files by offset, with one compiled call for each file.
 
-In Python, each record's read gives up the GIL and must win it back, which stalls the threads that parse.
+In Python, each record's read releases the GIL and waits to get it back, which stalls the threads that parse.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from recordio.storage.local import LocalFile
 from recordio.storage.streams import RangeReader
 
 _FEW = 16
-_LARGE = 64 << 10  # For larger records, a Python call each costs less than the copy that is made here.
+_LARGE = 64 << 10  # For larger records, one Python call per record costs less than the copy made here.
 
 
 def read_compiled(open_file: Callable[[int], RangeReader], places: NDArray[np.int64]) -> Payloads | None:
@@ -37,7 +37,7 @@ def read_compiled(open_file: Callable[[int], RangeReader], places: NDArray[np.in
         return None
     stops = sizes.cumsum()
     starts, data = stops - sizes, np.empty(stops[-1], np.uint8)
-    order = (files << 48 | offsets).argsort()  # Each file once, front to back.
+    order = (files << 48 | offsets).argsort()  # Visit each file once, from front to back.
     files, reads = files[order], (offsets[order], sizes[order], starts[order])
     for first, last in pairwise([0, *(np.flatnonzero(np.diff(files)) + 1).tolist(), len(files)]):
         file = open_file(int(files[first]))

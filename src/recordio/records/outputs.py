@@ -149,7 +149,8 @@ class FileOutput:
     def publish(self) -> None:
         if self.file is None:
             return
-        # The old index goes first and the new one comes last, so that no file is ever beside another's index.
+        # Delete the old index first and rename the new one last, so that an index never sits beside a file
+        # that it does not describe.
         if self._remove_index and self.file.store.info(old_index := self.file.path + INDEX_SUFFIX):
             self.file.store.remove(old_index)
         self.file.publish()

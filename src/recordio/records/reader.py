@@ -199,9 +199,10 @@ def _scan(
             head = b""
         else:
             offset = number = 0
-        # A file object is left to the caller's thread.
+        # A file object is read only in the caller's thread.
         threads = threads and file.handle is None and (stop or 0) - offset >= _THREAD_BYTES
-        # Not for a local file: passing its bytes from one core to another costs as much as reading them.
+        # A local file is not read ahead: passing its bytes from one core to another costs as much as reading
+        # them.
         if threads and file.is_remote:
             stream = stack.enter_context(closing(ReadAhead(stream, offset + len(head), stop or 0)))
         if found == "plain":
@@ -214,7 +215,7 @@ def _scan(
             pieces = inflate(stream, head, found, seekable=stream.size is not None)
             items = _compressed(file.name, pieces, recover, threads)
         for item in stack.enter_context(closing(items)):
-            stream.check()  # First, so that a change is never reported as damage.
+            stream.check()  # Check this first, so that a change is never reported as damage.
             yield item
         stream.check()  # A file that was cut between two records would seem to have ended.
 

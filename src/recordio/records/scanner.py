@@ -18,13 +18,14 @@ from recordio.records import formats, framing
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.payloads import Payloads, Spans
 
-_BLOCK_BYTES = 2 << 20  # Enough to spread the cost of a block's NumPy calls.
+_BLOCK_BYTES = 2 << 20  # Large enough to amortize a block's NumPy calls.
 _LARGE_BLOCK_BYTES = 512 << 10  # Large records need no such calls, and are faster if they stay in the cache.
 _LARGE_RECORD = 16 << 10  # From this size on, a separate read is cheaper than a copy out of a block.
 _MAX_READ = 64 << 20
 _SEARCH_BYTES = 64 << 10
-# False headers can make recovery checksum the same bytes again and again. This much is allowed, plus a
-# multiple of the bytes passed. After that, only a record that ends at another header is checksummed.
+# False headers can make recovery checksum the same bytes again and again. The budget for that is this many
+# bytes, plus a multiple of the bytes passed so far. After that, only a record that ends at another header is
+# checksummed.
 _FREE_REWORK_BYTES = 64 << 20
 _REWORK_FACTOR = 8
 
@@ -171,7 +172,7 @@ class Scanner:
         return self._numbered(diagnose(head, self.offset, present))
 
     def _may_be_damage(self) -> bool:
-        """Return whether a file that starts like another format may be TFRecord with a spoiled start."""
+        """Return whether a file that starts like another format may be TFRecord with a damaged start."""
         return not formats.has_foreign_magic(self._peek(formats.HEAD_BYTES))
 
     def _numbered(
@@ -191,13 +192,14 @@ class Scanner:
             # Bytes may be missing, so the next record can start inside the span that this one declares.
             self._advance(min(1, self._buffered()))
             self._find_header()
-        if isinstance(error, UnsupportedFormatError) and self._buffered():  # It does hold records.
+        # A valid header follows, so it is TFRecord.
+        if isinstance(error, UnsupportedFormatError) and self._buffered():
             error = CorruptRecordError(BAD_HEADER, path=error.path, record=error.record, offset=error.offset)
         fault = None if self._buffered() else self._fault
         if fault:
             self._fault = None
         if fault and fault.reason == error.reason:
-            yield error  # With no length, since nothing says how much the broken stream held.
+            yield error  # The error has no length, since the broken stream's size is unknown.
             return
         error.length = self.offset - start
         yield error
@@ -207,7 +209,7 @@ class Scanner:
     def _ends_at_boundary(self, size: int) -> bool:
         """Return whether a valid header, or the end of the stream, is `size` bytes ahead."""
         if self._buffered() < size + HEADER:
-            # Read a fixed share more, or a run of false headers would copy the buffer once for each.
+            # Read a quarter more than needed. Otherwise each of many false headers would copy the buffer.
             self._fill(size + HEADER + size // 4)
         end = self._at + size
         if end == len(self._data) or self.offset + size == self._size:

@@ -50,7 +50,8 @@ def select(
         if isinstance(item, Block):
             found = last_valid = item.first + len(item.records)
         elif not recover:
-            yield item  # Even outside the range: without recovery, the count cannot be checked past it.
+            # Report damage even outside the range: without recovery, the count cannot be checked past it.
+            yield item
             return
         else:
             found, damaged = (item.record or 0) + 1, True

@@ -112,7 +112,8 @@ class Table:
         self._loaded = np.array([file.num_records is None for file in files])
         self._chunks: dict[int, ChunkIndex] = {}  # For the ArrayRecord files.
         for file in files:
-            if file.size is not None and (file.num_records or 0) > file.size:  # Before allocating for them.
+            # Check the declared count before allocating for it.
+            if file.size is not None and (file.num_records or 0) > file.size:
                 reason = f"{file.size:,} bytes cannot hold the {file.num_records:,} records that are declared"
                 raise RecordCountError(reason, path=file.name)
 
@@ -203,7 +204,7 @@ class Table:
             return self._read_run(places.tolist()) if len(places) else []
         if not self._remote and not self._chunks and (records := read_compiled(self._open.reader, places)):
             return records
-        order = np.lexsort((places[:, 2], places[:, 0]))  # Each file once, front to back.
+        order = np.lexsort((places[:, 2], places[:, 0]))  # Visit each file once, from front to back.
         rows = places[order].tolist()
         results = self._read_remote(rows) if self._remote else self._read_local(rows)
         return [results[i] for i in order.argsort().tolist()]

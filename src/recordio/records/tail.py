@@ -32,11 +32,12 @@ class Tail(NamedTuple):
 
 
 def find_tail(file: IO[bytes], name: str, codec: Codec | None, start: int) -> Tail:
-    """Verify `file` from byte `start` on. Raise `CorruptRecordError` unless all after the result is torn."""
+    """Verify `file` from byte `start` on. Raise `CorruptRecordError` for any damage but a torn tail."""
     file.seek(start)
     tail = _gzip_tail(file, name, start) if codec else _plain_tail(file, name, start)
     if file.seek(0, os.SEEK_END) > tail.end:
-        # If bytes went missing from a record or member, later records lie within what looks like its rest.
+        # If bytes were lost from the middle of a record or member, what looks like its tail holds later
+        # records.
         file.seek(tail.end)
         if count_records(file, on_corrupt=lambda error: None):
             raise CorruptRecordError("records follow one that is cut short", path=name, offset=tail.end)

@@ -108,7 +108,7 @@ class Writer:
             with self._lock:
                 if self._state != "open":  # Another thread may have closed it.
                     self._check_usable()
-                try:  # Not `_failing_on_error`, which would be slow for single records.
+                try:  # The context manager `_failing_on_error` would be too slow for single records.
                     self._output.add(payloads)
                 except BaseException:
                     self._fail()
@@ -139,7 +139,8 @@ class Writer:
             self._check_usable()
             with self._failing_on_error():
                 self._output.finish()
-            self._state = "failed"  # Until publishing succeeds. From here on, nothing is discarded.
+            # The state stays "failed" unless publishing succeeds. From here on, nothing is discarded.
+            self._state = "failed"
             self._finalizer.detach()
             try:
                 self._output.publish()
@@ -191,7 +192,7 @@ def _finish_unclosed(name: str, output: Output, pid: int) -> None:
     except Exception as error:
         outcome = f"its last records are lost: {error}"
     else:
-        if isinstance(output, AppendOutput):  # Its records are where they belong.
+        if isinstance(output, AppendOutput):  # Its records are already in the final file.
             return
         outcome = f"its records are in {', '.join(output.hidden_files()) or 'that file object'}"
     warnings.warn(printable(f"the writer of {name} was never closed; {outcome}"), RecordWarning, stacklevel=1)

@@ -107,7 +107,7 @@ class File:
         known = self._first_opened
         reader = LocalFile(self.path, self.name, known[0]) if known else self._open()
         if known:
-            # The caller's offsets rest on the listed size, so the version first opened must be that one.
+            # The caller's offsets were computed from the listed size, so the file must still be that version.
             size, mtime_ns = known[0][:2]
             if size != self.size or self.version not in ("", str(mtime_ns)):
                 raise changed_error(self.name, describe_change(self.size, size))

@@ -17,7 +17,8 @@ async def get_client(**options: Any) -> Any:
     options.setdefault(
         "timeout", aiohttp.ClientTimeout(total=None, connect=STALL_SECONDS, sock_read=STALL_SECONDS)
     )
-    if "connector" not in options:  # Each open file holds a connection, so a limit would block the next.
+    # Each open file holds a connection, so a connection limit would block opening the next file.
+    if "connector" not in options:
         options["connector"] = aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(**options)
 

@@ -1,7 +1,7 @@
 """Reading a local file, and noticing when it changes.
 
-Appending is not a change, because the bytes that were there stay valid. It is told from a rewrite by a
-checksum of the first and last bytes of the earlier contents.
+Appending is not a change, because the bytes that were there stay valid. A checksum of the first and last
+bytes of the earlier contents distinguishes it from a rewrite.
 """
 
 from __future__ import annotations
@@ -90,7 +90,7 @@ class LocalFile(io.FileIO):
             self._require_contents(earlier, self.snapshot.size, self.snapshot.mtime_ns)
 
     def _require_contents(self, earlier: Snapshot, size: int, mtime_ns: int) -> None:
-        # Another inode alone is no change, since some mounts do not keep their numbers.
+        # A different inode alone is not a change, since some mounts do not keep their numbers.
         is_unmodified = (size, mtime_ns) == earlier[:2]
         if size == earlier.size and not is_unmodified:
             time.sleep(0.05)  # An append that is under way has set the time, but not yet the size.

@@ -15,7 +15,7 @@ from recordio.storage.files import File
 from recordio.storage.streams import Stream, read_fully
 
 _MAX_REQUESTS = 32
-_MAX_BYTES = 32 << 20  # Of whole files that wait to be read.
+_MAX_BYTES = 32 << 20  # The most bytes of downloaded files that may wait to be read.
 _MAX_FILE_BYTES = 8 << 20
 _PIECE_BYTES = 4 << 20
 _PIECES_AHEAD = 3

@@ -17,7 +17,8 @@ from recordio.storage.retry import RangesIgnoredError, http_status, retry
 from recordio.storage.stores import Entry, RemoteStore
 from recordio.storage.streams import changed_error, describe_change, read_fully
 
-SMALL_FILE_BYTES = 256 << 10  # Up to here, fetching a whole file costs about as much as fetching one byte.
+# Up to this size, fetching a whole file costs about as much as fetching one byte.
+SMALL_FILE_BYTES = 256 << 10
 _REQUEST_BYTES = 8 << 20
 _OVERLAP_BYTES = 4096
 
@@ -48,7 +49,7 @@ class RemoteFile:
         self._name = store.name(entry.path)
         self._stop = entry.size if stop is None else stop
         self._buffer = io.BytesIO()
-        self._offset = 0  # Of the first byte after the buffer.
+        self._offset = 0  # The file offset of the first byte after the buffer.
         self._version = entry.any_version
 
     def read(self, size: int) -> bytes:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 DELAYS = (0.1, 0.5, 2.0, 4.0)  # Seconds between attempts.
 _MAX_RETRY_AFTER = 30.0
-# Mistakes in the call or the configuration, which another attempt cannot cure.
+# Mistakes in the call or the configuration, which another attempt cannot fix.
 _NOT_TRANSFERS = (ImportError, LookupError, MemoryError, NotImplementedError, TypeError, ValueError)
 _PERMANENT = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 
@@ -82,7 +82,7 @@ def _raise_if_permanent(error: Exception, what: str) -> None:
 
 
 def _is_disguised(error: BaseException) -> bool:
-    """Return whether this is a network failure. fsspec calls any failed HTTP look-up "not found"."""
+    """Return whether this is a network failure. fsspec reports any failed HTTP look-up as "not found"."""
     cause = error.__cause__
     from_network = isinstance(cause, TimeoutError) or type(cause).__module__.startswith("aiohttp")
     return isinstance(error, FileNotFoundError) and from_network and not isinstance(cause, ValueError)

@@ -138,7 +138,7 @@ def _move(store: Store, folder: str, final: str, staged: str) -> Move:
         raise ValueError(printable(f"the staged file {staged} must be in or below {store.name(folder)}"))
     if (entry := store.info(staged)) is None:
         raise FileNotFoundError(printable(f"the staged file {staged} is missing"))
-    # A local rename keeps the date, which then tells the new file from the old one even if their sizes match.
+    # A local rename keeps the date, which distinguishes the new file from an old one of the same size.
     old = store.info(os.path.join(folder, final)) if store is LOCAL else None
     replaces = old.version if old and old.version != entry.version else None
     return Move("/".join(parts), final, entry.size, replaces)
@@ -243,7 +243,7 @@ def _check_prefixes(store: Store, prefixes: list[str]) -> None:
 
 
 def _is_web(store: Store) -> bool:
-    """Return whether `store` is a web server. Nothing is published to one, so we need not ask."""
+    """Return whether `store` is a web server. Shards are never published to one, so it needs no check."""
     return isinstance(store, RemoteStore) and store.is_http
 
 

@@ -39,8 +39,9 @@ class LocalSink:
         self._file: IO[bytes] | None = open(  # noqa: SIM115
             path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, mode | 0o600)
         )
-        # Staying open matters on mounted buckets, which upload the file at each close. But a writer may have
-        # thousands of shards. A new descriptor gets the lowest free number, which shows how many are in use.
+        # Keep the file open if possible, because a mounted bucket uploads it at each close. But a writer may
+        # have thousands of shards, so close it if half the descriptors are in use. A new descriptor gets the
+        # lowest free number, which shows how many are.
         if self._file.fileno() > (os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 512) // 2:
             self._release()
 

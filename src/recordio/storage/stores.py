@@ -157,7 +157,7 @@ class RemoteStore:
 
     @property
     def _origin(self) -> Any:
-        """The file system behind any caches. Their own look-ups list the folder, which can fail."""
+        """The file system behind any caches. A look-up through a cache lists the folder, which can fail."""
         fs = self.fs
         for _ in range(self._link):
             fs = fs.fs
@@ -165,7 +165,7 @@ class RemoteStore:
 
     @property
     def lock(self) -> contextlib.AbstractContextManager[Any]:
-        """What to hold during a read. Some file systems share one file position or socket among threads."""
+        """The lock to hold during a read. Some file systems share a file position or socket among threads."""
         return (
             _lock(os.getpid()) if _NOT_THREAD_SAFE.intersection(self._protocols) else contextlib.nullcontext()
         )
@@ -207,7 +207,7 @@ class RemoteStore:
     def create(self, path: str) -> Any:
         try:
             return self.fs.open(path, "wb")
-        except FileNotFoundError:  # Not beforehand: on an object store, makedirs would create a bucket.
+        except FileNotFoundError:  # Create folders only now: on an object store, makedirs creates a bucket.
             self.fs.makedirs(os.path.dirname(path), exist_ok=True)
             return self.fs.open(path, "wb")
 

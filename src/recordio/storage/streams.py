@@ -119,4 +119,4 @@ class HandleStream:
     check_ranges = check
 
     def close(self) -> None:
-        """Do nothing: the object is the caller's."""
+        """Do nothing: the caller owns the object."""

@@ -32,6 +32,6 @@ def random_window(height: int, width: int, seed: Seed, options: dict[str, Any]) 
 
 
 def random_below(limits: Any, seed: Seed) -> NDArray[Any]:
-    """Draw an integer from 0 up to each of `limits`, excluded."""
+    """Draw an integer in [0, limit) for each of `limits`."""
     draws: NDArray[Any] = stateless_uniform([len(limits)], seed, 0, INT32_MAX, np.int32) % np.asarray(limits)
     return draws

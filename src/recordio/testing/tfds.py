@@ -105,7 +105,7 @@ def _bar(rng: np.random.Generator, label: int) -> dict[str, Any]:
 
 
 def _episode(rng: np.random.Generator, number: int, speed: float) -> dict[str, Any]:
-    """Make an episode in which each action covers the share `speed` of the way that is left."""
+    """Make an episode in which each action covers the fraction `speed` of the remaining distance."""
     times = np.arange(rng.integers(5, 10))
     states = (rng.uniform(-1, 1, 2) * (1 - speed) ** times[:, None]).astype(np.float32)
     frames = np.zeros((len(times), _ARENA, _ARENA, 3), np.uint8)

@@ -24,7 +24,7 @@ class Decoder(Decoding):
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._absent_text = os.urandom(16)  # Random, so that no stored text can equal it.
+        self._absent_text = os.urandom(16)  # The placeholder is random, so that no stored text can equal it.
         self.specs = plan.specs(self._absent_text)
         self.columnar, self.ragged_keys = plan.columnar, plan.ragged_keys
         self._parser = make_parser(self.specs)

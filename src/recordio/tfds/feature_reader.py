@@ -31,7 +31,8 @@ _DTYPES_BY_ENCODING = {
 }
 _STRING_NAMES = ("object", "str", "bytes")
 
-# Each body of the new format, and the standard classes that use it. The first is the most general.
+# The key of each feature body in the new format, and the standard classes that use it. The first is the most
+# general.
 _CLASSES_BY_BODY = {
     "featuresDict": ("FeaturesDict",),
     "sequence": ("Sequence", "Dataset"),
@@ -137,7 +138,8 @@ class FeatureReader:
             return {"num_classes": count}
         self._label_bytes_left -= len(text)
         lines = [line.strip() for line in text.removesuffix("\n").split("\n")]
-        # A blank line is a class with an empty name if the count says so. Dropping it would shift the rest.
+        # If the declared count includes it, a blank line is a class with an empty name. Dropping it would
+        # shift the rest.
         names = lines if len(lines) == count else [line for line in lines if line]
         if count not in (None, len(names)):
             shown = printable(self._folder.name_of(file))

@@ -140,7 +140,7 @@ class SplitDict(Mapping[str, SplitInfo]):
             return [(info, *split.cut(start, stop)) for info, start, stop in self._ranges(split.split)]
         if not isinstance(split, str):
             raise TypeError(f'split must be a string such as "train[:80%]", not {split!r}')
-        if split in self._splits:  # Whatever characters its name has.
+        if split in self._splits:  # An exact name needs no parsing, so it may hold any characters.
             return [(self._splits[split], 0, self._splits[split].num_examples)]
         ranges = []
         for term in map(str.strip, split.split("+")):
@@ -207,7 +207,7 @@ def _shard_slice(lengths: list[int], bounds: list[int | None]) -> tuple[int, int
 
 
 def _shards_in(split: SplitInfo, start: int, stop: int) -> Iterator[FileInstruction]:
-    if (start, stop) == (0, split.num_examples):  # Empty shards too, so that their counts are checked.
+    if (start, stop) == (0, split.num_examples):  # Include empty shards, so that their counts are checked.
         yield from split.file_instructions
         return
     offset = 0

@@ -117,7 +117,8 @@ def _image(feature: features.Image, data: bytes) -> Array:
     if feature.dtype_name == "float32":  # Each pixel's four channels are the bytes of one float.
         pixels = decode_image(data, 4).view("<f4")
     else:
-        channels = None if feature.shape[-1] == 2 else feature.shape[-1]  # Nothing converts to two channels.
+        # `decode_image` rejects channels=2, so keep the image's own.
+        channels = None if feature.shape[-1] == 2 else feature.shape[-1]
         pixels = decode_image(data, channels, feature.dtype)
     _check_shape("the image", pixels.shape, feature.shape)
     return pixels

@@ -55,7 +55,7 @@ def find_inputs(
         inputs = Inputs(
             [f for part in parts for f in part.files], [m for part in parts for m in part.missing]
         )
-    else:  # In one call, which looks up remote files in parallel.
+    else:  # Expand them in one call, which looks up remote files in parallel.
         inputs = _plain(paths, storage_options)
     if split is not None and not inputs.builder:
         raise ValueError(f"--split needs one TensorFlow Datasets folder, which holds a {INFO_FILE}")
@@ -100,7 +100,8 @@ def _plain(paths: Sequence[str | IO[bytes]], storage_options: StorageOptions) ->
 
 
 def _is_prepared(folder: Folder) -> bool:
-    with contextlib.suppress(PermissionError):  # How a bucket that cannot be listed reports a missing key.
+    # A bucket that cannot be listed reports a missing key this way.
+    with contextlib.suppress(PermissionError):
         return folder.has(INFO_FILE)
     return False
 

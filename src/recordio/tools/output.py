@@ -29,7 +29,8 @@ class OverwritePolicy:
     def check(self, path: str) -> None:
         """Raise FileExistsError unless `path` may be written."""
         store, location = resolve(path, self.storage_options)
-        if store is LOCAL:  # Resolve it as the writers do, for whom "absent/../input" is the input.
+        # Resolve the path as the writers do, so that "absent/../input" is seen to be the input.
+        if store is LOCAL:
             location = location if os.path.exists(location) else os.path.realpath(location)
         entry = store.info(location)
         if entry is None:
@@ -80,9 +81,9 @@ class Destination:
     index: bool = False
 
     def check(self) -> None:
-        """Raise FileExistsError unless everything that `write` would replace or remove may go."""
+        """Raise FileExistsError if `write` would replace or remove a file that must be kept."""
         store, location = resolve(self.path, self.guard.storage_options)
-        if self.sharded:  # Shards that are waiting for their names are an older output too.
+        if self.sharded:  # Shards whose renaming was interrupted count as an older output too.
             self.guard.check(store.name(plan_path(location)))
         for path in existing_shards(store, check_prefix(location)) if self.sharded else [location]:
             self.guard.check(store.name(path))

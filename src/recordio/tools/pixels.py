@@ -190,7 +190,7 @@ def _is_coincidence(key: str, value: bytes | NDArray[Any]) -> bool:
 
 
 def _are_32_bit_numbers(data: bytes) -> bool:
-    """Tell numbers from RGBA pixels. Read as a float, an opaque pixel is huge or NaN."""
+    """Distinguish 32-bit numbers from RGBA pixels. Read as a float, an opaque pixel is huge or NaN."""
     with np.errstate(invalid="ignore"):
         sizes = np.abs(np.frombuffer(data, "<f4"))
         return bool(np.mean(sizes < 1e20) > 0.99)

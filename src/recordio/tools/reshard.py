@@ -30,7 +30,7 @@ def shuffled(
         size += len(record) + _OBJECT_BYTES
         if (
             size > MEMORY_BYTES and len(buffer) > 2
-        ):  # Without the count, one huge record would recurse forever.
+        ):  # Without the check of the count, one huge record would recurse forever.
             break
     else:
         rng.shuffle(buffer)

@@ -83,7 +83,8 @@ class Candidate:
         arguments = {name: rows[0] for name, rows in reader_arguments(find_sources(file), 1).items()}
         first = tf.constant(position, tf.int64)
         outputs = iter(self._decoded(arguments, first))
-        # An error does not say which stage raised it, so a second reader tells damage from a decoding error.
+        # An error does not say which stage raised it, so a second reader distinguishes damage from a decoding
+        # error.
         try:
             for _ in open_file(arguments):
                 yield _next_attempt(outputs)

@@ -34,7 +34,7 @@ def open_folder(
 
 
 def with_fillers_as_none(pairs: Mapping[str, Pair]) -> dict[str, Pair]:
-    """Make an absent optional feature equal on both sides. A graph has no None, so it gives TFDS's filler."""
+    """Make an absent optional feature equal on both sides. In a graph it is a placeholder, not None."""
     return {
         name: (ours, ours if ours and ours.dtype == "None" and theirs and _is_filler(theirs) else theirs)
         for name, (ours, theirs) in pairs.items()

@@ -17,7 +17,7 @@ from recordio.features.ragged import Ragged
 from recordio.features.sparse import Sparse
 
 INVALID_SPARSE = "sparse with a stray or repeated index"  # Reported in place of a dtype.
-_MIN_IMAGE_SIDE = 5  # Tells a label map from a table of boxes or points.
+_MIN_IMAGE_SIDE = 5  # Distinguishes a segmentation label from a table of boxes or points.
 
 
 class Value(NamedTuple):
@@ -134,6 +134,6 @@ def _value(leaf: Any) -> Value:
     array = np.asarray(leaf)
     if array.dtype.kind not in "OSU":
         return Value(array.dtype.name, array.shape, array.ravel())
-    items = np.asarray(leaf, object).ravel().tolist()  # Not `array`: its "S" dtype drops trailing zeros.
+    items = np.asarray(leaf, object).ravel().tolist()  # Avoid `array`, whose "S" dtype drops trailing zeros.
     encoded = [item.encode() if isinstance(item, str) else item for item in items]
     return Value("bytes", array.shape, np.fromiter(encoded, object, len(encoded)))

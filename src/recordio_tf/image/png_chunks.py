@@ -25,7 +25,7 @@ def _chunk(kind: bytes, payload: bytes) -> bytes:
 
 
 _RAMP = _chunk(b"PLTE", bytes(level for level in range(256) for _ in range(3)))
-# With a palette chunk between them, these form a 256x1 image that shows each of its colours.
+# With a palette chunk between them, these two form a 256x1 PNG that has a pixel for each palette entry.
 _SWATCH_START = _SIGNATURE + _chunk(b"IHDR", struct.pack(">II5B", 256, 1, 8, PALETTE, 0, 0, 0))
 _SWATCH_END = _chunk(b"IDAT", zlib.compress(b"\0" + bytes(range(256)))) + _chunk(b"IEND", b"")
 

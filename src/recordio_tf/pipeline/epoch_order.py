@@ -127,7 +127,8 @@ class Order:
         return checked(steps, (steps == 0) | (tf.reduce_min(sizes) > 0), message)
 
     def _interleaved(self, ids: tf.Tensor) -> tf.data.Dataset:
-        # Readers pass on whole blocks: handing small records between threads one by one doubles their cost.
+        # Readers yield whole blocks, because passing small records between threads one by one doubles their
+        # cost.
         @graph_ops
         def blocks(file: dict[str, tf.Tensor]) -> tf.data.Dataset:
             return open_file(file, self.catalog.skip).batch(self._block_size)

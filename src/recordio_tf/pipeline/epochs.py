@@ -12,7 +12,8 @@ from recordio_tf.graph import checked, graph_ops
 from recordio_tf.pipeline.stages import Stages
 from recordio_tf.records.reader import in_sequence
 
-# A shard whose files are reassigned every epoch may get only empty ones, but not this many times in a row.
+# A shard whose files are reassigned every epoch may get only empty ones by chance. Give up after this many
+# empty epochs in a row.
 _MAX_EMPTY_EPOCHS = 100
 
 

@@ -14,7 +14,7 @@ _MAX_SUMMED_EPOCHS = 10_000
 
 
 def with_length(values: tf.data.Dataset, length: Any) -> tf.data.Dataset:
-    """Declare the cardinality of `values`, unless `length` is None. Another true length is then an error."""
+    """Declare the cardinality of `values`, unless `length` is None. Iteration fails if it turns out wrong."""
     if length is None:
         return values
     # On its own, a failed `assert_cardinality` raises on every call and never ends, which would make a later

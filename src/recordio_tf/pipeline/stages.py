@@ -124,7 +124,8 @@ class Stages:
 
         repeated = values.repeat()
         if self.options.shard[1] > 1 and not self.one_per_record:
-            # The other shards cannot know that this one drops all its records, so it must not fail alone.
+            # If this shard drops all its records it must not fail, because the other shards would wait for
+            # it.
             repeated = repeated.concatenate(tf.data.Dataset.range(1).flat_map(unsharded))
         return repeated.concatenate(tf.data.Dataset.range(1).flat_map(fail))
 

@@ -1,6 +1,6 @@
 """Turning the `files` argument into what TensorFlow's reader needs: a path and a compression type per file.
 
-The core expands the names and detects the compression, once, when the dataset is built.
+The NumPy backend expands the names and detects the compression, once, when the dataset is built.
 """
 
 from __future__ import annotations

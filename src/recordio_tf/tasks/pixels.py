@@ -43,5 +43,5 @@ def cropped(images: tf.Tensor, window: tf.Tensor) -> tf.Tensor:
 
 
 def random_below(limits: Any, seed: Any) -> tf.Tensor:
-    """Draw an integer from 0 up to each of `limits`, excluded."""
+    """Draw an integer in [0, limit) for each of `limits`."""
     return stateless_uniform(tf.shape(limits), seed, 0, INT32_MAX, tf.int32) % limits

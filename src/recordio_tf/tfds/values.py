@@ -117,7 +117,8 @@ def _image(feature: features.Image, data: tf.Tensor) -> tf.Tensor:
     if feature.dtype_name == "float32":  # Each pixel's four channels are the bytes of one float.
         pixels = tf.ensure_shape(decode_image(data, 4), [*(None for _ in feature.shape[1:]), 4])
         return tf.bitcast(pixels, tf.float32)[..., None]
-    channels = None if feature.shape[-1] == 2 else feature.shape[-1]  # Nothing converts to two channels.
+    # `decode_image` rejects channels=2, so keep the image's own.
+    channels = None if feature.shape[-1] == 2 else feature.shape[-1]
     return decode_image(data, channels, feature.dtype)
 
 

@@ -43,11 +43,13 @@ _Errors: TypeAlias = dict[int, ParseError]
 _Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
 
 _FEW = 512  # With fewer features than this in a block, the columnar reader's fixed cost is not repaid.
-_CELLS = 1 << 22  # The most keys times records in a block.
-_LARGE, _HUGE = 1 << 14, 1 << 23  # Record sizes at which the columnar reader may lose, and surely loses.
+_CELLS = 1 << 22  # The limit on the number of keys times the number of records in a block.
+# Record sizes from which the columnar reader may be slower than reading one by one, and always is.
+_LARGE, _HUGE = 1 << 14, 1 << 23
 _OUTPUT_BYTES = 24 << 20  # glibc maps arrays of 32 MiB or more afresh each time, which costs page faults.
-_ROW_ID_RECORDS = 16  # Each may imply `limits.max_empty_rows` rows in a few bytes.
-_ATTEMPTS = 6  # How often to deal with just the records that stopped the columnar reader, before all.
+_ROW_ID_RECORDS = 16  # Records in a block with `ValueRowIds`: each may imply `limits.max_empty_rows` rows.
+# How often to rewrite only the records that stopped the columnar reader, before rewriting them all.
+_ATTEMPTS = 6
 _SECONDS_PER_BYTE = 8e-9  # Roughly what the columnar reader takes.
 _NOTHING, _ANY = (ABSENT, None), -1
 _ZERO = np.int64(0)
@@ -211,7 +213,7 @@ class Parser:
             return False
         if size <= _LARGE:
             return True
-        # The columnar reader copies the records into one buffer. If they are mostly images, that is a loss.
+        # The columnar reader copies the records into one buffer. If they are mostly images, that is slower.
         try:
             stored = read_stored(records[0], self._sequence).features.values()
         except ParseError:

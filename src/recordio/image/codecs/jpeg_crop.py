@@ -44,7 +44,8 @@ def decode(
         planes = rgbx.narrow(planes) if planes.shape[2] == 4 else planes  # Pillow pads each pixel.
         kernels.smooth_window(planes, 2 if factors[1] == (2, 2) else 1, start, top, left, result)
         return result
-    first_row = max(top - top % 2 - 2, 0)  # Even, and with a row of samples to blend with above.
+    # Start at an even row, one chroma row above the window, which smoothing reads.
+    first_row = max(top - top % 2 - 2, 0)
     strip = source.planes()[first_row : bottom + 2, start:right]
     pixels = source.to_output(jpeg_planes.finish(strip, factors, source.header.colour_space, source.mode))
     return pixels[top - first_row : bottom - first_row, left - start :].copy()

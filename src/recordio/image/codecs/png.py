@@ -77,7 +77,7 @@ def _alpha(samples: NDArray[Any], png: Png) -> NDArray[Any]:
         return samples[..., 1]
     top = (1 << png.header.depth) - 1
     if not png.transparency:
-        # TensorFlow fills with the largest value of the file's depth: 1, 3 or 15 below 8 bits.
+        # TensorFlow fills alpha with the largest value of the file's depth: 1, 3 or 15 below 8 bits.
         return np.full(samples.shape[:-1], top, samples.dtype)
     key = np.frombuffer(png.transparency, ">u2") & top
     return np.where((samples == key).all(axis=-1), 0, np.iinfo(samples.dtype).max).astype(samples.dtype)

@@ -113,7 +113,8 @@ def _inflate(stream: bytes, size: int) -> memoryview:
     library = optional("isal.isal_zlib") or zlib
     most = _BEST_DEFLATE_RATIO * len(stream)
     try:
-        if most <= _ONE_CALL_BYTES:  # Typical of masks. A growing buffer would take the GIL six times.
+        # This case is typical of masks. Allocate once, since a growing buffer would take the GIL six times.
+        if most <= _ONE_CALL_BYTES:
             rows, ended = library.decompress(stream, bufsize=min(size, most) + 1), True
         else:
             inflater = library.decompressobj()

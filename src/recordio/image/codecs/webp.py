@@ -14,7 +14,8 @@ from recordio.image.codecs import pillow
 from recordio.image.header import ImageInfo, check_limit, check_plausible, exif_orientation
 
 _ALPHA_FLAG, _ANIMATION_FLAG = 0x10, 0x02
-_PIXELS_PER_BYTE = 1 << 16  # The format has no bound, but only a blank image compresses better.
+# The format has no limit on its compression ratio, but only a blank image exceeds this one.
+_PIXELS_PER_BYTE = 1 << 16
 
 
 class _Header(NamedTuple):

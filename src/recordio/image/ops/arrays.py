@@ -67,7 +67,7 @@ def copy_pixels(view: NDArray[Any]) -> NDArray[Any]:
 
 
 def round_half_away(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Round to whole numbers as C's `roundf` does. `np.rint` rounds halves to even instead."""
+    """Round to integers as C's `roundf` does. `np.rint` rounds halves to even instead."""
     # Adding a full 0.5 would carry 0.49999997 up to 1.
     nudged: NDArray[np.float32] = values + np.copysign(np.float32(0.49999997), values)
     return np.trunc(nudged, out=nudged)

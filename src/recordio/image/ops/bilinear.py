@@ -65,7 +65,7 @@ def resize_window(
         raise ValueError(f"out must be C-contiguous float32 of shape {shape}, not {out.dtype} of {out.shape}")
     same_size = image.shape[:2] == (size[0], size[1])
     if not same_size and (kernels := kernels_for("resize", image, out.size * 5e-9)):
-        # Multiplying by 1 and adding -0 change no bit.
+        # The defaults, multiplying by 1 and adding -0, leave every value's bits unchanged.
         factor, addend = 1.0 if scale is None else scale, -0.0 if shift is None else shift
         kernels.bilinear(with_contiguous_rows(image), *size, top, left, factor, addend, out)
         return out

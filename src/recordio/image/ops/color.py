@@ -109,7 +109,7 @@ def adjust_gamma(image: ArrayLike, gamma: float = 1, gain: float = 1) -> NDArray
         return adjust_gamma(np.arange(256, dtype=np.uint8), gamma, gain).take(pixels)
     floats = _as_floats(pixels)
     real = floats.dtype.type
-    # In float64, so that the result does not vary with the SIMD code that NumPy picks for float32.
+    # Compute in float64, so that the result does not vary with the SIMD code that NumPy picks for float32.
     with np.errstate(over="ignore", invalid="ignore"):
         powers = np.power(floats, real(gamma), dtype=np.float64).astype(np.float32).astype(real, copy=False)
     return convert_image_dtype(real(gain) * powers, pixels.dtype)

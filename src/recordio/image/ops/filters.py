@@ -84,18 +84,18 @@ def _taps(inputs: int, outputs: int, method: str, antialias: bool) -> _Taps:
 
 
 def _area_weights(inputs: int, outputs: int) -> tuple[Floats, Floats]:
-    """Weigh each input by the length of its overlap with the output."""
+    """Weight each input by the length of its overlap with the output."""
     step = np.float32(inputs) / np.float32(outputs)
     edges = np.arange(outputs + 1, dtype=np.float32) * step
     start, stop = edges[:-1], edges[1:]
     positions = _ranges(np.floor(start), np.ceil(stop) - 1)
     overlap = np.maximum(np.minimum(positions + 1, stop) - np.maximum(positions, start), 0)
-    # An output inside a single input weighs `step`, which rounds differently from `stop - start`.
+    # For an output inside a single input the weight is `step`, which rounds differently from `stop - start`.
     return positions, np.where((positions < start) & (positions + 1 > stop), step, overlap)
 
 
 def _bicubic_weights(inputs: int, outputs: int) -> tuple[Floats, Floats]:
-    """Weigh the four nearest inputs by the Keys cubic, with the offset rounded to a table entry."""
+    """Weight the four nearest inputs by the Keys cubic, with the offset rounded to a table entry."""
     centres = (np.arange(outputs, dtype=np.float32) + 0.5) * (np.float32(inputs) / np.float32(outputs)) - 0.5
     floors = np.floor(centres)
     offsets = np.rint((centres - floors) * _BICUBIC_STEPS).astype(np.float64) / _BICUBIC_STEPS
@@ -104,7 +104,7 @@ def _bicubic_weights(inputs: int, outputs: int) -> tuple[Floats, Floats]:
 
 
 def _filter_weights(inputs: int, outputs: int, method: str, antialias: bool) -> tuple[Floats, Floats]:
-    """Weigh the inputs within a filter's radius, which `antialias` stretches by the shrink factor."""
+    """Weight the inputs within a filter's radius, which `antialias` stretches by the shrink factor."""
     radius, function = _FILTERS[method]
     one = np.float32(1)
     step = one / (np.float32(outputs) / np.float32(inputs))

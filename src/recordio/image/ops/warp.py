@@ -118,7 +118,7 @@ def _wrap(at: Floats, length: np.float32) -> Floats:
 
 
 def _index(at: Floats, bordered: int) -> NDArray[np.intp]:
-    """Convert whole positions to indices along an axis with a border. NaN goes to the border too."""
+    """Convert integer-valued positions to indices along an axis with a border. NaN goes to the border too."""
     return (np.fmin(np.fmax(at, -1), bordered - 2) + 1).astype(np.intp)
 
 

@@ -19,7 +19,8 @@ from recordio.records.table import Table, has_fast_random_access, stored_count
 from recordio.storage.files import File
 from recordio.storage.stores import Store
 
-_CHEAP_HANDLES = (io.BytesIO, io.BufferedReader, io.FileIO)  # Others may decompress or download as they read.
+# Other file objects may decompress or download as they read.
+_CHEAP_HANDLES = (io.BytesIO, io.BufferedReader, io.FileIO)
 
 
 class Catalog:
@@ -53,7 +54,8 @@ class Catalog:
         return all(file.is_local for file in self.files) and all(map(self._has_random_access, self.files))
 
     def _has_random_access(self, file: File) -> bool:
-        # Saved states rely on ArrayRecord files being shuffled in windows. None has a declared count.
+        # An ArrayRecord file with no declared count must be shuffled in windows, because states that were
+        # saved by the first release rely on that order.
         if file.num_records is None:
             return detect_format(file) == "plain"
         return has_fast_random_access(file, recover=self.recover)
@@ -63,7 +65,8 @@ class Catalog:
         """The records by number. This needs `random_access`."""
         if self.subset is not None:
             return self.subset
-        if self._damage is not None:  # Found by `len`. A second scan would repeat its warnings.
+        # `len` has scanned already, and a second scan would repeat the warnings.
+        if self._damage is not None:
             damage, self._damage = self._damage, None
             raise damage
         return Subset([Table(self.files, self._index_dir, keep_damage=self.recover)])
@@ -104,7 +107,7 @@ class Catalog:
             if with_table:
                 self._counts = np.diff(self.table.firsts).tolist()
             else:
-                # The first file goes alone, since it usually shows that none of them can be counted.
+                # Try the first file alone. If it cannot be counted, the others usually cannot either.
                 first, others = self._quick_count(self.files[0]), self.files[1:]
                 self._counts = [first, *map_files(self._quick_count, others, self.files[0].is_remote)]
         except (RecordError, OSError, ImportError) as error:
@@ -115,7 +118,7 @@ class Catalog:
     def _quick_count(self, file: File) -> int:
         if file.num_selected is not None:
             return file.num_selected
-        if file.is_remote:  # Not even opened, unless it has an index.
+        if file.is_remote:  # A remote file is counted only from its index, and is never scanned.
             if (bounds := stored_bounds(file, self._index_dir, quiet=True)) is not None:
                 return len(bounds) - 1
             problem = "is remote and has no index"

@@ -74,7 +74,8 @@ class Order:
         self._by_file = options.shards_by_file(len(catalog.files), random_access)
         self.by_number = random_access and (options.shuffle or is_subset or not self._by_file)
         self.reassigns_files = self._by_file and options.shuffle
-        # Shards by record take turns along one stream of positions. Shards by file each have their own.
+        # When sharding by record, all shards share one sequence of positions. When sharding by file, each has
+        # its own.
         self._stream = index if self._by_file else 0
         self._turn, self._stride = (0, 1) if self._by_file else (index, count)
 

@@ -124,7 +124,7 @@ def in_windows(
     """Yield the records in shuffled windows.
 
     The files are assigned round-robin to `interleave` lanes, and each window takes equally from every lane.
-    A sliding buffer would mix a little better, but resuming it would read much more again.
+    A sliding buffer would mix a little better, but resuming it would reread much more.
     """
     width = min(interleave, len(ids))
     number, cursors = start or (0, [[0, 0, 0]] * width)

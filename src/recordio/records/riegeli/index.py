@@ -22,7 +22,7 @@ from recordio.records.riegeli.simple import read_varint
 
 ReadAt = Callable[[int, int], bytes]
 
-_POSTSCRIPT_BYTES = 256  # More than its chunk can take.
+_POSTSCRIPT_BYTES = 256  # An upper bound on the size of the postscript's chunk.
 
 
 class ChunkIndex(NamedTuple):

@@ -26,7 +26,7 @@ def color(image: Pixels, factor: float) -> Pixels:
 
 
 def sharpness(image: Pixels, factor: float) -> Pixels:
-    """Scale the distance from a blurred image. The blur weighs a pixel 5 and each of its neighbours 1."""
+    """Scale the distance from a blurred image. The blur's weights are 5 in the centre and 1 around it."""
     wide = image.astype(np.uint16)
     rows = wide[:-2] + wide[1:-1] + wide[2:]
     blurred = image.copy()
@@ -76,7 +76,7 @@ def equalize(image: Pixels) -> Pixels:
 
 
 def _blend(start: Pixels, end: Pixels, factor: float) -> Pixels:
-    """Go `factor` of the way from `start` to `end`, which is past `end` if it is over 1."""
+    """Interpolate from `start` to `end` by `factor`. A factor over 1 extrapolates."""
     mixed = np.subtract(end, start, dtype=np.float32)
     mixed *= np.float32(factor)
     mixed += start

@@ -69,7 +69,7 @@ class RandAugment(RandAugmentDeclaration):
         choice_seed, noise_seed = split(seed)
         fractions = np.full(self.num_layers, self.magnitude / MAX_MAGNITUDE)
         if self.magnitude_std:
-            # In float64, so that the last bits, in which the backends differ, are lost in later rounding.
+            # Use float64, so that the last bits, in which the backends differ, are lost in later rounding.
             stddev = self.magnitude_std / MAX_MAGNITUDE
             fractions = stateless_normal([self.num_layers], noise_seed, fractions, stddev, np.float64).clip(
                 0, 1

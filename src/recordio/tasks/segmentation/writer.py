@@ -315,7 +315,7 @@ def _upright(image: Image.Image) -> Image.Image:
         method = _TRANSPOSES[image.getexif()[ExifTags.Base.Orientation]]
     except (KeyError, SyntaxError, ValueError, struct.error):  # Viewers ignore broken EXIF too.
         return image
-    # Not `ImageOps.exif_transpose`: it writes the other tags back, and fails on any of an unexpected type.
+    # Avoid `ImageOps.exif_transpose`: it writes the other tags back, and fails on any of an unexpected type.
     upright = image.transpose(method)
     upright.info = {key: value for key, value in image.info.items() if key in _PIXEL_INFO}
     return upright

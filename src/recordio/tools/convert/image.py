@@ -31,7 +31,7 @@ class ImageFile(NamedTuple):
     notes: list[str]
 
     def values(self, name: str) -> dict[str, Any]:
-        """Rerotate the features that the records of every task have."""
+        """Return the features that the records of every task have."""
         return {
             keys.KEY_ENCODED_IMAGE: self.data,
             keys.KEY_IMAGE_FORMAT: self.format.lower(),

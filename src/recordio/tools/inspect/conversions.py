@@ -72,7 +72,8 @@ def _image(key: str, images: ImageStats, kinds: set[str]) -> Conversion:
         return Conversion("rio.image.decode_label(", options + ")", stacks)
     if len(images.channels) > 1:  # Use one number of channels for all, and enough to keep any alpha.
         has_alpha = any(count in (2, 4) for count in images.channels)
-        if not (has_alpha and any(kind.endswith("JPEG") for kind in kinds)):  # A JPEG cannot be given four.
+        # A JPEG cannot be decoded to four channels.
+        if not (has_alpha and any(kind.endswith("JPEG") for kind in kinds)):
             options = f", channels={4 if has_alpha else 3}{options}"
         else:
             stacks = False
@@ -84,7 +85,8 @@ def _raw(stats: KeySummary, summary: Summary, features: str) -> Conversion | Non
     rows = sum(stats.types.values())
     if not raw or not stats.length or raw.values < rows * (stats.length.max if "bytes" in stats.types else 1):
         return None
-    if stats.key in summary.features and stats.key in summary.feature_lists:  # `raw` may be of either.
+    # `raw` may describe either the feature or the feature list.
+    if stats.key in summary.features and stats.key in summary.feature_lists:
         return None
     layouts = list(raw.layouts.values())
     if len({(layout.dtype.itemsize, layout.shape_keys, layout.channels) for layout in layouts}) > 1:

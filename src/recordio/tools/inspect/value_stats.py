@@ -16,7 +16,7 @@ from recordio.tools.record import Values
 
 _EXAMPLES = 4
 _EXAMPLE_CHARACTERS = 40
-_STRINGS_AT_ONCE = 2000  # Of a larger group, only this many are identified, evenly spread.
+_STRINGS_AT_ONCE = 2000  # Identify at most this many strings of a group, evenly spread.
 
 
 @dataclass

@@ -11,7 +11,8 @@ from recordio.tools.content import NAME_KEYS
 from recordio.tools.lint.rule import Fact, Fault, Rule, Severity
 from recordio.tools.record import OpenedRecord
 
-_MAX_LABEL_VALUES = 1000  # For each key. A 16-bit image under a key named like a label has far more.
+# The most distinct values to count for each key. A 16-bit image that is mistaken for a label has far more.
+_MAX_LABEL_VALUES = 1000
 
 
 @dataclass(slots=True)

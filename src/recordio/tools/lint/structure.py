@@ -62,7 +62,7 @@ NO_RECORDS = declare(
 
 
 def facts_of(sample: Sample) -> Iterator[Fact]:
-    """Yield the facts about one record that the faults of other records can depend on."""
+    """Yield what this record has, such as an image. That can make its absence from others a fault."""
     record = sample.record
     if record.features or record.lists:
         yield _EXAMPLES

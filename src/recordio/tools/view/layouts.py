@@ -41,7 +41,8 @@ def read_scene(record: OpenedRecord, options: ViewOptions) -> Scene:
         return scene
     images = options.declared.find_images(record, options.key) if options.declared else []
     images = images or find_images(record, options.key, options.shape)
-    if not images and options.key:  # Decoding what is there tells the user why it is not an image.
+    # Try to decode the value anyway, so that the error says why it is not an image.
+    if not images and options.key:
         images = [StoredImage(options.key, data) for data in record.strings(options.key)]
     if any(image.guessed for image in images):
         guess = "x".join(map(str, np.shape(images[0].data)[:2])) + ", a guess; set it with --shape"

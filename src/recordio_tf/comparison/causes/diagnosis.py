@@ -23,7 +23,8 @@ from recordio_tf.comparison.values import Pair, Value, as_image, paired
 
 _EXAMINED_RECORDS = 5
 
-# A class id looks like any other integer, so only the field's name tells. A tuple's parts have no names.
+# A class id looks like any other integer, so only the field's name identifies it. A tuple's parts have no
+# names.
 _CLASS_FIELD = re.compile(r"class|label|categor|target|(^|/)(y|\d+|value)$", re.IGNORECASE)
 
 

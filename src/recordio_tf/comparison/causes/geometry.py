@@ -1,6 +1,6 @@
 """Models of how the reference crops and resizes, so that one step of it can be changed.
 
-The reference is a function whose inside we cannot see. `plans` lists the usual ways to get an image of its
+The reference is a black box. `plans` lists the usual ways to get an image of its
 output's size, and the caller keeps the one that reproduces that output.
 """
 

@@ -13,7 +13,7 @@ Causes: TypeAlias = dict[str, str]  # From the name of each cause to a sentence 
 
 
 class Hypothesis(NamedTuple):
-    """The values that the reference would give if it differed from itself by `causes`."""
+    """The values that the reference would give if `causes` were applied to it."""
 
     causes: Causes
     values: Array

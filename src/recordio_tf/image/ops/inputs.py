@@ -12,7 +12,7 @@ from recordio_tf.random.inputs import is_constant
 
 
 def as_pixels(images: Any) -> tf.Tensor:
-    """Return a tensor whose rank is known, so that its axes can be told apart."""
+    """Return a tensor whose rank is known, so that its axes can be identified."""
     pixels = tf.convert_to_tensor(images)
     if pixels.shape.rank is None:
         raise ValueError("expected an image of known rank; decode with expand_animations=False")

@@ -19,8 +19,8 @@ def color(image: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
 
 
 def sharpness(image: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
-    """Scale the distance from a blurred image. The blur weighs a pixel 5 and each of its neighbours 1."""
-    # Integers, because a convolution's rounding depends on the CPU, and truncation would magnify that.
+    """Scale the distance from a blurred image. The blur's weights are 5 in the centre and 1 around it."""
+    # Use integers, because a convolution's rounding depends on the CPU, and truncation would magnify that.
     wide = tf.cast(image, tf.int32)
     padded = tf.pad(wide, [[1, 1], [1, 1], [0, 0]])
     rows = padded[:-2] + padded[1:-1] + padded[2:]
@@ -69,7 +69,7 @@ def equalize(image: tf.Tensor) -> tf.Tensor:
 
 
 def _blend(start: tf.Tensor, end: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
-    """Go `factor` of the way from `start` to `end`, which is past `end` if it is over 1."""
+    """Interpolate from `start` to `end` by `factor`. A factor over 1 extrapolates."""
     start, end, factor = (tf.cast(values, tf.float32) for values in (start, end, factor))
     return _to_uint8((end - start) * factor + start)
 

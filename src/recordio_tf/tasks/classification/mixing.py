@@ -89,7 +89,7 @@ class MixupAndCutmix(MixingDeclaration):
 
 
 def symmetric_beta(alpha: float, uniforms: tf.Tensor) -> tf.Tensor:
-    """Turn each pair of uniform samples into a sample of Beta(alpha, alpha), by the core's formula."""
+    """Turn each pair of uniform samples into a sample of Beta(alpha, alpha), as the NumPy backend does."""
     power, cos = uniforms[:, 0] ** (1 / alpha), tf.cos(2 * math.pi * uniforms[:, 1])
     centred = cos * tf.sqrt((1 - power) / (power + (1 - power) * cos * cos))
     return tf.round((centred + 1) * (0.5 / WEIGHT_STEP)) * WEIGHT_STEP
