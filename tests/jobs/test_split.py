@@ -59,6 +59,8 @@ def test_a_job_sees_what_a_reader_sees(protocol, records, changes, parts, index)
         assert list(rio.read_records(result.paths)) == expected
         assert sorted((e.offset, e.length) for e in errors) == [(e.offset, e.length) for e in expected_errors]
         assert (result.read, result.errors) == (len(expected), len(errors))
+        if protocol == "memory":  # Each listing there gets slower with every file that is left.
+            fsspec.filesystem(protocol).rm(folder, recursive=True)
 
 
 @pytest.mark.parametrize("protocol", ["file", "memory"])
