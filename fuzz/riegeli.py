@@ -16,7 +16,8 @@ with atheris.instrument_imports(
     include=["recordio.records.riegeli"], exclude=["recordio.records.riegeli.highway"]
 ):
     from recordio.records.riegeli import framing, read_chunks
-    from recordio.records.riegeli.simple import pack, varint
+    from recordio.records.riegeli.simple import pack
+    from recordio.records.varint import varint
 
 from recordio import CorruptRecordError
 

@@ -6,7 +6,8 @@ import pytest
 from google.protobuf import descriptor_pb2, struct_pb2
 
 import recordio as rio
-from recordio.features.wire import field_head, varint
+from recordio.features.wire import field_head
+from recordio.records.varint import varint
 from tests.tools.helpers import write
 
 FILE = descriptor_pb2.FileDescriptorProto(

@@ -1,7 +1,8 @@
 """Writes ArrayRecord files for the core's tests. tests/partners uses the real writer."""
 
 from recordio.records.riegeli.framing import BLOCK, frame
-from recordio.records.riegeli.simple import pack, varint
+from recordio.records.riegeli.simple import pack
+from recordio.records.varint import varint
 
 
 def array_record(records, group_size=1, edit_entries=list):

@@ -11,7 +11,8 @@ import recordio as rio
 from recordio.records.riegeli import framing, read_chunks, write_records
 from recordio.records.riegeli.framing import frame
 from recordio.records.riegeli.highway import highway_hash
-from recordio.records.riegeli.simple import pack, varint
+from recordio.records.riegeli.simple import pack
+from recordio.records.varint import varint
 
 BLOCK = 65536
 snappy = functools.partial(pyarrow.compress, codec="snappy", asbytes=True)

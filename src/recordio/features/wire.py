@@ -13,22 +13,12 @@ import numpy as np
 from recordio.features.messages import BYTES, NO_KIND
 from recordio.features.ragged import Array
 from recordio.kernels.loader import load
+from recordio.records.varint import varint
 
 FIELD_1, FIELD_2 = 0x0A, 0x12  # The tags of length-delimited fields 1 and 2.
 # An extra kind: BYTES with one string, without its tag and length. Adding those would copy a large string.
 ONE_STRING = 4
 _CHUNK = 1 << 15  # Numbers to encode at a time, so that the temporary arrays stay in the CPU cache.
-
-
-def varint(number: int) -> bytes:
-    """Encode a varint: 7 bits per byte, lowest first, with the top bit set if more follow."""
-    number &= 0xFFFF_FFFF_FFFF_FFFF  # A negative number is stored in two's complement.
-    encoded = bytearray()
-    while number > 0x7F:
-        encoded.append(number & 0x7F | 0x80)
-        number >>= 7
-    encoded.append(number)
-    return bytes(encoded)
 
 
 def read_length(data: bytes, at: int) -> tuple[int, int]:

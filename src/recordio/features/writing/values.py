@@ -24,8 +24,9 @@ from recordio.features.messages import (
 )
 from recordio.features.ragged import Array, Ragged, as_array
 from recordio.features.sparse import Sparse
-from recordio.features.wire import ONE_STRING, field_head, read_length, varint, varints
+from recordio.features.wire import ONE_STRING, field_head, read_length, varints
 from recordio.features.writing.nulls import check_no_nulls
+from recordio.records.varint import varint
 
 _INTEGER = (int, np.integer, np.bool_)
 _REAL = (*_INTEGER, float, np.floating)

@@ -9,7 +9,8 @@ from typing import TypeAlias
 from recordio.errors import CorruptRecordError, UnsupportedFormatError
 from recordio.limit import limit_message
 from recordio.records.riegeli.framing import Chunk, chunks
-from recordio.records.riegeli.simple import unpack, varint
+from recordio.records.riegeli.simple import unpack
+from recordio.records.varint import varint
 
 _Item: TypeAlias = tuple[int, list[bytes]] | CorruptRecordError
 

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from recordio.errors import CorruptRecordError, UnsupportedFormatError
 from recordio.extras import require
 from recordio.records import snappy
+from recordio.records.varint import varint
 
 _LONGEST_VARINT = 10
 _STEP = 1 << 20  # Output is taken in steps, so that a stream that outgrows its declared size stops early.
@@ -38,16 +39,6 @@ def unpack(data: bytes, num_records: int, decoded_size: int) -> list[bytes]:
             "which its contents do not match"
         )
     return list(map(io.BytesIO(values).read, sizes))
-
-
-def varint(value: int) -> bytes:
-    """Return `value` in protobuf's base-128 form."""
-    encoded = bytearray()
-    while value >= 0x80:
-        encoded.append(value & 0x7F | 0x80)
-        value >>= 7
-    encoded.append(value)
-    return bytes(encoded)
 
 
 def read_varint(stream: io.BytesIO) -> int:
