@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.image.catalogue import catalogue
 
 
-def with_sound_crcs(data: bytes) -> bytes:
+def with_valid_crcs(data: bytes) -> bytes:
     """A mutated PNG would seldom get past its checksums."""
     repaired, position = bytearray(data), 8
     while position + 12 <= len(data):
@@ -53,7 +53,7 @@ def decode(data: bytes, settings: int) -> np.ndarray | None:
 def test_one_input(blob: bytes) -> None:
     settings, data = sum(blob[:1]), blob[1:]
     if data.startswith(b"\x89PNG") and not settings & 64:
-        data = with_sound_crcs(data)
+        data = with_valid_crcs(data)
     with contextlib.suppress(DecodeError):
         image.image_info(data)
     fast = decode(data, settings)

@@ -41,13 +41,13 @@ def either_way(request, monkeypatch):
 
 @pytest.fixture
 def use_kernels(monkeypatch):
-    """A function that turns the compiled kernels on or off, for tests that compare them with their twins."""
+    """A function that turns the compiled kernels on or off, to compare them with their NumPy versions."""
     return lambda on: monkeypatch.setattr(loader, "_setting", "1" if on else "0")
 
 
 @pytest.fixture(params=["numpy", "numba"])
 def both_routes(request, use_kernels):
-    """Run a test on the NumPy twins, then on the compiled kernels."""
+    """Run a test on the NumPy versions, then on the compiled kernels."""
     use_kernels(request.param == "numba")
 
 

@@ -106,14 +106,14 @@ def test_the_limit_is_adjustable(limits):
 
 def test_damage_raises_only_decode_errors(limits):
     limits.max_tensor_elements = 10_000
-    rng, refused = random.Random(0), 0
+    rng, rejected = random.Random(0), 0
     seeds = [rio.serialize_tensor(random_array(dtype, (2, 1))) for dtype in [*NUMERIC, "object"]]
     for _ in range(3000):
         try:
             rio.parse_tensor(damaged(rng, rng.choice(seeds)))
         except rio.DecodeError:
-            refused += 1
-    assert 0 < refused < 3000
+            rejected += 1
+    assert 0 < rejected < 3000
 
 
 def test_wrong_dtypes():
@@ -135,7 +135,7 @@ def test_decode_raw():
     assert rio.decode_raw(b"\1", "uint8").flags.writeable
 
 
-def test_decode_raw_refusals():
+def test_decode_raw_errors():
     with pytest.raises(rio.DecodeError, match="3 bytes are not a whole number"):
         rio.decode_raw(b"abc", "int16")
     with pytest.raises(rio.DecodeError, match="1 to 2 bytes"):

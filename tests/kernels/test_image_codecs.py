@@ -1,4 +1,4 @@
-"""The kernels of the image decoders give the pixels of their NumPy twins."""
+"""The kernels of the image decoders give the pixels of their NumPy versions."""
 
 import zlib
 

@@ -1,4 +1,4 @@
-"""The kernels of the image operations give the bits of their NumPy twins."""
+"""The kernels of the image operations give the bits of their NumPy versions."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from tests.image.ops import cases
 
 
 @pytest.fixture
-def assert_twins(use_kernels):
+def assert_same_bits(use_kernels):
     def check(function, *arguments, **options):
         results = []
         for on in (False, True):
@@ -22,14 +22,14 @@ def assert_twins(use_kernels):
 
 
 @pytest.mark.parametrize("case", cases.CASES)
-def test_every_operation(case, assert_twins):
+def test_every_operation(case, assert_same_bits):
     count = 500 if case == "stateless_sample_distorted_bounding_box" else 16
     for arguments in cases.calls(case, count, side=70):
-        assert_twins(getattr(image, case.split()[0]), *arguments)
+        assert_same_bits(getattr(image, case.split()[0]), *arguments)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
-def test_windows_of_views(dtype, assert_twins):
+def test_windows_of_views(dtype, assert_same_bits):
     rng = np.random.default_rng(0)
     draw = cases.Draw(rng, dtype, 40)
     for _ in range(200):
@@ -40,36 +40,36 @@ def test_windows_of_views(dtype, assert_twins):
         size = draw.size()
         top, left = draw.integer(0, size[0] - 1), draw.integer(0, size[1] - 1)
         window = (top, left, draw.integer(1, size[0] - top), draw.integer(1, size[1] - left))
-        assert_twins(
+        assert_same_bits(
             resize_window, pixels, size, window, scale=draw.pick(None, 2 / 255), shift=draw.pick(None, -1)
         )
-        assert_twins(image.resize, pixels, size, draw.pick("nearest", "bicubic"))
-        assert_twins(image.flip_left_right, pixels)
+        assert_same_bits(image.resize, pixels, size, draw.pick("nearest", "bicubic"))
+        assert_same_bits(image.flip_left_right, pixels)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "int32", ">u4", "S4", "object"])
-def test_pixels_of_any_dtype_are_moved_unchanged(dtype, assert_twins):
+def test_pixels_of_any_dtype_are_moved_unchanged(dtype, assert_same_bits):
     pixels = np.arange(-30, 30).reshape(4, 5, 3).astype(dtype)
-    assert_twins(image.flip_left_right, pixels)
-    assert_twins(image.resize, pixels, (7, 3), "nearest")
+    assert_same_bits(image.flip_left_right, pixels)
+    assert_same_bits(image.resize, pixels, (7, 3), "nearest")
 
 
-def test_negative_zero_and_infinity(assert_twins):
+def test_negative_zero_and_infinity(assert_same_bits):
     pixels = np.full((5, 6, 3), -0.0, np.float32)
     for method in cases.METHODS:
-        assert_twins(image.resize, pixels, (3, 9), method)
+        assert_same_bits(image.resize, pixels, (3, 9), method)
     for transform in ([np.inf, 0, 0, 0, 1, 0, 0, 0], [1e30, 0, -1e30, 0, np.nan, 0, 0, 0]):
-        assert_twins(image.projective_transform, pixels, transform, fill_value=3)
+        assert_same_bits(image.projective_transform, pixels, transform, fill_value=3)
 
 
 @pytest.mark.parametrize("amount", [-1, -0.3, 0, 1 / 6, 0.5, 1])
-def test_hue_and_saturation_across_the_colour_cube(amount, assert_twins):
+def test_hue_and_saturation_across_the_colour_cube(amount, assert_same_bits):
     levels = np.uint8([*range(0, 256, 9), 1, 127, 128, 254, 255])
     cube = np.stack(np.meshgrid(levels, levels, levels), axis=-1)
-    assert_twins(image.adjust_hue, cube, amount)
-    assert_twins(image.adjust_saturation, cube, 2 * amount)
+    assert_same_bits(image.adjust_hue, cube, amount)
+    assert_same_bits(image.adjust_saturation, cube, 2 * amount)
 
 
 @pytest.mark.parametrize("count", [0, 1, 5, 4095, 4097])
-def test_random_words(count, assert_twins):
-    assert_twins(random.stateless_uniform, [count], (-3, 2**63 - 1), None, None, "uint32")
+def test_random_words(count, assert_same_bits):
+    assert_same_bits(random.stateless_uniform, [count], (-3, 2**63 - 1), None, None, "uint32")

@@ -1,4 +1,4 @@
-"""Each kernel gives the bits of its NumPy twin. Parsing and images are tested with their callers."""
+"""Each kernel gives the bits of its NumPy version. Parsing and images are tested with their callers."""
 
 import os
 import random

@@ -106,13 +106,13 @@ for i, _ in enumerate(values):
 
 
 def test_a_process_outlives_the_errors_of_its_calls(plain):
-    def refuse_odd(batch):
+    def reject_odd(batch):
         if (batch["id"] % 2).any():
             raise rio.DecodeError("odd")
         return {"id": np.array(os.getpid())}
 
     options = {"num_workers": 1, "worker_type": "process", "on_corrupt": id}
-    assert len(set(ids(plain, batch_size=4, batch_transform=refuse_odd, **options))) == 1
+    assert len(set(ids(plain, batch_size=4, batch_transform=reject_odd, **options))) == 1
 
 
 def test_a_process_has_no_standard_input(plain):

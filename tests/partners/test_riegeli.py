@@ -47,6 +47,6 @@ def test_our_file_is_theirs_without_the_index(tmp_path):
 
 
 @pytest.mark.parametrize(("option", "message"), [("transpose", "transposed"), ("snappy", "Snappy")])
-def test_refusals(tmp_path, option, message):
+def test_errors(tmp_path, option, message):
     with pytest.raises(rio.CorruptRecordError, match=message):
         read(theirs(tmp_path, RECORDS, option))

@@ -240,7 +240,7 @@ def test_file_objects():
         ({"on_corrupt": "ignore"}, ValueError),
     ],
 )
-def test_bad_options_are_refused_at_the_call(plain, options, error):
+def test_bad_options_are_rejected_at_the_call(plain, options, error):
     with pytest.raises(error):
         rio.dataset(plain, **options)
 

@@ -19,7 +19,7 @@ SMALL = rio.image.encode_image(np.zeros((10, 10, 3), np.uint8), "png")
         lambda data: TfExampleBuilder().add_encoded_image_feature(data),
     ],
 )
-def test_writers_refuse_a_huge_declared_size_by_our_limit(write, side):
+def test_writers_reject_a_huge_declared_size_by_our_limit(write, side):
     with pytest.raises(rio.DecodeError, match="max_image_bytes"):
         write(declaring("PNG", side))
 

@@ -31,7 +31,7 @@ def is_isolated():
 
 
 def import_tfds():
-    """Import TFDS with its cloud look-ups turned off. Refuse to if this process has a network."""
+    """Import TFDS with its cloud look-ups turned off. Fail if this process has a network."""
     if not is_isolated():
         raise RuntimeError("TFDS must run under `unshare -rn`")
     os.environ["NO_GCE_CHECK"] = "true"

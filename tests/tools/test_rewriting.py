@@ -21,9 +21,9 @@ def test_every_damaged_range_is_listed_and_the_rest_saved(tmp_path):
     data[41] ^= 1
     data[113] ^= 1
     path.write_bytes(data)
-    verdict = repair(expand(path)[0], Destination(str(tmp_path / "b")))
-    assert verdict == verify(expand(path)[0])
-    assert [(d.record, d.offset, d.length) for d in verdict.damage] == [
+    result = repair(expand(path)[0], Destination(str(tmp_path / "b")))
+    assert result == verify(expand(path)[0])
+    assert [(d.record, d.offset, d.length) for d in result.damage] == [
         (2, 40, 20),
         (5, 100, 20),
         (9, 180, 17),

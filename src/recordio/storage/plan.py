@@ -43,7 +43,7 @@ class LostShardError(FileNotFoundError):
 
 
 @dataclass
-class Plan:
+class RenamePlan:
     """The renames and removals that replace the shards of `prefix`."""
 
     store: Store
@@ -53,7 +53,7 @@ class Plan:
     remove: list[str]
 
     @classmethod
-    def load(cls, store: Store, prefix: str) -> Plan | None:
+    def load(cls, store: Store, prefix: str) -> RenamePlan | None:
         """Return the plan that is waiting to be finished, or None."""
         path = plan_path(prefix)
         try:

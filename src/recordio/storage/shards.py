@@ -15,7 +15,7 @@ from recordio.errors import UnfinishedShardsError, printable
 from recordio.parallel.ordered import map_files
 from recordio.storage.atomic import AtomicFile, check_target, file_mode, set_mode
 from recordio.storage.locks import lock_file
-from recordio.storage.plan import PLAN_SUFFIX, LostShardError, Move, Plan, plan_path
+from recordio.storage.plan import PLAN_SUFFIX, LostShardError, Move, RenamePlan, plan_path
 from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, Store, StrPath, resolve
 
 INDEX_SUFFIX = ".idx"
@@ -100,7 +100,7 @@ def publish(
     with _exclusive(store, location):
         broken = _finish_earlier(store, location)
         moves = map_files(lambda pair: _move(store, folder, *pair), pairs, store is not LOCAL)
-        plan = Plan(store, location, moves[: len(staged)], moves[len(staged) :], [])
+        plan = RenamePlan(store, location, moves[: len(staged)], moves[len(staged) :], [])
         names, new = _names(store, folder), {move.final for move in moves}
         pattern = re.compile(re.escape(name) + _NUMBERS + re.escape(suffix))
         older = [found for found in names if pattern.fullmatch(found.removesuffix(INDEX_SUFFIX))]
@@ -146,7 +146,7 @@ def _move(store: Store, folder: str, final: str, staged: str) -> Move:
 
 def _finish_earlier(store: Store, prefix: str) -> set[str]:
     """Finish an interrupted publication. If it cannot be finished, return the names of its remains."""
-    if earlier := Plan.load(store, prefix):
+    if earlier := RenamePlan.load(store, prefix):
         try:
             earlier.carry_out()
         except LostShardError:
@@ -154,7 +154,7 @@ def _finish_earlier(store: Store, prefix: str) -> set[str]:
     return set()
 
 
-def _keep_modes(plan: Plan, older: list[str]) -> None:
+def _keep_modes(plan: RenamePlan, older: list[str]) -> None:
     """Give each file the permissions of the one that it replaces, or else those of an older shard."""
     if plan.store is LOCAL:
         default = file_mode(LOCAL, plan.path(older[0])) if older else None
@@ -187,7 +187,7 @@ def finish_shards(prefix: StrPath, *, storage_options: StorageOptions = None) ->
     given = check_prefix(prefix)
     store, location = resolve(given, storage_options)
     with _exclusive(store, location):
-        if (plan := Plan.load(store, location)) is None:
+        if (plan := RenamePlan.load(store, location)) is None:
             return []
         plan.carry_out()
     return [given.removesuffix(os.path.basename(given)) + move.final for move in plan.shards]
@@ -228,7 +228,7 @@ def check_folder_published(store: Store, missing: str) -> None:
 def _check_prefixes(store: Store, prefixes: list[str]) -> None:
     def check(prefix: str) -> None:
         try:
-            plan = Plan.load(store, prefix) if store.info(plan_path(prefix)) else None
+            plan = RenamePlan.load(store, prefix) if store.info(plan_path(prefix)) else None
         except PermissionError:  # A bucket that cannot be listed gives this for a missing key.
             return
         if plan:

@@ -15,7 +15,7 @@ from recordio.pipeline.collate import children, collate, rebuild
 from recordio.pipeline.decoding import Decoding
 from recordio.tfds.columns import Column
 from recordio.tfds.features import numpy_dtype
-from recordio.tfds.plan import Output, Plan, map_leaves
+from recordio.tfds.plan import OutputLeaf, Plan, map_leaves
 from recordio.tfds.values import cast, decode_example, reshape
 
 
@@ -98,7 +98,7 @@ def _with_fixed_lengths(column: Column, rows: Ragged) -> Any:
     return rows if None in column.lengths[1:] else level.reshape(len(rows), *column.shape[1:])
 
 
-def _decoded(output: Output, stored: Mapping[str, Any]) -> Any:
+def _decoded(output: OutputLeaf, stored: Mapping[str, Any]) -> Any:
     if isinstance(output.stored, Column):
         value = stored[output.stored.key]
     else:
@@ -111,7 +111,7 @@ def _decoded(output: Output, stored: Mapping[str, Any]) -> Any:
         raise DecodeError(f'"{output.key}": {error.reason}', key=output.key) from None
 
 
-def _may_not_stack(output: Output) -> bool:
+def _may_not_stack(output: OutputLeaf) -> bool:
     """Return whether a value can be None, or is a sequence of decoded items whose shape can vary."""
     column, feature = output.columns[0], output.decode_as
     return column.optional or (bool(column.lengths) and feature is not None and None in feature.shape)

@@ -19,7 +19,7 @@ Path = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputLeaf:
     """One leaf of an element.
 
     Attributes:
@@ -56,7 +56,7 @@ class Plan:
     """What to make of each record.
 
     Attributes:
-        tree: Dicts and tuples, nested like an element, with an `Output` at each leaf.
+        tree: Dicts and tuples, nested like an element, with an `OutputLeaf` at each leaf.
         outputs: Each of those, by its path in the element.
         columns: Every column that is read, by key.
         step_keys: For each nested dataset, the keys of its columns. These must have equal lengths.
@@ -103,15 +103,15 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return tuple(map_leaves(function, inner) for inner in tree) if type(tree) is tuple else function(tree)
 
 
-def _leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Output]]:
-    if isinstance(tree, Output):
+def _leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, OutputLeaf]]:
+    if isinstance(tree, OutputLeaf):
         yield path, tree
     else:
         for key, inner in tree.items() if isinstance(tree, dict) else enumerate(tree):
             yield from _leaves(inner, (*path, key))
 
 
-def _ragged_keys(outputs: Mapping[Path, Output]) -> frozenset[Any]:
+def _ragged_keys(outputs: Mapping[Path, OutputLeaf]) -> frozenset[Any]:
     """Name the outermost fields in which every leaf varies in length.
 
     Naming "steps" and not its leaves lets the steps that `flat_map` takes from it batch as dense arrays. A
@@ -174,7 +174,7 @@ class _Planner:
             if feature.base is None:
                 return self._raw(key)
             return self.plan(feature.base, True, decoders, path, sequences)
-        output = Output(
+        output = OutputLeaf(
             key,
             columns_of(feature, key, tuple(sequence.length for sequence in sequences)),
             feature if decoders is None and feature.is_encoded else None,
@@ -186,7 +186,7 @@ class _Planner:
             self.step_keys.setdefault(id(sequences[0]), []).extend(column.key for column in output.columns)
         return output
 
-    def _raw(self, key: str) -> Output:
+    def _raw(self, key: str) -> OutputLeaf:
         """Plan flat vectors for a feature whose layout the metadata does not give."""
         columns = {
             name[len(key) :].removeprefix("/"): Column(name, dtype, (None,))
@@ -194,7 +194,7 @@ class _Planner:
         }
         if not columns:
             raise ValueError(f"cannot tell how {key!r} is stored, because the first record does not have it")
-        return Output(key, columns[""] if list(columns) == [""] else columns)
+        return OutputLeaf(key, columns[""] if list(columns) == [""] else columns)
 
     @cached_property
     def _stored_keys(self) -> dict[str, dict[str, str]]:

@@ -240,10 +240,10 @@ class Report:
         return data
 
     def __str__(self) -> str:
-        verdict = "no differences" if self.ok else "the decoders differ"
+        conclusion = "no differences" if self.ok else "the decoders differ"
         if not self.fields:
-            verdict = "comparing nothing is a failure"
-        lines = [f"Compared {self.compared:,} of {_records(self.records)}: {verdict}."]
+            conclusion = "comparing nothing is a failure"
+        lines = [f"Compared {self.compared:,} of {_records(self.records)}: {conclusion}."]
         for name, each in self.fields.items():
             close = f"within tolerance, by up to {each.largest_difference:g}"
             summary = "; ".join(each.problems) or (close if each.largest_difference else "equal")

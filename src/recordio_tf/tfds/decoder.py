@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from recordio.pipeline.decoding import Decoding
 from recordio.tfds.columns import Column
-from recordio.tfds.plan import Output, Plan, map_leaves
+from recordio.tfds.plan import OutputLeaf, Plan, map_leaves
 from recordio_tf.features.parse import Parser
 from recordio_tf.features.partitions import unchecked
 from recordio_tf.graph import checked, graph_ops
@@ -93,7 +93,7 @@ def _count_rows(values: Any) -> tf.Tensor:
     return values.nrows() if isinstance(values, tf.RaggedTensor) else tf.shape(values, tf.int64)[0]
 
 
-def _decoded(output: Output, stored: Mapping[str, Any]) -> Any:
+def _decoded(output: OutputLeaf, stored: Mapping[str, Any]) -> Any:
     if isinstance(output.stored, Column):
         value = stored[output.stored.key]
     else:

@@ -108,7 +108,7 @@ def test_real_sequence_examples_parse(corpus):
     assert rio.decode_raw(lists["audio_embedding"], np.uint8).shape == (3, 10, 128)
 
 
-def test_real_records_of_other_messages_are_refused(corpus):
+def test_real_records_of_other_messages_are_rejected(corpus):
     for path in corpus.glob("other_*"):
         with pytest.raises(rio.ParseError, match="not a valid Example"):
             rio.infer_features(path)

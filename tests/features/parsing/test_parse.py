@@ -94,14 +94,14 @@ def test_errors_in_feature_lists():
         ("ValueRowIds", [0, 0, 2**63 - 1]),
     ],
 )
-def test_partitions_that_do_not_fit_are_refused_without_validate(partition, numbers):
+def test_partitions_that_do_not_fit_are_rejected_without_validate(partition, numbers):
     spec = {"v": RaggedFeature("int64", partitions=[getattr(RaggedFeature, partition)("p")])}
     with pytest.raises(rio.ParseError, match='"p"') as caught:
         rio.parse_example([b"", rio.serialize_example({"v": [1, 2, 3], "p": numbers}), b""], spec)
     assert caught.value.record == 1
 
 
-def test_errors_that_cancel_out_over_a_batch_are_still_refused():
+def test_errors_that_cancel_out_over_a_batch_are_still_rejected():
     records = rio.serialize_examples({"v": [[1], [2, 3]], "p": [[2], [1]], "i": [[0, 1], [2]]})
     for spec in (
         RaggedFeature("int64", "v", [RaggedFeature.RowLengths("p")]),

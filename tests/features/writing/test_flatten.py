@@ -82,6 +82,6 @@ def test_the_sparse_corpus_file_comes_back(corpus):
         ({"x": [1]}, {"x": rio.FixedLenFeature([], "float32")}, ValueError, "do not fit.*expected float32"),
     ],
 )
-def test_columns_that_would_not_come_back_are_refused(columns, features, error, message):
+def test_columns_that_would_not_come_back_are_rejected(columns, features, error, message):
     with pytest.raises(error, match=message):
         rio.serialize_examples(columns, features)

@@ -68,7 +68,7 @@ def test_the_kind_and_bytes_of_each_value(value, dtype, stored):
         (rio.Ragged([1], [0, 1]), TypeError),
     ],
 )
-def test_values_that_would_be_changed_are_refused(value, error):
+def test_values_that_would_be_changed_are_rejected(value, error):
     with pytest.raises(error, match='"k"'):
         rio.serialize_example({"k": value})
     with pytest.raises(error, match='"k"'):
@@ -156,7 +156,7 @@ def test_update_example_keeps_all_else():
     assert updated == example(*new) + lists
 
 
-def test_update_example_takes_one_key_to_remove_and_refuses_damage():
+def test_update_example_takes_one_key_to_remove_and_rejects_damage():
     assert rio.update_example(rio.serialize_example({"ab": 1, "a": 2}), remove="ab") == rio.serialize_example(
         {"a": 2}
     )
@@ -165,7 +165,7 @@ def test_update_example_takes_one_key_to_remove_and_refuses_damage():
 
 
 @pytest.mark.parametrize("remove", [b"a", [b"a"], [1]])
-def test_a_key_to_remove_that_could_never_match_is_refused(remove):
+def test_a_key_to_remove_that_could_never_match_is_rejected(remove):
     with pytest.raises(TypeError, match="must be a str"):
         rio.update_example(rio.serialize_example({"a": 1}), remove=remove)
 

@@ -35,10 +35,10 @@ def test_boxes_and_masks_follow_the_image_and_lost_objects_leave_every_field():
     for step in range(60):
         found = augment(scene(), (1, step))
         counts.add(count := int(found["num_instances"]))
-        classes, spare = found["groundtruth_classes"][:count], 4 - count
-        assert found["groundtruth_classes"][count:].tolist() == [-1] * spare
-        assert found["groundtruth_attributes"]["pose"].ravel().tolist() == [*(classes + 10), *[-1] * spare]
-        assert found["groundtruth_weights"].tolist() == [*(classes + 1), *[0] * spare]
+        classes, padding = found["groundtruth_classes"][:count], 4 - count
+        assert found["groundtruth_classes"][count:].tolist() == [-1] * padding
+        assert found["groundtruth_attributes"]["pose"].ravel().tolist() == [*(classes + 10), *[-1] * padding]
+        assert found["groundtruth_weights"].tolist() == [*(classes + 1), *[0] * padding]
         assert not found["groundtruth_instance_masks"][count:].any()
         assert not (np.delete(found["image"], classes, axis=2) > 128).any()
         for row, channel in enumerate(classes):

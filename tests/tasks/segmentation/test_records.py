@@ -107,7 +107,7 @@ def test_depth_follows_its_own_format(depth, format, panoptic):
     assert_same(decode(example, panoptic, is_depth_dataset=True)["depth"], depth[..., None].astype(np.int32))
 
 
-def test_rotated_photos_stay_aligned_with_their_labels():
+def test_rotated_images_stay_aligned_with_their_labels():
     sideways = turned(np.rot90(IMAGE))
     assert seg.get_image_dims(sideways) == (4, 6)
     assert_same(np.asarray(seg.read_image(sideways)), IMAGE)
@@ -132,7 +132,7 @@ def test_jpegs_are_stored_upright(orientation):
     assert np.abs(image - upright.astype(float)).mean() < 4
 
 
-def test_odd_exif_does_not_stop_a_photo():
+def test_odd_exif_does_not_stop_an_image():
     orientation, text_as_resolution = (0x112, 3, 1, b"\6"), (0x11A, 2, 3, b"72")
     exif = b"II*\0" + struct.pack("<IH" + "HHI4s" * 2 + "I", 8, 2, *orientation, *text_as_resolution, 0)
     assert seg.get_image_dims(encode(IMAGE, exif=exif)) == (6, 4)
@@ -172,7 +172,7 @@ def test_writers_check_sizes_and_formats(changes, message):
 
 
 @pytest.mark.parametrize("data", [b"", b"<html>", PNG[:60]], ids=range(3))
-def test_writers_refuse_broken_images(data):
+def test_writers_reject_broken_images(data):
     with pytest.raises(rio.DecodeError, match=r"image/encoded"):
         seg.create_tfexample(data, "png", "a")
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 import recordio as rio
 import recordio_tf
 
-REFUSED = "refused"
+REJECTED = "rejected"
 TF_ERRORS = (tf.errors.OpError, UnicodeDecodeError)  # The second, if the message quotes binary data.
 CALLBACKS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
 
@@ -33,7 +33,7 @@ def attempt(error, function, *arguments):
     try:
         return plain(function(*arguments))
     except error:
-        return REFUSED
+        return REJECTED
 
 
 def in_numpy(build, inputs):

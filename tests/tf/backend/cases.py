@@ -1,4 +1,4 @@
-"""The conformance table. A case builds a function from a backend, and lists inputs to take and to refuse."""
+"""The conformance table. A case builds a function from a backend, and lists inputs to accept and reject."""
 
 import importlib
 import itertools

@@ -1,9 +1,9 @@
-"""Every case of the table gives the same values and refusals on both backends, however it is run."""
+"""Every case of the table gives the same values and errors on both backends, however it is run."""
 
 import pytest
 
 from tests.image.catalogue import catalogue
-from tests.tf.backend.agreement import REFUSED, eagerly, in_function, in_map, in_numpy
+from tests.tf.backend.agreement import REJECTED, eagerly, in_function, in_map, in_numpy
 from tests.tf.backend.cases import CASES
 
 
@@ -11,7 +11,7 @@ from tests.tf.backend.cases import CASES
 def test_the_backends_agree(name):
     build, good, bad = CASES[name]
     expected = in_numpy(build, good + bad)
-    assert [outcome == REFUSED for outcome in expected] == [False] * len(good) + [True] * len(bad)
+    assert [outcome == REJECTED for outcome in expected] == [False] * len(good) + [True] * len(bad)
     for run in (eagerly, in_function, in_map):
         for number, (found, wanted) in enumerate(zip(run(build, good + bad), expected, strict=True)):
             assert found == wanted, f"input {number}, {run.__name__}"

@@ -155,7 +155,7 @@ def test_an_input_context_is_a_shard(files):
     assert numbers(files, shard=context) == numbers(files, shard=(1, 3)) == list(range(7, 20))
 
 
-def test_automatic_sharding_deals_records_and_never_shards_twice(files):
+def test_automatic_sharding_assigns_records_and_never_shards_twice(files):
     def policy(**options):
         return recordio_tf.dataset(files, **options).options().experimental_distribute.auto_shard_policy.name
 

@@ -50,7 +50,7 @@ def test_a_last_entry_with_no_kind_hides_the_earlier_one_only_here():
     assert rio.parse_single_example(record, spec) == {"a": -1}
 
 
-def test_garbage_in_an_unread_feature_is_refused_only_here():
+def test_garbage_in_an_unread_feature_is_rejected_only_here():
     record = example(entry("a", feature("int64", [5])), entry("b", b"\x1a\x09"))
     spec = {"a": rio.FixedLenFeature([], "int64")}
     assert oracle.parse_single_example(record, spec) == {"a": 5}

@@ -30,11 +30,11 @@ def test_random_windows(either_way):
                 "fancy_upscaling": bool(rng.random() < 0.8),
                 "dct_method": str(rng.choice(dct_methods)) if is_usual else "",
             }
-            ours, twin, expected = (
+            ours, in_graph, expected = (
                 outcome(module, (), "decode_and_crop_jpeg", JPEGS[name], window, **settings)
                 for module in (image, recordio_tf.image, tf.io)
             )
-            assert ours == twin == expected, (name, window, settings)
+            assert ours == in_graph == expected, (name, window, settings)
 
 
 def test_shapes():

@@ -35,15 +35,15 @@ def test_generated_records(case):
 @pytest.mark.parametrize("case", ["classification", "detection", "segmentation-resized", "video-sampled"])
 def test_static_shapes_and_eager_mode_change_nothing(case):
     build, make_records = CASES[case]
-    (decode, augment), (_, twin) = build(tasks), build(recordio_tf.tasks)
+    (decode, augment), (_, tf_version) = build(tasks), build(recordio_tf.tasks)
     sample = decode(make_records()[0])
     expected = tuple(augment(sample, seed) for seed in SEEDS)
     tensors = tf.data.Dataset.from_tensors(sample)
     pairs = tf.data.Dataset.zip(tensors.repeat(), tf.data.Dataset.from_tensor_slices(SEEDS))
-    assert_same(tuple(pairs.map(twin).as_numpy_iterator()), expected)
-    assert cases.digest_all(tf.nest.map_structure(as_numpy, twin(sample, SEEDS[0]))) == cases.digest_all(
-        expected[0]
-    )
+    assert_same(tuple(pairs.map(tf_version).as_numpy_iterator()), expected)
+    assert cases.digest_all(
+        tf.nest.map_structure(as_numpy, tf_version(sample, SEEDS[0]))
+    ) == cases.digest_all(expected[0])
 
 
 def as_numpy(value):
@@ -51,23 +51,25 @@ def as_numpy(value):
 
 
 def test_evaluation():
-    (decode, augment), (tf_decode, twin) = (JPEG_CASES["jpeg"][0](t) for t in (tasks, recordio_tf.tasks))
+    (decode, augment), (tf_decode, tf_version) = (
+        JPEG_CASES["jpeg"][0](t) for t in (tasks, recordio_tf.tasks)
+    )
     for record in cases.jpeg_records():
-        found = tf.nest.map_structure(as_numpy, twin.evaluate(tf_decode(record)))
+        found = tf.nest.map_structure(as_numpy, tf_version.evaluate(tf_decode(record)))
         assert_same(found, augment.evaluate(decode(record)))
 
 
 @pytest.mark.parametrize("shape", [(6, 12, 17, 3), (3, 2, 9, 8, 1)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 def test_mixing(shape, dtype):
-    mix, twin = (t.classification.MixupAndCutmix(7, 0.2, 1.5, 0.9) for t in (tasks, recordio_tf.tasks))
+    mix, tf_version = (t.classification.MixupAndCutmix(7, 0.2, 1.5, 0.9) for t in (tasks, recordio_tf.tasks))
     batch = {"image": (noise(*shape) / 7).astype(dtype), "label": np.arange(shape[0])}
     pairs = tf.data.Dataset.zip(
         tf.data.Dataset.from_tensors(batch).repeat(), tf.data.Dataset.from_tensor_slices(SEEDS)
     )
-    assert_same(tuple(pairs.map(twin).as_numpy_iterator()), tuple(mix(batch, seed) for seed in SEEDS))
+    assert_same(tuple(pairs.map(tf_version).as_numpy_iterator()), tuple(mix(batch, seed) for seed in SEEDS))
     with pytest.raises(tf.errors.InvalidArgumentError, match="from 0 to 6"):
-        twin({**batch, "label": batch["label"] - 1}, (0, 0))
+        tf_version({**batch, "label": batch["label"] - 1}, (0, 0))
 
 
 def test_invalid_boxes_are_dropped_and_logged(capfd):
@@ -129,11 +131,13 @@ def corpus_recipes(backend):
     ],
 )
 def test_crosscheck_on_the_corpus(corpus, task, files):
-    (decode, augment), (tf_decode, twin) = (corpus_recipes(backend)[task] for backend in (rio, recordio_tf))
+    (decode, augment), (tf_decode, tf_version) = (
+        corpus_recipes(backend)[task] for backend in (rio, recordio_tf)
+    )
     report = recordio_tf.crosscheck(
         str(corpus / files),
         lambda record: augment(decode(record), (5, len(record))),
-        lambda record: twin(tf_decode(record), tf.stack([5, tf.strings.length(record)])),
+        lambda record: tf_version(tf_decode(record), tf.stack([5, tf.strings.length(record)])),
     )
     assert report.ok, str(report)
     assert report.compared == report.records >= 32

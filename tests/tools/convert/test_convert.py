@@ -289,7 +289,7 @@ def test_bad_outlines_are_named(tmp_path, outline):
 
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("upright", [True, False])
-def test_boxes_stay_on_their_objects_in_turned_photos(tmp_path, orientation, upright):
+def test_boxes_stay_on_their_objects_in_rotated_images(tmp_path, orientation, upright):
     pixels = np.zeros((40, 64, 3), np.uint8)
     pixels[8:16, 16:32] = 255
     path = put(tmp_path / "in/a.jpg", encoded_image(pixels=pixels, orientation=orientation))

@@ -126,7 +126,7 @@ def _label_map(arguments: dict[str, Any]) -> dict[str, int] | None:
 
 
 def _run(
-    plan: job.Plan,
+    plan: job.ConversionPlan,
     output: str,
     label_map: str | None,
     shuffle: bool | None,

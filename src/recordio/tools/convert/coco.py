@@ -23,7 +23,7 @@ from recordio.tasks.declarations.detection import BOX_KEYS
 from recordio.tools.convert.coco_file import CocoAnnotation, CocoImage, read_coco
 from recordio.tools.convert.folders import class_numbers, composed
 from recordio.tools.convert.image import load_image, name_of
-from recordio.tools.convert.job import Built, Plan
+from recordio.tools.convert.job import Built, ConversionPlan
 
 _COLUMNS = {
     **dict.fromkeys((*BOX_KEYS, keys.KEY_OBJECT_AREA), "float_list"),
@@ -39,7 +39,7 @@ def plan_coco(
     *,
     masks: bool = True,
     use_exif: bool = True,
-) -> Plan:
+) -> ConversionPlan:
     """Plan the records. Category ids are kept, unless they are not numbers or `label_map` replaces them."""
     coco = read_coco(annotations)
     if label_map is not None:
@@ -75,7 +75,7 @@ def plan_coco(
     paths = _locate(images, [image.file_name for image in coco.images])
     classes = {number: name for name, number in (label_map or {}).items()}
     classes |= {ids[key]: name for key, name in coco.categories.items()}
-    return Plan(
+    return ConversionPlan(
         [(p, functools.partial(build, i, p)) for i, p in zip(coco.images, paths, strict=True)], classes
     )
 

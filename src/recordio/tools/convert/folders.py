@@ -18,7 +18,7 @@ from recordio.image import encode_image
 from recordio.tasks import keys
 from recordio.tasks.segmentation import read_image
 from recordio.tools.convert.image import load_image, losses, name_of
-from recordio.tools.convert.job import Built, Plan
+from recordio.tools.convert.job import Built, ConversionPlan
 
 _MASK_SUFFIXES = (".png", ".bmp", ".gif", ".tif", ".tiff")
 # AVIF and HEIC are listed so that, if Pillow cannot read them, they get an error and are not skipped.
@@ -37,7 +37,9 @@ _IMAGE_SUFFIXES = (
 _IGNORE_LABEL = 255
 
 
-def plan_classes(root: Path, label_map: Mapping[str, int] | None = None, *, use_exif: bool = True) -> Plan:
+def plan_classes(
+    root: Path, label_map: Mapping[str, int] | None = None, *, use_exif: bool = True
+) -> ConversionPlan:
     """Plan classification records. Without `label_map`, classes are numbered from 0 in order of name."""
     notes: Counter[str] = Counter()
     entries = sorted(entry for entry in root.iterdir() if not _is_hidden(entry.name))
@@ -51,7 +53,9 @@ def plan_classes(root: Path, label_map: Mapping[str, int] | None = None, *, use_
         labels = {keys.KEY_CLASS_LABEL: ids[name], "image/class/text": name}
         return Built(image.values(name_of(path, root)) | labels, image.notes)
 
-    plan = Plan([], {number: name for name, number in [*(label_map or {}).items(), *ids.items()]}, notes)
+    plan = ConversionPlan(
+        [], {number: name for name, number in [*(label_map or {}).items(), *ids.items()]}, notes
+    )
     for name, folder in folders:
         paths = _images(folder, notes)
         notes.update([] if paths else ["classes with no images"])
@@ -70,7 +74,7 @@ def plan_masks(
     mask_suffix: str = "",
     panoptic: bool = False,
     use_exif: bool = True,
-) -> Plan:
+) -> ConversionPlan:
     """Plan segmentation records. Masks are stored as grey PNG or, with `panoptic`, as raw int32.
 
     An image and its mask have the same relative path, once `image_suffix` and `mask_suffix` are removed from
@@ -134,7 +138,7 @@ def plan_masks(
         classes = {n: "ignore" if n == _IGNORE_LABEL and not panoptic else f"class_{n}" for n in unnamed}
         return Built(image.values(name_of(path, images)) | labels, image.notes, classes)
 
-    return Plan([(path, functools.partial(build, path)) for path in image_paths], known, notes)
+    return ConversionPlan([(path, functools.partial(build, path)) for path in image_paths], known, notes)
 
 
 def class_numbers(names: Iterable[str], label_map: Mapping[str, int] | None, source: str) -> dict[str, int]:

@@ -25,7 +25,7 @@ class Built(NamedTuple):
 
 
 @dataclass
-class Plan:
+class ConversionPlan:
     """The work to do: a function for each image, which raises RecordError or OSError if the image is bad."""
 
     builders: list[tuple[Path, Callable[[], Built]]]
@@ -58,7 +58,7 @@ class _Abandoned(Exception):
 
 
 def convert(
-    plan: Plan,
+    plan: ConversionPlan,
     destination: Destination,
     *,
     skip_bad: bool = False,

@@ -18,7 +18,7 @@ from recordio.tools.inspect.summary import KeySummary, Summary
 from recordio.tools.inspect.value_stats import ImageStats
 
 
-class Conversion(NamedTuple):
+class DecodingCode(NamedTuple):
     """Source code that decodes one stored value.
 
     Attributes:
@@ -38,7 +38,7 @@ class Conversion(NamedTuple):
         return self.before + value + self.after
 
 
-def conversion_for(stats: KeySummary, summary: Summary, features: str = "example") -> Conversion | None:
+def conversion_for(stats: KeySummary, summary: Summary, features: str = "example") -> DecodingCode | None:
     """Return how to decode the values of one key, or None to leave them as they are parsed.
 
     `features` is the name of the variable that holds the record's features, where any shape keys are.
@@ -52,24 +52,24 @@ def conversion_for(stats: KeySummary, summary: Summary, features: str = "example
         inner = _image(stats.key, stats.images, kinds)
         # The split drops a "data:image/png;base64," prefix, and extra padding is harmless.
         after = '.split(b",")[-1] + b"==")' + inner.after
-        found = Conversion(
+        found = DecodingCode(
             inner.before + "base64.urlsafe_b64decode(", after, inner.stacks, ("import base64",)
         )
         return _if_decodes(found, lambda data: decode_image(base64_image(data) or b""), stats, summary)
     if kinds == {"TensorProto"}:
-        found = Conversion("rio.parse_tensor(", ")", stacks=len(stats.examples) == 1)
+        found = DecodingCode("rio.parse_tensor(", ")", stacks=len(stats.examples) == 1)
         return _if_decodes(found, parse_tensor, stats, summary)
     if kinds == {"WAV"} and stats.examples:  # A WAV file that `decode_wav` rejects gives no example.
-        return _if_decodes(Conversion("rio.decode_wav(", ")"), decode_wav, stats, summary)
+        return _if_decodes(DecodingCode("rio.decode_wav(", ")"), decode_wav, stats, summary)
     return _raw(stats, summary, features)
 
 
-def _image(key: str, images: ImageStats, kinds: set[str]) -> Conversion:
+def _image(key: str, images: ImageStats, kinds: set[str]) -> DecodingCode:
     is_animation = any(kind.endswith(("GIF", "WEBP")) for kind in kinds)
     stacks = not is_animation and all(side and side.min == side.max for side in (images.width, images.height))
     options = ', dtype="uint16"' if images.bit_depth == 16 else ""
     if images.palette and is_label_key(key) and kinds == {"PNG"}:  # decode_image would give the colours.
-        return Conversion("rio.image.decode_label(", options + ")", stacks)
+        return DecodingCode("rio.image.decode_label(", options + ")", stacks)
     if len(images.channels) > 1:  # Use one number of channels for all, and enough to keep any alpha.
         has_alpha = any(count in (2, 4) for count in images.channels)
         # A JPEG cannot be decoded to four channels.
@@ -77,10 +77,10 @@ def _image(key: str, images: ImageStats, kinds: set[str]) -> Conversion:
             options = f", channels={4 if has_alpha else 3}{options}"
         else:
             stacks = False
-    return Conversion("rio.image.decode_image(", options + ")", stacks)
+    return DecodingCode("rio.image.decode_image(", options + ")", stacks)
 
 
-def _raw(stats: KeySummary, summary: Summary, features: str) -> Conversion | None:
+def _raw(stats: KeySummary, summary: Summary, features: str) -> DecodingCode | None:
     raw = summary.record_stats.raw.get(stats.key)
     rows = sum(stats.types.values())
     if not raw or not stats.length or raw.values < rows * (stats.length.max if "bytes" in stats.types else 1):
@@ -103,13 +103,13 @@ def _raw(stats: KeySummary, summary: Summary, features: str) -> Conversion | Non
         sizes = [*(sizes if len(sizes) > 1 else [f"*{sizes[0]}"]), str(layout.channels)]
     reshape = f".reshape({', '.join(sizes)})"
     if "bytes" not in stats.types:
-        return Conversion("", reshape, stacks=True)
-    return Conversion("rio.decode_raw(", f', "{np.dtype(layout.dtype).name}"){reshape}', stacks=True)
+        return DecodingCode("", reshape, stacks=True)
+    return DecodingCode("rio.decode_raw(", f', "{np.dtype(layout.dtype).name}"){reshape}', stacks=True)
 
 
 def _if_decodes(
-    conversion: Conversion, decode: Callable[[bytes], Any], stats: KeySummary, summary: Summary
-) -> Conversion | None:
+    conversion: DecodingCode, decode: Callable[[bytes], Any], stats: KeySummary, summary: Summary
+) -> DecodingCode | None:
     """The code must run as printed, so offer a conversion only if it works on the first record."""
     first = summary.first
     assert first

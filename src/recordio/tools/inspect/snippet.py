@@ -9,7 +9,7 @@ from typing import Any
 from recordio.errors import printable
 from recordio.tfds import DatasetBuilder
 from recordio.tfds.features import Unsupported, walk
-from recordio.tools.inspect.conversions import Conversion, conversion_for
+from recordio.tools.inspect.conversions import DecodingCode, conversion_for
 from recordio.tools.inspect.literals import literal, masked_options, masked_url
 from recordio.tools.inspect.summary import KeySummary, Summary
 from recordio.tools.inspect.task_choice import TaskChoice, choose_task, find_obstacle, is_single
@@ -155,7 +155,7 @@ def _feature_lines(summary: Summary, features: str, imports: set[str]) -> list[s
     return lines
 
 
-def _decoded(conversion: Conversion, value: str, stats: KeySummary, summary: Summary) -> str:
+def _decoded(conversion: DecodingCode, value: str, stats: KeySummary, summary: Summary) -> str:
     """Return the expression that decodes all of one key's values in a record."""
     is_numbers, length = "bytes" not in stats.types, stats.length
     if not stats.steps and (is_numbers or is_single(stats, summary)):
@@ -172,5 +172,5 @@ def _decoded(conversion: Conversion, value: str, stats: KeySummary, summary: Sum
     return f"np.stack({items})" if conversion.stacks and never_empty else items
 
 
-def _one(conversion: Conversion, value: str, stats: KeySummary) -> str:
+def _one(conversion: DecodingCode, value: str, stats: KeySummary) -> str:
     return conversion.of(value) + f" if {value} else None" * ("empty" in stats.contents)

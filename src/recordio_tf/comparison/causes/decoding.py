@@ -63,7 +63,7 @@ class Settings(NamedTuple):
         return causes
 
 
-class StoredImage:
+class EncodedImage:
     """One encoded image. The constructor raises `RecordError` if `data` is not an image."""
 
     def __init__(self, data: bytes) -> None:
@@ -87,12 +87,12 @@ class StoredImage:
         return np.flip(pixels.swapaxes(0, 1) if transposed else pixels, flipped)
 
 
-class StoredImages:
+class EncodedImages:
     """The encoded images in one record. It may be an Example, a SequenceExample, or an image itself."""
 
     def __init__(self, record: bytes) -> None:
         self._record = record
-        self._by_data: dict[bytes, StoredImage] = {}
+        self._by_data: dict[bytes, EncodedImage] = {}
         self._rewrite(self._remember)
         self.images = list(self._by_data.values())
 
@@ -129,7 +129,7 @@ class StoredImages:
 
     def _remember(self, data: bytes) -> bytes:
         with contextlib.suppress(RecordError):
-            self._by_data[data] = StoredImage(data)
+            self._by_data[data] = EncodedImage(data)
         return data
 
     def _rewrite(self, replace: Callable[[bytes], bytes]) -> bytes:

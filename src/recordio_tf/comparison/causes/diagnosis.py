@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from recordio.errors import RecordError
 from recordio_tf.comparison.causes.boxes import explain_boxes, explain_class_ids
-from recordio_tf.comparison.causes.decoding import StoredImages
+from recordio_tf.comparison.causes.decoding import EncodedImages
 from recordio_tf.comparison.causes.hypothesis import Array, Causes, reproduces
 from recordio_tf.comparison.causes.images import explain_image
 from recordio_tf.comparison.report import Cause, FieldReport
@@ -77,7 +77,7 @@ def _explain(
             return as_image(paired(reference(changed), {})[name][0])
         return None
 
-    stored = StoredImages(record)
+    stored = EncodedImages(record)
     causes: Causes = {}
     if ours.ndim and ours.shape[-1] == 4:
         causes = explain_boxes(ours, theirs, _image_sizes(pairs, stored))
@@ -91,7 +91,7 @@ def _explain(
     return causes
 
 
-def _image_sizes(pairs: Mapping[str, Pair], stored: StoredImages) -> list[tuple[int, int]]:
+def _image_sizes(pairs: Mapping[str, Pair], stored: EncodedImages) -> list[tuple[int, int]]:
     """List each (height, width) that boxes could be measured in."""
     values: list[Value | None] = [value for pair in pairs.values() for value in pair]
     sizes = [image.shape[-3:-1] for image in map(as_image, values) if image is not None]

@@ -65,7 +65,7 @@ class Window(NamedTuple):
         is_inside = min(self.top, self.left) >= 0 and part.shape[:2] == (self.height, self.width)
         return part if is_inside and part.size else None
 
-    def neighbors(self) -> Iterator[tuple[Causes, Window]]:
+    def neighbours(self) -> Iterator[tuple[Causes, Window]]:
         """Yield the windows whose offsets, or whose sizes, differ from this one's by at most one."""
         for dy, dx, grow_y, grow_x in itertools.product((0, 1, -1), repeat=4):
             # The window moves, or one edge on each axis does.
@@ -81,7 +81,7 @@ def crop_cause(dy: int, dx: int, grow_y: int = 0, grow_x: int = 0) -> Causes:
     return {"crop off by one": f"the candidate's crop has {listed}"}
 
 
-class Plan(NamedTuple):
+class CropAndResize(NamedTuple):
     """Crop to `before`, resize to `size`, then crop to `after`. A step that is None is skipped."""
 
     before: Window | None = None
@@ -96,43 +96,43 @@ class Plan(NamedTuple):
             part = self.convention.resize(part, self.size)
         return part if part is None or self.after is None else self.after.cut(part)
 
-    def conventions(self) -> list[Plan]:
+    def conventions(self) -> list[CropAndResize]:
         """Return this plan with each way to resize."""
         return [self] if self.size is None else [self._replace(convention=each) for each in CONVENTIONS]
 
-    def variations(self) -> Iterator[tuple[Causes, Plan]]:
+    def variations(self) -> Iterator[tuple[Causes, CropAndResize]]:
         """Yield each plan that differs from this one in one step."""
         for plan in self.conventions():
             if plan != self:
                 detail = f"the candidate resizes by {plan.convention}, and the reference by {self.convention}"
                 yield {"resize convention": detail}, plan
-        for causes, window in self.before.neighbors() if self.before else ():
+        for causes, window in self.before.neighbours() if self.before else ():
             yield causes, self._replace(before=window)
-        for causes, window in self.after.neighbors() if self.after else ():
+        for causes, window in self.after.neighbours() if self.after else ():
             yield causes, self._replace(after=window)
 
 
-def plans(source: Size, output: Size) -> Iterator[Plan]:
+def plans(source: Size, output: Size) -> Iterator[CropAndResize]:
     """Yield the usual ways to make an image of size `output` from one of size `source`."""
     height, width = source
     short = min(source)
     if output[0] <= height and output[1] <= width:
-        yield Plan(_centered(source, output))
-        yield Plan(Window(0, 0, *output))
-    yield Plan(Window(0, 0, *source), output)
+        yield CropAndResize(_centered(source, output))
+        yield CropAndResize(Window(0, 0, *output))
+    yield CropAndResize(Window(0, 0, *source), output)
     for fraction in (0.875, 0.9, 0.95, 0.8, 0.75, 0.5):  # As `central_crop` does.
         top, left = (int((side - side * fraction) / 2) for side in source)
-        yield Plan(Window(top, left, height - 2 * top, width - 2 * left), output)
+        yield CropAndResize(Window(top, left, height - 2 * top, width - 2 * left), output)
     for side in (
         short,
         int(short * output[0] / (output[0] + 32)),
     ):  # A central square, as the Model Garden's.
-        yield Plan(_centered(source, (side, side)), output)
-        yield Plan(Window((height - side + 1) // 2, (width - side + 1) // 2, side, side), output)
+        yield CropAndResize(_centered(source, (side, side)), output)
+        yield CropAndResize(Window((height - side + 1) // 2, (width - side + 1) // 2, side, side), output)
     for side in dict.fromkeys((256, max(output), int(max(output) / 0.875))):  # Resize the short side first.
         size = side * height // short, side * width // short
         if max(source) <= 20 * short:  # A very thin image would become huge.
-            yield Plan(None, size, _centered(size, output))
+            yield CropAndResize(None, size, _centered(size, output))
 
 
 def _centered(outer: Size, inner: Size) -> Window:

@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from recordio_tf.comparison.causes import geometry
-from recordio_tf.comparison.causes.decoding import Settings, StoredImage, StoredImages
-from recordio_tf.comparison.causes.geometry import Plan, Window
+from recordio_tf.comparison.causes.decoding import EncodedImage, EncodedImages, Settings
+from recordio_tf.comparison.causes.geometry import CropAndResize, Window
 from recordio_tf.comparison.causes.hypothesis import Array, Causes, Hypothesis, reproduces, simplest
 from recordio_tf.comparison.causes.pixels import PixelMatcher, ValueRange, possible_ranges
 
@@ -24,7 +24,7 @@ _MODELED_IMAGES = 4  # A record may hold hundreds of frames or masks.
 _FITTED_PLANS = 3
 
 
-def explain_image(ours: Array, theirs: Array, stored: StoredImages, rerun: Rerun) -> Causes:
+def explain_image(ours: Array, theirs: Array, stored: EncodedImages, rerun: Rerun) -> Causes:
     """Explain why the reference's image, `ours`, differs from the candidate's. Both have a channel axis."""
     matcher = PixelMatcher(ours, theirs)
     guesses = itertools.chain(
@@ -36,12 +36,12 @@ def explain_image(ours: Array, theirs: Array, stored: StoredImages, rerun: Rerun
 def _from_output(ours: Array) -> Iterator[Hypothesis]:
     yield Hypothesis({}, ours)
     if ours.ndim == 3:
-        for causes, window in Window(0, 0, *ours.shape[:2]).neighbors():
+        for causes, window in Window(0, 0, *ours.shape[:2]).neighbours():
             if (part := window.cut(ours)) is not None:
                 yield Hypothesis(causes, part)
 
 
-def _from_reruns(ours: Array, stored: StoredImages, rerun: Rerun) -> Iterator[Hypothesis]:
+def _from_reruns(ours: Array, stored: EncodedImages, rerun: Rerun) -> Iterator[Hypothesis]:
     if not stored.images:
         return
     outputs = {settings: rerun(stored.record_with(settings)) for settings in stored.settings()}
@@ -57,7 +57,7 @@ def _from_reruns(ours: Array, stored: StoredImages, rerun: Rerun) -> Iterator[Hy
             yield Hypothesis(geometry.crop_cause(*shift), output)
 
 
-def _from_model(ours: Array, stored: StoredImages) -> Iterator[Hypothesis]:
+def _from_model(ours: Array, stored: EncodedImages) -> Iterator[Hypothesis]:
     for image in stored.images[:_MODELED_IMAGES] if ours.ndim == 3 else ():
         sources = {each: _with_channels(image, each, ours.shape[-1]) for each in stored.settings()}
         if (fit := _fit(ours, sources)) is None:
@@ -72,11 +72,11 @@ def _from_model(ours: Array, stored: StoredImages) -> Iterator[Hypothesis]:
         return
 
 
-def _fit(ours: Array, sources: dict[Settings, Array]) -> tuple[Settings, Plan, ValueRange] | None:
+def _fit(ours: Array, sources: dict[Settings, Array]) -> tuple[Settings, CropAndResize, ValueRange] | None:
     """Find how to decode, crop, resize and scale a stored image so that it becomes `ours`."""
     ranges, few = possible_ranges(ours), np.s_[:: len(ours) // 32 + 1, :: ours.shape[1] // 32 + 1]
     # Trying every combination would be slow, so the plans are first ranked with the default settings.
-    errors: dict[Plan, float] = {}
+    errors: dict[CropAndResize, float] = {}
     for settings, source in sources.items():
         if (settings.dct_method, settings.fancy_upscaling) != Settings()[:2]:
             continue
@@ -97,6 +97,6 @@ def _fit(ours: Array, sources: dict[Settings, Array]) -> tuple[Settings, Plan, V
     return None
 
 
-def _with_channels(image: StoredImage, settings: Settings, channels: int) -> Array:
+def _with_channels(image: EncodedImage, settings: Settings, channels: int) -> Array:
     pixels = image.decode(settings)
     return pixels.repeat(3, 2) if pixels.shape[2] == 1 and channels == 3 else pixels[..., :channels]
