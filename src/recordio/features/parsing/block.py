@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -39,10 +38,10 @@ class ParsedBlock:
 
     def views(self) -> Iterator[Any]:
         """Like `elements`, but with read-only mappings, which cost nothing for keys that are never read."""
-        features = map(RowView, repeat(_LazyRows(self._features)), range(self._size))
-        if self._lists is None:
-            return features
-        return zip(features, map(RowView, repeat(_LazyRows(self._lists)), range(self._size)), strict=True)
+        features = _views(self._features, self._size)
+        return (
+            features if self._lists is None else zip(features, _views(self._lists, self._size), strict=True)
+        )
 
     def take(self, rows: Array) -> ParsedBlock:
         """Return a block with a copy of the records that have these numbers."""
@@ -87,34 +86,38 @@ def _combine(blocks: list[ParsedBlock], size: int, merge: Callable[[list[Any]], 
     return ParsedBlock(size, fields([b._features for b in blocks]), fields([b._lists for b in blocks]))
 
 
-class _LazyRows(dict[str, list[Any]]):
-    """The rows of each field, which are split apart when its key is first looked up."""
-
-    def __init__(self, fields: dict[str, Field]) -> None:
-        self.fields = fields
-
-    def __missing__(self, key: str) -> list[Any]:
-        rows = self[key] = list(rows_of(self.fields[key]))
-        return rows
-
-
 class RowView(Mapping[str, Any]):
-    """The features of one record in a block."""
+    """The features of one record in a block.
 
-    __slots__ = ("_row", "_rows")
+    A filter gets one for every record, so this has no `__init__`, which would double the cost of making it.
+    """
 
-    def __init__(self, rows: _LazyRows, row: int) -> None:
-        self._rows = rows
-        self._row = row
+    __slots__ = ("_fields", "_row", "_split")
+    _fields: dict[str, Field]
+    _row: int
+    _split: dict[str, list[Any]]  # The rows of the fields that have been read. All views of a block share it.
 
     def __getitem__(self, key: str) -> Any:
-        return self._rows[key][self._row]
+        try:
+            return self._split[key][self._row]
+        except KeyError:
+            pass
+        rows = self._split[key] = list(rows_of(self._fields[key]))
+        return rows[self._row]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._rows.fields)
+        return iter(self._fields)
 
     def __len__(self) -> int:
-        return len(self._rows.fields)
+        return len(self._fields)
 
     def __repr__(self) -> str:
         return repr(dict(self))
+
+
+def _views(fields: dict[str, Field], size: int) -> Iterator[RowView]:
+    split: dict[str, list[Any]] = {}
+    for row in range(size):
+        view = RowView()
+        view._fields, view._row, view._split = fields, row, split
+        yield view
