@@ -20,7 +20,7 @@ Parts: TypeAlias = Generator[Part | RecordError, None, None]
 
 # Long enough to hide the cost of dispatching a chunk, and short enough to balance the load and to stop
 # promptly.
-_THREAD_SECONDS, _PROCESS_SECONDS = 0.01, 0.03
+_CHUNK_SECONDS = 0.03
 _CHUNK_BYTES = 4 << 20
 _LEAST_SHARE = 1 / 16  # A block under this fraction of the usual size would parse slowly.
 _LARGEST_BATCH_BYTES = 32 << 20  # A larger batch is parsed in several blocks, and joined.
@@ -78,10 +78,11 @@ class Scheduler:
             yield item
 
     def _measure(self, chunk: Chunk, outcome: Outcome) -> None:
-        count, seconds = len(chunk), _PROCESS_SECONDS if self._workers.remote else _THREAD_SECONDS
+        count = len(chunk)
         values = count if outcome.rows is None else len(outcome.rows)
         self._planned += values - count
-        self._affordable = max(min(2 * self._affordable, int(count * seconds / (outcome.seconds + 1e-6))), 1)
+        affordable = int(count * _CHUNK_SECONDS / (outcome.seconds + 1e-6))
+        self._affordable = max(min(2 * self._affordable, affordable), 1)
         # The estimates rise at once and fall slowly, since an underestimate would use too much memory.
         self._expansion = max(values / count, self._expansion / 2, 1)
         self._result_bytes = max(outcome.size / count, self._result_bytes * 0.9)
