@@ -1,6 +1,6 @@
 """Train a small PyTorch classifier on ImageNet-style records with the full recipe, and without TensorFlow.
 
-The recipe is an Inception-style crop, a flip, colour jitter, RandAugment, normalisation, Mixup and CutMix.
+The recipe is an Inception-style crop, a flip, colour jitter, RandAugment, normalization, Mixup and CutMix.
 The records here are made up, so that the example runs in seconds. For ImageNet, pass its shards to `train`,
 set SIZE to 224 and NUM_CLASSES to 1000, and use a larger model.
 """

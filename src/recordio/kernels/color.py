@@ -1,7 +1,7 @@
 """Colour changes of flat uint8 or float32 values. The NumPy versions are in `image/ops`: `color` and `hsv`.
 
 Each kernel scales uint8 to 0 to 1 and back as it goes. Constants are float32, because Numba would otherwise
-compute in float64. The loops select values instead of branching, so that LLVM vectorises them.
+compute in float64. The loops select values instead of branching, so that LLVM vectorizes them.
 """
 
 from __future__ import annotations

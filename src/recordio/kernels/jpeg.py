@@ -26,7 +26,7 @@ def marker_after_scan(data: Array, start: int) -> int:
     """Return the first marker from `start` on, other than a restart marker, or 0 if there is none."""
     for block in range(start, len(data) - 1, _SEARCH_BLOCK):
         stop, found = min(block + _SEARCH_BLOCK, len(data) - 1), np.uint8(0)
-        for i in range(block, stop):  # With no early exit, LLVM vectorises this loop.
+        for i in range(block, stop):  # With no early exit, LLVM vectorizes this loop.
             found = np.uint8(found | _ends_scan(data[u64(i)], data[u64(i + 1)]))
         for i in range(block, stop if found else block):
             if _ends_scan(data[i], data[i + 1]):

@@ -60,6 +60,6 @@ def put_u32(data: Array, at: int, value: Any) -> None:
 
 @helper
 def copy_bytes(target: Array, at: int, source: Array, start: int, size: int) -> None:
-    """Copy bytes in a loop that LLVM vectorises. Numba's slice assignment is many times slower."""
+    """Copy bytes in a loop that LLVM vectorizes. Numba's slice assignment is many times slower."""
     for i in range(size):
         target[u64(at + i)] = source[u64(start + i)]

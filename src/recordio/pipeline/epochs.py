@@ -104,7 +104,7 @@ class Epochs:
         if cursor.steps >= limit:
             return cursor.steps
         if self.ranks > 1 and (rank := self.order.empty_rank(cursor.epoch, self.ranks)) is not None:
-            # Every rank raises this. If only the empty one did, the others would wait for it for ever.
+            # Every rank raises this. If only the empty one did, the others would wait for it forever.
             raise ValueError(
                 f"shard {rank} of {self.ranks} has no records to fill steps_per_epoch with "
                 f'in epoch {cursor.epoch}. Use fewer shards, or shard_by="record"'

@@ -16,7 +16,7 @@ Window = tuple[int, int, int, int]  # (top, left, height, width)
 
 
 def normalized(image: NDArray[np.float32], white: int) -> NDArray[np.float32]:
-    """Standardise an RGB image, whose values run up to `white`, with ImageNet's statistics. Overwrites it."""
+    """Standardize an RGB image, whose values run up to `white`, with ImageNet's statistics. Overwrites it."""
     # The constants are repeated along a row, because broadcasting over three channels is slow.
     mean, stddev = (np.tile(values, image.shape[1]) for values in normalization(white))
     rows = image.reshape(len(image), -1)

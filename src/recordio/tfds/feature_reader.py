@@ -1,7 +1,7 @@
 """Reading feature declarations from features.json, in both of its formats, and from label files.
 
 The old format is `{"type": class, "content": {...}}`, and the new `{"pythonClassName": class, body: {...}}`.
-A class is recognised by the last part of its name, because TFDS has moved classes between modules.
+A class is recognized by the last part of its name, because TFDS has moved classes between modules.
 """
 
 from __future__ import annotations

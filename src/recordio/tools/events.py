@@ -1,4 +1,4 @@
-"""Recognises the records of TensorBoard event files, which are Event messages."""
+"""Recognizes the records of TensorBoard event files, which are Event messages."""
 
 from __future__ import annotations
 

@@ -91,7 +91,7 @@ def dataset(
             `tf.distribute.InputContext` selects the part for its input pipeline.
         shard_by: Whether shards are made of whole files ("file") or of every n-th record ("record"). "auto"
             uses files if there is at least one for each shard.
-        epochs: The number of epochs in one iteration, or None to repeat for ever.
+        epochs: The number of epochs in one iteration, or None to repeat forever.
         steps_per_epoch: Makes every shard yield the same number of full batches in each epoch: a number,
             "shortest" (longer shards stop early) or "longest" (shorter shards start over).
         window_bytes: The approximate size of the shuffle window.

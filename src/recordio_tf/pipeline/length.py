@@ -18,7 +18,7 @@ def with_length(values: tf.data.Dataset, length: Any) -> tf.data.Dataset:
     if length is None:
         return values
     # On its own, a failed `assert_cardinality` raises on every call and never ends, which would make a later
-    # `ignore_errors` loop for ever. Inside a zip it raises once, and then the dataset ends.
+    # `ignore_errors` loop forever. Inside a zip it raises once, and then the dataset ends.
     return tf.data.Dataset.zip(values.apply(tf.data.experimental.assert_cardinality(length)))
 
 

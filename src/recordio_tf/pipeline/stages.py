@@ -114,7 +114,7 @@ class Stages:
         return declared_ragged(element, self.parser, self.transform, self.flat_map, self.random_transform)
 
     def _repeated(self, values: tf.data.Dataset, epoch: Any) -> tf.data.Dataset:
-        """Repeat an epoch's elements for ever. `repeat` ends at once if they are empty, so handle that."""
+        """Repeat an epoch's elements forever. `repeat` ends at once if they are empty, so handle that."""
 
         def unsharded(_: tf.Tensor) -> tf.data.Dataset:
             return self.elements(self.order.records(epoch, sharded=False), epoch).repeat()

@@ -13,12 +13,12 @@ from recordio_tf.random import stateless_uniform
 
 
 def divide(dividend: Any, divisor: Any) -> tf.Tensor:
-    """Return the correctly rounded float32 quotient, even if the graph optimiser uses a reciprocal."""
+    """Return the correctly rounded float32 quotient, even if the graph optimizer uses a reciprocal."""
     return tf.cast(tf.cast(dividend, tf.float64) / tf.cast(divisor, tf.float64), tf.float32)
 
 
 def normalized(image: tf.Tensor, white: int) -> tf.Tensor:
-    """Standardise a float32 RGB image, whose values run up to `white`, with ImageNet's statistics."""
+    """Standardize a float32 RGB image, whose values run up to `white`, with ImageNet's statistics."""
     mean, stddev = normalization(white)
     return tf.math.divide_no_nan(image - mean, stddev)
 

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def in_graph(fn, record):
-    """`fn(record)` as training runs it: traced, and optimised, inside `Dataset.map`."""
+    """`fn(record)` as training runs it: traced, and optimized, inside `Dataset.map`."""
     return next(tf.data.Dataset.from_tensors(record).map(fn).as_numpy_iterator())
 
 

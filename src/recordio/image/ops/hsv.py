@@ -17,7 +17,7 @@ from recordio.image.ops.arrays import as_images, kernels_for, map_values
 from recordio.image.options import check_dtype
 
 # The hue circle has six sectors. In each, whether red, green and blue are the highest (0), middle (1) or
-# lowest (2) channel. The last row is for a hue that rounds up to a full turn, which TensorFlow turns gray.
+# lowest (2) channel. The last row is for a hue that rounds up to a full turn, which TensorFlow turns grey.
 _RANKS = np.array([[0, 1, 2], [1, 0, 2], [2, 0, 1], [2, 1, 0], [1, 2, 0], [0, 2, 1], [2, 2, 2]])
 # The sector, by 3 * (red < green) + (0 if blue is below both, 2 if it is above both, else 1).
 _SECTORS = np.array([0, 5, 4, 1, 2, 3], np.float32)
@@ -67,7 +67,7 @@ def adjust_saturation(image: ArrayLike, saturation_factor: float, name: str | No
 
     Args:
         image: An RGB image (H, W, 3), or any number of batch axes followed by those.
-        saturation_factor: 1 keeps the image and 0 makes it gray. The new saturation is clamped to 0 to 1.
+        saturation_factor: 1 keeps the image and 0 makes it grey. The new saturation is clamped to 0 to 1.
         name: Ignored.
 
     Returns:

@@ -107,7 +107,7 @@ def _warp(image: Pixels, *affine: Any) -> Pixels:
 
 
 def _rotate(image: Pixels, degrees: float) -> Pixels:
-    """Rotate anticlockwise about the centre."""
+    """Rotate counter-clockwise about the centre."""
     angle = float(np.float32(degrees) * np.float32(math.pi / 180))
     cos, sin = np.float32(math.cos(angle)), np.float32(math.sin(angle))
     bottom, right = np.array(image.shape[:2], np.float32) - 1

@@ -1,6 +1,6 @@
 """The options of each task's `Augment`, and the constants that the recipes share.
 
-Both backends must round alike, but TensorFlow's graph optimiser turns a division by a constant into a product
+Both backends must round alike, but TensorFlow's graph optimizer turns a division by a constant into a product
 and regroups chains of constants. So its recipes divide with `divide_no_nan`, which is left alone, or in
 float64.
 """

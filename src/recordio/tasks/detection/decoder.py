@@ -178,7 +178,7 @@ def _boxes(parsed: Mapping[str, Any]) -> NDArray[np.float32]:
 
 
 def _areas(boxes: NDArray[np.float32], height: int, width: int) -> NDArray[np.float32]:
-    # TensorFlow's graph optimiser groups the Model Garden's product this way, which affects the last bit.
+    # TensorFlow's graph optimizer groups the Model Garden's product this way, which affects the last bit.
     with np.errstate(all="ignore"):
         sides = boxes[:, 2:] - boxes[:, :2]
         pixels = np.int64(height).astype(np.float32) * np.int64(width).astype(np.float32)

@@ -7,7 +7,7 @@ For an image of h by w pixels and a canvas of H by W:
 - The image is resized to that size (bilinear), and so is each mask (nearest). Zeros are then added below and
   to the right.
 - Boxes are multiplied by fitted size / canvas size. That quotient is computed in float64 and cast to float32,
-  because a graph optimiser may turn a division into a product, which would change a float32 result.
+  because a graph optimizer may turn a division into a product, which would change a float32 result.
 """
 
 from __future__ import annotations

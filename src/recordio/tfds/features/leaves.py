@@ -127,7 +127,7 @@ class Classes:
             Its name.
 
         Raises:
-            ValueError: There is no such class. That includes -1, which marks an unlabeled example.
+            ValueError: There is no such class. That includes -1, which marks an unlabelled example.
 
         Example:
             >>> builder = rio.tfds.builder("bars", data_dir=rio.testing.write_tfds_samples("datasets"))

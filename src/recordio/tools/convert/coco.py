@@ -192,7 +192,7 @@ def _run_lengths(tools: Any, shape: dict[str, Any], size: tuple[int, int]) -> An
     if declared != size:
         raise ValueError(f"its size is {list(declared)}, but the image's is {list(size)}")
     counts = _unpacked(counts) if isinstance(counts, str) else [round(float(count)) for count in counts]
-    # pycocotools would leave any pixels after the last run uninitialised.
+    # pycocotools would leave any pixels after the last run uninitialized.
     if sum(counts) != size[0] * size[1] or min(counts) < 0:
         raise ValueError(f"its runs cover {sum(counts):,} pixels of {size[0] * size[1]:,}")
     return tools.frPyObjects({"size": list(size), "counts": counts}, *size)

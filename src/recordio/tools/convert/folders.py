@@ -161,7 +161,7 @@ def _load_mask(path: Path, panoptic: bool) -> NDArray[Any]:
         palette = np.reshape(image.getpalette() or [], (-1, 3))
         if (
             image.mode == "P" and (palette == palette[:, :1]).all()
-        ):  # PNG optimisers store grey images with a palette.
+        ):  # PNG optimizers store grey images with a palette.
             mask = np.asarray(image.convert("L"))
         if mask.ndim == 3:
             if mask.shape[2] > 2 and (mask[..., :3] != mask[..., :1]).any():
@@ -211,5 +211,5 @@ def _stem(path: Path, root: Path) -> str:
 
 
 def composed(name: str) -> str:
-    """Normalise accents: macOS stores "é" in a file name as two characters, and editors as one."""
+    """Normalize accents: macOS stores "é" in a file name as two characters, and editors as one."""
     return unicodedata.normalize("NFC", name)

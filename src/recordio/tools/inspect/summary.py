@@ -1,4 +1,4 @@
-"""Summarises a dataset, in a time that does not depend on its size.
+"""Summarizes a dataset, in a time that does not depend on its size.
 
 There are two budgets. Past the budget of bytes, only the starts of some files are read, and the number of
 records is an estimate. Past the budget of features, only a seeded sample of the records read is parsed.
@@ -115,7 +115,7 @@ class _Accumulator:
 def summarize(
     files: Sequence[File], *, everything: bool = False, declared: DeclaredFeatures | None = None
 ) -> Summary:
-    """Read `files` and summarise them. Damage is listed and skipped, but raised if no record is valid.
+    """Read `files` and summarize them. Damage is listed and skipped, but raised if no record is valid.
 
     Args:
         files: The dataset.

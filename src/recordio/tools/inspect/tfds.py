@@ -37,7 +37,7 @@ class TfdsSummary:
 
 
 def describe_tfds(builder: DatasetBuilder) -> TfdsSummary:
-    """Summarise the metadata, and count the absent shards of each split."""
+    """Summarize the metadata, and count the absent shards of each split."""
     info, splits = builder.info, {}
     for name, split in info.splits.items():
         missing: list[str] = []

@@ -39,7 +39,7 @@ def adjust_saturation(image: Any, saturation_factor: Any, name: str | None = Non
 
     Args:
         image: An RGB image (H, W, 3), or any number of batch axes followed by those.
-        saturation_factor: 1 keeps the image and 0 makes it gray.
+        saturation_factor: 1 keeps the image and 0 makes it grey.
         name: Ignored.
 
     Returns:

@@ -52,7 +52,7 @@ def autocontrast(image: tf.Tensor) -> tf.Tensor:
     values = tf.cast(image, tf.float32)
     low, high = tf.reduce_min(values, [0, 1]), tf.reduce_max(values, [0, 1])
     scale = 255 / tf.maximum(high - low, 1)
-    # `minimum` changes no value. It stops the graph optimiser from factoring `scale` out of the sum.
+    # `minimum` changes no value. It stops the graph optimizer from factoring `scale` out of the sum.
     offset = tf.minimum(-low * scale, 0)
     return tf.where(high > low, _to_uint8(values * scale + offset), image)
 

@@ -115,12 +115,12 @@ def _warp(image: tf.Tensor, *affine: Any) -> tf.Tensor:
 
 
 def _rotate(image: tf.Tensor, degrees: tf.Tensor) -> tf.Tensor:
-    """Rotate anticlockwise about the centre."""
+    """Rotate counter-clockwise about the centre."""
     # TensorFlow's float32 sine is approximate, so compute in float64 and round, as the NumPy backend does.
     angle = tf.cast(tf.cast(degrees, tf.float32) * (math.pi / 180), tf.float64)
     cos, sin = tf.cast(tf.cos(angle), tf.float32), tf.cast(tf.sin(angle), tf.float32)
     last = tf.cast(tf.shape(image)[:2] - 1, tf.float32)[::-1]
-    # Use a reduction, because the graph optimiser would regroup these sums for a square image.
+    # Use a reduction, because the graph optimizer would regroup these sums for a square image.
     turned = tf.reduce_sum(tf.stack([[cos, -sin], [sin, cos]]) * last, 1)
     x_offset, y_offset = tf.unstack((last - turned) / 2, 2)
     return _warp(image, cos, -sin, x_offset, sin, cos, y_offset)

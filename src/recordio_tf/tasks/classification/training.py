@@ -50,7 +50,7 @@ class Decoder(DecoderDeclaration):
 
 
 class Augment(ClassificationRecipe):
-    """The training recipe for classification: crop, flip, colour jitter, resize, RandAugment, normalisation.
+    """The training recipe for classification: crop, flip, colour jitter, resize, RandAugment, normalization.
 
     Use it as a `random_transform`, or call it with a sample and a seed. The sample is a dict, such as that of
     `Decoder`, with a label and an image that is either encoded or RGB pixels. The result has `image`, of
@@ -113,7 +113,7 @@ class Augment(ClassificationRecipe):
 
     @graph_ops
     def evaluate(self, sample: Mapping[str, Any]) -> dict[str, Any]:
-        """Prepare a sample to evaluate a model trained with this recipe: central crop, resize, normalisation.
+        """Prepare a sample to evaluate a model trained with this recipe: central crop, resize, normalization.
 
         Args:
             sample: A dict with the image and the label, as for training.

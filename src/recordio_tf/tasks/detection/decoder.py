@@ -100,7 +100,7 @@ class TfExampleDecoder(DetectionDeclaration):
         labels = tf.zeros([0], tf.int64) if self.label_key is None else parsed[self.label_key]
         if self.class_ids is None:
             return labels
-        # Compare with constants. A lookup table is a resource that would have to be initialised, kept alive
+        # Compare with constants. A lookup table is a resource that would have to be initialized, kept alive
         # and sent to every worker.
         texts = parsed[keys.KEY_OBJECT_TEXT]
         matches = texts[:, None] == tf.constant(list(self.class_ids))
@@ -138,5 +138,5 @@ def _source_id(parsed: Mapping[str, Any]) -> tf.Tensor:
 
 
 def _areas(boxes: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    # Use reductions, because the graph optimiser regroups a chain of products, which changes the last bit.
+    # Use reductions, because the graph optimizer regroups a chain of products, which changes the last bit.
     return tf.reduce_prod(boxes[:, 2:] - boxes[:, :2], 1) * tf.reduce_prod(tf.cast(size, tf.float32))

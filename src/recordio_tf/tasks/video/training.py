@@ -31,7 +31,7 @@ class Augment(VideoRecipe):
         max_area_ratio: The crop's greatest share of the frame's area.
         aug_rand_hflip: Whether to mirror half of the clips.
         normalize: Whether to scale the values to run from 0 to 1. Otherwise they keep their range.
-        zero_centering_image: Whether normalised values run from -1 to 1 instead.
+        zero_centering_image: Whether normalized values run from -1 to 1 instead.
 
     Example:
         >>> clip = {"frames": np.zeros((10, 24, 32, 3), np.uint8)}
