@@ -91,7 +91,7 @@ def _wide(width):
 
 
 def _mixed_with_bad():
-    """One record in 5,000 is bad: by turns it lacks the required keys, or is no Example at all."""
+    """One record in 5,000 is bad: it either lacks the required keys, or is not an Example."""
     bad = itertools.cycle([{"other": 1}, b"\xff not a message"])
     return [next(bad) if i % 5000 == 2500 else row for i, row in enumerate(_mixed())]
 

@@ -1,4 +1,4 @@
-"""The workloads as a tf.data expert writes them. Results stay tensors: no conversion is charged to them."""
+"""The workloads as a tf.data expert writes them. Results stay tensors, so no conversion is timed."""
 
 import tensorflow as tf
 

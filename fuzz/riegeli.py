@@ -1,6 +1,6 @@
 """Fuzzes the Riegeli reader: python fuzz/riegeli.py -max_total_time=60
 
-Hashes would stop nearly every mutation at the door, so each input is tried three ways: as a file, as a chunk
+Nearly every mutation would fail a hash check, so each input is tried three ways: as a file, as a chunk
 header with a valid hash, and as the data of a valid chunk between two others.
 """
 

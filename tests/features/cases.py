@@ -59,7 +59,7 @@ def random_values(rng, dtype, count):
 
 
 class Schema:
-    """Random keys, specs that read most of them, and records that fit, but for a chance of `misfit`."""
+    """Random keys, specs that read most of them, and records that mismatch with probability `misfit`."""
 
     def __init__(self, rng, *, sequence=False, keys=KEYS):
         self.rng, self.sequence = rng, sequence
@@ -70,7 +70,7 @@ class Schema:
         self.lists = lists if sequence else None
 
     def record(self, misfit=0.0, odd=0.0):
-        """With a chance of `odd` at each level, the wire form is one that ordinary writers never use."""
+        """With probability `odd` at each level, the wire form is one that ordinary writers never use."""
         rng = self.rng
         entries = [
             self._entry(key, self._feature(dtype, shape, optional and not self.sequence, misfit, odd), odd)

@@ -36,7 +36,7 @@ def test_no_flipped_bit_changes_a_record_silently(codec):
     packed = CODECS[codec](DATA)
     for at in range(len(packed)):
         records, error = until_error(io.BytesIO(flip(packed, at, at % 8)))
-        # Damage can repeat an earlier frame whole, which only the stream's trailer gives away.
+        # Damage can repeat an earlier frame whole, which only the stream's trailer reveals.
         assert set(records) <= set(RECORDS)
         assert error is not None or records == RECORDS
 

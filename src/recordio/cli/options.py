@@ -203,7 +203,7 @@ def find_label_map(path: str | None, storage: dict[str, Any]) -> dict[str, int] 
 
 def destination(
     output: str,
-    guard: OverwritePolicy,
+    policy: OverwritePolicy,
     compression: str,
     shards: int | None = None,
     shard_size: int | None = None,
@@ -220,5 +220,5 @@ def destination(
         raise click.UsageError("Records are written to a file, not to standard output.")
     sharded = always_sharded or bool(shards or shard_size)
     return Destination(
-        output, guard, sharded, shards, shard_size, None if compression == "none" else compression, index
+        output, policy, sharded, shards, shard_size, None if compression == "none" else compression, index
     )

@@ -67,7 +67,8 @@ def detect(head: bytes) -> Format:
         return "gzip"
     if _is_hadoop(head) and snappy.is_hadoop_snappy(head):
         return "snappy"
-    # Zlib's magic number is weak evidence. A damaged header still has zeros in the high half of its length.
+    # Zlib's magic number is weak evidence. A damaged TFRecord header can match it, but still has zeros in the
+    # high half of its length.
     damaged_frame = len(head) >= framing.OVERHEAD and head[4:8] == bytes(4)
     return "zlib" if _is_zlib(head) and not damaged_frame else "plain"
 
@@ -101,7 +102,7 @@ def _is_hadoop(head: bytes) -> bool:
 
 
 def check_compression(compression: str | None) -> Codec | Literal["auto"] | None:
-    """Return the `compression` argument in its standard spelling. "" is TensorFlow's None."""
+    """Return the `compression` argument in its standard spelling. TensorFlow spells None as ""."""
     if compression is not None and not isinstance(compression, str):
         raise TypeError(f"compression must be a string or None, not {type(compression).__name__}")
     match (compression or "").lower():

@@ -73,7 +73,7 @@ class Destination:
     """One record file at `path` or, if `sharded`, a set of shards with `path` as its prefix."""
 
     path: str
-    guard: OverwritePolicy = field(default_factory=OverwritePolicy)
+    policy: OverwritePolicy = field(default_factory=OverwritePolicy)
     sharded: bool = False
     num_shards: int | None = None
     max_bytes: int | None = None
@@ -82,12 +82,12 @@ class Destination:
 
     def check(self) -> None:
         """Raise FileExistsError if `write` would replace or remove a file that must be kept."""
-        store, location = resolve(self.path, self.guard.storage_options)
+        store, location = resolve(self.path, self.policy.storage_options)
         if self.sharded:  # Shards whose renaming was interrupted count as an older output too.
-            self.guard.check(store.name(plan_path(location)))
+            self.policy.check(store.name(plan_path(location)))
         for path in existing_shards(store, check_prefix(location)) if self.sharded else [location]:
-            self.guard.check(store.name(path))
-            self.guard.check(store.name(path + INDEX_SUFFIX))
+            self.policy.check(store.name(path))
+            self.policy.check(store.name(path + INDEX_SUFFIX))
 
     def write(
         self, records: Iterable[Record], sidecars: Mapping[str, Callable[[], bytes]] | None = None
@@ -102,7 +102,7 @@ class Destination:
         assert self.sharded or not sidecars
         self.check()
         for path in sidecars or {}:
-            self.guard.check(path)
+            self.policy.check(path)
         output, count = self._open(), 0
         with Writer(self.path, output) as writer:
             for record in records:
@@ -114,7 +114,7 @@ class Destination:
         return Written(output.paths if isinstance(output, ShardedOutput) else [self.path], count)
 
     def _open(self) -> FileOutput | ShardedOutput:
-        options = self.guard.storage_options
+        options = self.policy.storage_options
         if not self.sharded:
             codec = output_codec(self.compression, self.path)
             return FileOutput.create(self.path, codec, self.index, options, remove_index=True)

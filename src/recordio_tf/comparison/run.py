@@ -18,7 +18,7 @@ from recordio_tf.comparison.causes.diagnosis import Diagnosis
 from recordio_tf.comparison.compare import Comparison, Tolerance
 from recordio_tf.comparison.report import Finding, Report, Unmatched
 from recordio_tf.comparison.sides import Attempt, Candidate, Reference
-from recordio_tf.comparison.tfds import open_folder, with_fillers_as_none
+from recordio_tf.comparison.tfds import open_folder, with_placeholders_as_none
 from recordio_tf.comparison.values import as_image, paired
 
 _POSITIONS_PER_FILE = 1 << 32
@@ -103,7 +103,7 @@ def crosscheck(
         for path, number, position, ours, theirs in itertools.islice(records, limit):
             if ours and theirs and ours.verb == theirs.verb == "decodes":
                 pairs = paired(ours.value, theirs.value)
-                pairs = with_fillers_as_none(pairs) if is_tfds else pairs
+                pairs = with_placeholders_as_none(pairs) if is_tfds else pairs
                 for name in comparison.add(path, number, pairs):
                     one, other = map(as_image, pairs[name])
                     if one is not None and other is not None:

@@ -20,7 +20,7 @@ from recordio_tf.tfds.values import decode_example
 def open_folder(
     folder: Any, split: str | None, reference: Any, candidate: Any, storage_options: StorageOptions
 ) -> tuple[list[File], Any, Any]:
-    """Return the files of `split` and the two decoders. One that is None becomes its backend's own."""
+    """Return the files of `split` and the two decoders. A decoder that is None defaults to its backend's."""
     if not isinstance(folder, str | os.PathLike) or not is_dataset_folder(folder, storage_options):
         if split is not None:
             raise ValueError(f"split needs a TFDS folder, with a dataset_info.json, not {folder!r}")
@@ -33,15 +33,15 @@ def open_folder(
     return files, builder.decoder() if reference is None else reference, candidate
 
 
-def with_fillers_as_none(pairs: Mapping[str, Pair]) -> dict[str, Pair]:
+def with_placeholders_as_none(pairs: Mapping[str, Pair]) -> dict[str, Pair]:
     """Make an absent optional feature equal on both sides. In a graph it is a placeholder, not None."""
     return {
-        name: (ours, ours if ours and ours.dtype == "None" and theirs and _is_filler(theirs) else theirs)
+        name: (ours, ours if ours and ours.dtype == "None" and theirs and _is_placeholder(theirs) else theirs)
         for name, (ours, theirs) in pairs.items()
     }
 
 
-def _is_filler(value: Value) -> bool:
+def _is_placeholder(value: Value) -> bool:
     kind, dtype = value.flat.dtype.kind, value.flat.dtype
-    filler = np.iinfo(dtype).min if kind in "iu" else np.finfo(dtype).min if kind == "f" else None
-    return bool(np.all(value.flat == {"O": b"", "b": False}.get(kind, filler)))
+    placeholder = np.iinfo(dtype).min if kind in "iu" else np.finfo(dtype).min if kind == "f" else None
+    return bool(np.all(value.flat == {"O": b"", "b": False}.get(kind, placeholder)))

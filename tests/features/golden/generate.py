@@ -9,7 +9,7 @@ from tests.tf.features import oracle
 
 
 def small_case(number):
-    """Small, and with a record that TensorFlow rejects in every fifth case that can have one."""
+    """Build a small case. Every fifth has a record that TensorFlow rejects, if its specs allow that."""
     for seed in range(number * 1000, number * 1000 + 1000):
         case = comparison_case(random.Random(seed), number)
         if sum(map(len, case[0])) < 300 and len(repr(case[1:])) < 500:

@@ -1,4 +1,4 @@
-"""The TensorFlow backend keeps, warns about or rejects the same data as the core."""
+"""The TensorFlow backend keeps, warns about or rejects the same data as the NumPy one."""
 
 import pytest
 import tensorflow as tf

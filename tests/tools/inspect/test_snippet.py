@@ -16,7 +16,7 @@ from tests.tools.helpers import detection, encoded_image, palette_png, png, segm
 def run_snippet(path):
     snippet = make_snippet(summarize(expand(path)), [str(path)], {})
     printed = []
-    # Without its `break`, so that the code is held to every record.
+    # Without its `break`, so that the code runs on every record.
     with warnings.catch_warnings(action="ignore"):
         exec(snippet.code.replace("    break\n", ""), {"print": lambda *values: printed.append(values[0])})
     return snippet, printed

@@ -138,8 +138,8 @@ def _run(
     storage: dict[str, Any],
     **layout: Any,
 ) -> int:
-    guard = OverwritePolicy(expand(label_map, storage) if label_map else [], force, storage)
-    destination = options.destination(output, guard, always_sharded=True, **layout)
+    policy = OverwritePolicy(expand(label_map, storage) if label_map else [], force, storage)
+    destination = options.destination(output, policy, always_sharded=True, **layout)
     with progress("Converting", len(plan.builders)) as advance:
         result = job.convert(
             plan,

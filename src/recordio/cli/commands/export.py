@@ -65,7 +65,7 @@ def export(
     if output == "-" and sys.stdout.isatty():  # A progress bar would be drawn over the lines.
         write_json_lines(options.chosen_records(found, skip, limit, only), sys.stdout.buffer.write, only)
         return
-    guard = OverwritePolicy(found, force, storage)
+    policy = OverwritePolicy(found, force, storage)
     with watching("Exporting", found, 2 if kind == "parquet" else 1) as files:
 
         def read() -> Iterator[OpenedRecord]:
@@ -76,9 +76,9 @@ def export(
             sys.stdout.flush()
             return
         if kind == "images":
-            facts = vars(extract_images(read(), output, only, guard, shape, declared_features(inputs)))
+            facts = vars(extract_images(read(), output, only, policy, shape, declared_features(inputs)))
         else:
-            with guard.create(output) as file:
+            with policy.create(output) as file:
                 count = (
                     write_parquet(read, file, only)
                     if kind == "parquet"

@@ -87,13 +87,13 @@ def index(
       recordio index "data/train-*"
     """
     files = options.find_files(paths, storage)
-    guard = OverwritePolicy(files, force, storage)
+    policy = OverwritePolicy(files, force, storage)
     targets = {index_path(file, index_dir): file for file in files}
     for file in files:
         if (other := targets[target := index_path(file, index_dir)]).path != file.path:
             raise click.UsageError(f"{file.name} and {other.name} would share the index {target}.")
         require_plain(file)
-        guard.check(target)
+        policy.check(target)
     with progress("Indexing", len(targets)) as advance:
         for file in targets.values():
             build_index(file, index_dir=index_dir, storage_options=storage)

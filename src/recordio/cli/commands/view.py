@@ -88,8 +88,8 @@ def view(
         raise click.UsageError("--option needs --augment.")
     inputs = options.readable_inputs(paths, storage, split)
     names = {number: name for name, number in (options.find_label_map(label_map, storage) or {}).items()}
-    guard = OverwritePolicy(inputs.files, force, storage)
-    guard.check(output)
+    policy = OverwritePolicy(inputs.files, force, storage)
+    policy.check(output)
     settings = ViewOptions(names, columns, key, shape, declared_features(inputs))
     damage: list[RecordError] = []
     task = None
@@ -103,7 +103,7 @@ def view(
     except DecodeError as nothing_to_draw:
         raise (damage[0] if damage else nothing_to_draw) from None
     sheet.problems += [Problem(error.path or "", error.record, error.reason) for error in damage]
-    with guard.create(output) as file:
+    with policy.create(output) as file:
         file.write(save_image(sheet.image, _SHEET_FORMATS[suffix], quality=92, subsampling=0))
     width, height = sheet.image.size
     if as_json:

@@ -24,14 +24,14 @@ def cut_uniformly(records: Ragged, length: int, key: str) -> Ragged:
 
 
 def cut(records: Ragged, partition: specs.Partition, numbers: Ragged, key: str) -> Ragged:
-    """Group each record's items into rows. `numbers` holds the partition that each stores under `key`."""
+    """Group each record's items into rows. `numbers` holds each record's partition, stored under `key`."""
     sizes, counts, values = records.row_lengths(), numbers.row_lengths(), numbers.values
     owners = np.repeat(np.arange(len(counts)), counts)  # The record that each number is from.
     stored = counts > 0
     firsts = numbers.row_splits[:-1][stored]
 
     def expect(valid: Array, owners: Array | None = None) -> None:
-        """Raise unless all is `valid`, which has an entry for each record or for each of `owners`."""
+        """Raise if any entry of `valid` is false. Entry i is about record `owners[i]`, by default i."""
         if not valid.all():
             what = f"{type(partition).__name__} of {int(sizes.sum())} items"
             shown = np.array2string(values, separator=", ", threshold=12)
@@ -70,7 +70,7 @@ def cut(records: Ragged, partition: specs.Partition, numbers: Ragged, key: str) 
 def _splits_of_row_ids(
     ids: Ragged, steps: Array, owners: Array, key: str, dtype: np.dtype[np.signedinteger]
 ) -> tuple[Array, Array]:
-    """Return the row splits of the rows and of the records. `steps` is how much each id exceeds the last.
+    """Return the inner and the outer row splits. `steps` is how much each id exceeds the one before.
 
     One large id implies any number of empty rows, so each record is checked before anything is allocated.
     """
@@ -87,6 +87,6 @@ def _splits_of_row_ids(
     outer = splits_of(last_ids + stored)
     if outer[-1] > np.iinfo(dtype).max:
         raise ValueError(f'"{key}" gives {outer[-1]:,} rows in one batch; use row_splits_dtype=np.int64')
-    # Value i starts every row after that of value i - 1, up to its own.
+    # Index i is the start of value i's row, and of any empty rows between that and value i - 1's.
     repeats = np.diff(ids.values + outer[owners], prepend=-1, append=outer[-1])
     return np.repeat(np.arange(len(repeats), dtype=dtype), repeats), outer

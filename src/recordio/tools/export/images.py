@@ -49,12 +49,12 @@ def extract_images(
     records: Iterable[OpenedRecord],
     folder: str,
     only: Sequence[str],
-    guard: OverwritePolicy,
+    policy: OverwritePolicy,
     shape: Shape | None = None,
     declared: DeclaredFeatures | None = None,
 ) -> Extraction:
     """Write each record's main image or frames, or those under the keys in `only`. On error, write none."""
-    store, location = resolve(folder, guard.storage_options)
+    store, location = resolve(folder, policy.storage_options)
     if store is not LOCAL:
         raise ValueError(f"images are exported to a local folder, not to {folder}")
     target, result = Path(location), Extraction()
@@ -67,7 +67,7 @@ def extract_images(
             result.guessed_shape |= any(image.guessed for image in found)
             for stem, suffix, data in images:
                 name = _store(Path(staging), stem, suffix, position, data)
-                guard.check(str(target / name))
+                policy.check(str(target / name))
             result.records += 1
             result.images += len(images)
             result.without_image += not images
