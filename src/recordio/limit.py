@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(slots=True)
 class Limits:
-    """Limits on how much memory a few bytes of input can ask for. Assign to an attribute to change it.
+    """Limits on how much memory a few bytes of input can ask for. Set an attribute to change its limit.
 
     `recordio.limits` is the only instance. It applies to the whole process, and to the workers and jobs that
     the process starts afterwards.

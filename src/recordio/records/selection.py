@@ -38,12 +38,12 @@ def select(
         file: A file with a declared number of records.
         resume_at: Records before this number were delivered earlier, and are left out.
         recover: Whether `items` continues after an error.
-        is_damaged: Reads the file again to tell whether there is damage that `items` started after.
+        is_damaged: Reads the file again, and returns whether it has damage before the start of `items`.
     """
     assert file.num_records is not None
     wanted = file.record_range if file.record_range is not None else range(file.num_records)
     is_whole = len(wanted) == file.num_records
-    # The rest of a local file is read only to check the count. For a remote one that would be a download.
+    # A local file is read to its end to check the count. A remote one is not, to save the download.
     stop_early = file.is_remote and wanted.stop < file.num_records
     found, last_valid, damaged = resume_at, resume_at, False
     for item in items:

@@ -170,7 +170,7 @@ def _check_remote(store: RemoteStore, path: str) -> None:
     try:
         store.create(probe).close()
     except FileNotFoundError as error:
-        # A caching file system meets a missing folder only on closing. A missing bucket is never created.
+        # A caching file system reports a missing folder only on closing. A missing bucket is never created.
         bucket = path.partition("/")[0]
         if bucket and not store.fs.exists(bucket):
             name = printable(store.name(path))

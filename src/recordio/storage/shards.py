@@ -145,7 +145,7 @@ def _move(store: Store, folder: str, final: str, staged: str) -> Move:
 
 
 def _finish_earlier(store: Store, prefix: str) -> set[str]:
-    """Finish an interrupted publication. If it cannot be finished, return the names of its remains."""
+    """Finish an interrupted publication. If it cannot be finished, return the file names that it lists."""
     if earlier := RenamePlan.load(store, prefix):
         try:
             earlier.carry_out()
@@ -196,8 +196,8 @@ def finish_shards(prefix: StrPath, *, storage_options: StorageOptions = None) ->
 def check_published(store: Store, paths: Iterable[str]) -> None:
     """Raise `UnfinishedShardsError` if any of `paths` is a shard of a set that is being replaced.
 
-    Call this after looking up the files' versions. A replacement that has come and gone since then is noticed
-    as a changed file.
+    Call this after looking up the files' versions. A replacement that has started and finished since then is
+    noticed as a changed file.
     """
     prefixes = {shard[1] for path in paths if (shard := _SHARD.fullmatch(path))}
     _check_prefixes(store, sorted(prefixes))

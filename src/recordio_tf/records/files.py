@@ -25,7 +25,7 @@ _LARGEST_EMPTY_FILE = 4096  # A compressed file with no records is a header and 
 
 
 class Source(NamedTuple):
-    """One file, with the arguments that TensorFlow opens it by. `size` is its stored size in bytes."""
+    """One file, with the arguments for TensorFlow's reader. `size` is its stored size in bytes."""
 
     path: bytes
     compression_type: str
