@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
         rows: The index of the record that each value came from. None means that each gave one value.
         pieces: With `flat_map`, which of its record's results each value is, counted from 1.
         failures: Each error, in order, with the number of values that come before it.
-        seconds: How long the work took, with waiting discounted.
+        seconds: How long the work took.
         size: Roughly how many bytes the values take.
     """
 
@@ -135,7 +135,7 @@ class Stages:
         """Run the stages before batching. `flat_map` skips as many results as a record's PIECE says."""
         if phase != "all":
             return self.phases[phase].process(inputs, origins, key)
-        start, cpu_start = time.perf_counter(), time.thread_time()
+        start = time.perf_counter()
         failures: list[_Failure] = []
         values: Any = inputs
         rows, pieces = np.arange(len(inputs)), None
@@ -158,8 +158,7 @@ class Stages:
             None if pieces is None and len(rows) == len(inputs) else rows,
             pieces,
             [(int(rows.searchsorted(row)) + after, failure) for row, after, failure in failures],
-            # Waiting for a core or the GIL counts for less: smaller chunks would only add to the contention.
-            max(time.thread_time() - cpu_start, (time.perf_counter() - start) / 4),
+            time.perf_counter() - start,
             0 if self.rows_only else size_in_bytes(values),
         )
 
