@@ -249,3 +249,11 @@ def test_records_in_several_blocks_of_a_file_are_read_in_place():
         blocks = Payloads([flatten(records[start : start + 10], b"") for start in (0, 10, 20)])
         elements = block_without_protobuf(parser, blocks[3::2]).elements()
         assert exact(elements) == exact(list(map(parser.one, records[3::2])))
+
+
+def test_cutting_up_a_large_batch_changes_nothing(monkeypatch):
+    monkeypatch.setattr(parser_module, "_CELLS", 30)
+    for seed in range(6):
+        schema = Schema(random.Random(seed), sequence=seed % 2)
+        records = [schema.record(misfit=0.02 * (seed > 1)) for _ in range(40)]
+        assert_agrees(make_parser(schema.features, schema.lists), records)

@@ -43,7 +43,7 @@ _Errors: TypeAlias = dict[int, ParseError]
 _Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
 
 _FEW = 512  # With fewer features than this in a block, the columnar reader's fixed cost is not repaid.
-_CELLS = 1 << 22  # The limit on the number of keys times the number of records in a block.
+_CELLS = 3 << 19  # The limit on the number of keys times the number of records in a block.
 # Record sizes from which the columnar reader may be slower than reading one by one, and always is.
 _LARGE, _HUGE = 1 << 14, 1 << 23
 _OUTPUT_BYTES = 24 << 20  # glibc maps arrays of 32 MiB or more afresh each time, which costs page faults.
@@ -109,6 +109,19 @@ class Parser:
 
         Bad records are removed from the columns, so the valid records are not read again.
         """
+        # Reading takes several times the memory of its result, so a batch with very many keys is cut up.
+        step = max(_CELLS // max(len(self._kinds), 1), 1)
+        if len(records) <= step:
+            return self._parse_at_once(records)
+        step = math.ceil(len(records) / math.ceil(len(records) / step))
+        parts, errors = [], []
+        for start in range(0, len(records), step):
+            block, found = self._parse_at_once(records[start : start + step])
+            parts.append((block, 0, len(block)))
+            errors += [(start + row, error) for row, error in found]
+        return ParsedBlock.join(parts), errors
+
+    def _parse_at_once(self, records: Sequence[bytes]) -> tuple[ParsedBlock, list[tuple[int, ParseError]]]:
         errors: _Errors = {}
         columns, lists = self._read(records, errors)
         rows = np.arange(len(records))  # The record that each row of the columns is from.
