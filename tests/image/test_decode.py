@@ -121,7 +121,9 @@ def test_a_second_frame_header_is_rejected(either_way):
 
 
 @pytest.mark.parametrize("filters", [[0], [1], [2], [3], [4], range(5), [4, 2, 4, 0], [2, 2, 2, 1]], ids=str)
-def test_masks_are_unfiltered_whatever_they_touch(filters):
+@pytest.mark.parametrize("small_bytes", [0, 1000])
+def test_masks_are_unfiltered_whatever_they_touch(filters, small_bytes, monkeypatch):
+    monkeypatch.setattr("recordio.image.codecs.png_samples._SMALL_BYTES", small_bytes)
     rng = np.random.default_rng(1)
     for _ in range(150):
         mask = np.zeros((*rng.integers(1, 14, 2), 1), np.uint8)
@@ -256,3 +258,12 @@ def test_tensorflows_name_argument_is_accepted():
     data = saved(photo(3, 5), "GIF")
     assert decode_image(data, 3, np.uint8, "decode", False).shape == (3, 5, 3)
     assert np.array_equal(decode_jpeg(data, name="a"), decode_png(contents=data, name="b"))
+
+
+def test_a_png_of_one_data_chunk_has_every_byte_checked():
+    pixels = np.arange(12, dtype=np.uint8).reshape(3, 4, 1)
+    data = writers.png_file(3, 4, 8, 0, writers.chunk(b"IDAT", zlib.compress(writers.filtered(pixels, 8))))
+    assert np.array_equal(decode_png(data), pixels)
+    for at in range(len(data)):
+        with pytest.raises(DecodeError):
+            decode_png(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])

@@ -41,6 +41,7 @@ _INFO = {
     "WEBP": webp.info,
 }
 _DEFAULT_JPEG = JpegOptions()
+_DIRECT_DTYPES = (np.dtype(np.uint8), np.dtype(np.float32))
 
 
 def decode_image(
@@ -75,11 +76,13 @@ def decode_image(
     target = options.check_dtype(dtype)
     data, format = _identify(contents)
     # TensorFlow decodes to uint16 first for every dtype except these two.
-    direct = target in (np.uint8, np.float32)
+    direct = target in _DIRECT_DTYPES
     itemsize = target.itemsize if direct else max(target.itemsize, 2)
     pixels = _decode(data, format, channels, itemsize, _DEFAULT_JPEG, expand_animations)
     if pixels.ndim == 4 and not expand_animations:
         pixels = pixels[0]
+    if pixels.dtype == target:
+        return pixels
     return convert_image_dtype(pixels if direct else convert_image_dtype(pixels, np.uint16), target)
 
 
@@ -339,6 +342,8 @@ def _identify(contents: Encoded) -> tuple[bytes, str]:
 
 
 def _as_bytes(contents: object) -> bytes:
+    if type(contents) is bytes:
+        return contents
     if isinstance(contents, np.ndarray):
         if contents.dtype == object and contents.ndim == 0:
             contents = contents.item()

@@ -72,6 +72,8 @@ def _collate(
         return Ragged.from_rows(values)
     if isinstance(first, bytes | str):
         return np.array(values, object)
+    if isinstance(first, np.number | np.bool_) and len(set(map(type, values))) == 1:
+        return np.array(values)  # Many times quicker than stacking an array for each.
     arrays = [value if isinstance(value, np.ndarray) else _array(value) for value in values]
     ragged = ragged and all(array.ndim for array in arrays)
     if len(shapes := dict.fromkeys(array.shape[ragged:] for array in arrays)) > 1:

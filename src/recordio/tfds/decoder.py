@@ -34,12 +34,20 @@ class Decoder(Decoding):
             for key, column in plan.columns.items()
             if column.dtype != column.stored_dtype
         }
+        # The parser already gives the other columns their dtype and shape.
+        self._to_shape = [
+            column
+            for key, column in plan.columns.items()
+            if key in self._casts or column.is_optional_text or not column.is_fixed
+        ]
 
     def __call__(self, record: bytes) -> Any:
         return self.element(self._parser.one(record))
 
     def element(self, parsed: Mapping[str, Any]) -> Any:
-        stored = {key: self._shaped(column, parsed[key]) for key, column in self._plan.columns.items()}
+        stored = dict(parsed)
+        for column in self._to_shape:
+            stored[column.key] = self._shaped(column, parsed[column.key])
         for first, *others in self._plan.step_keys:
             for key in others:
                 if len(stored[key]) != len(stored[first]):

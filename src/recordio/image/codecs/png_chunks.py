@@ -6,6 +6,7 @@ Damage to a chunk that the pixels depend on is an error. A damaged or misplaced 
 from __future__ import annotations
 
 import contextlib
+import functools
 import struct
 import zlib
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ _DEPTHS = {GREY: (1, 2, 4, 8, 16), RGB: (8, 16), PALETTE: (1, 2, 4, 8), GREY_ALP
 _COLOUR_CHUNKS = (b"gAMA", b"sRGB", b"iCCP", b"sBIT")
 _MAX_SIDE = 1_000_000  # libpng's limit.
 _CHUNK_START = struct.Struct(">I4s")
+_END_CHUNK = b"\0\0\0\0IEND\xae\x42\x60\x82"
 
 
 class PngHeader(NamedTuple):
@@ -48,6 +50,11 @@ def info(data: bytes) -> ImageInfo:
 
 
 def read_header(data: bytes) -> PngHeader:
+    return _parse_header(data[:33])
+
+
+@functools.lru_cache(64)  # The small images of a dataset usually all have one header.
+def _parse_header(data: bytes) -> PngHeader:
     if len(data) < 33:
         raise DecodeError(f"the PNG is cut short: its {len(data)} bytes end within the header")
     if data[8:16] != b"\0\0\0\x0dIHDR":
@@ -67,6 +74,8 @@ def read_header(data: bytes) -> PngHeader:
 
 def read_png(data: bytes) -> Png:
     header = read_header(data)
+    if header.colour_type != PALETTE and _has_only_pixels(data):
+        return Png(header, b"", b"", [], data[41:-16])
     palette, transparency, colour_chunks = b"", b"", []
     parts: list[bytes] = []
     stream_ended = False
@@ -101,8 +110,17 @@ def read_png(data: bytes) -> Png:
     return Png(header, palette[: 3 << header.depth], transparency, colour_chunks, b"".join(parts))
 
 
+def _has_only_pixels(data: bytes) -> bool:
+    """Return whether the header is followed by just one valid IDAT chunk and IEND, as in most small files."""
+    return (
+        data.endswith(_END_CHUNK, 45)
+        and _CHUNK_START.unpack_from(data, 33) == (len(data) - 57, b"IDAT")
+        and _crc_matches(data, 41, len(data) - 16)
+    )
+
+
 def check_sides(header: PngHeader) -> None:
-    if max(header.height, header.width) > _MAX_SIDE:
+    if header.height > _MAX_SIDE or header.width > _MAX_SIDE:
         raise DecodeError(
             f"the PNG declares {header.width}x{header.height} pixels; a side can be {_MAX_SIDE}"
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import struct
 import zlib
@@ -32,6 +33,8 @@ _MODES = {
 _BEST_DEFLATE_RATIO = 1032
 _ONE_CALL_BYTES = 1 << 24
 _STORED_BLOCK = 0xFFFF
+_SMALL_BYTES = 1 << 12  # Up to this size, unfiltering everything is quicker than looking for zeros.
+_SECONDS_PER_CALL, _SECONDS_PER_BYTE = 1e-5, 5e-10  # What unfiltering takes without the kernel.
 _NONE, _PAETH = 0, 4
 _IGNORES_ABOVE = re.compile(rb"[\x00\x01]")  # The filters None and Sub do not read the row above.
 
@@ -44,7 +47,7 @@ def read_samples(png: Png) -> NDArray[Any]:
     bits = count * header.depth
     rows = _inflate(png.stream, _filtered_size(header, bits))
     if bits == 8 and not header.interlaced:
-        return _unfilter_mask(np.frombuffer(rows, np.uint8).reshape(header.height, -1))
+        return _unfilter_bytes(rows, header.height, header.width)
     stream = _stored(rows)
 
     def unfilter(mode: str, raw_mode: str) -> NDArray[np.uint8]:
@@ -59,22 +62,29 @@ def read_samples(png: Png) -> NDArray[Any]:
     return unfilter(mode, f"{mode};16B").astype(np.uint16) << 8 | unfilter(mode, f"{mode};16L")
 
 
+def _unfilter_bytes(data: memoryview, height: int, width: int) -> NDArray[np.uint8]:
+    """Unfilter one-byte pixels from rows that each start with their filter type."""
+    if kernels := load("png", _SECONDS_PER_CALL + len(data) * _SECONDS_PER_BYTE):
+        pixels = np.empty((height, width), np.uint8)
+        if kernels.unfilter(np.ndarray((height, 1 + width), np.uint8, data), pixels):
+            return pixels[..., None]
+    highest = max(data[:: 1 + width])
+    if highest > _PAETH:
+        raise DecodeError(f"the PNG has a row with filter {highest}; filters go up to {_PAETH}")
+    if highest != _NONE and len(data) <= _SMALL_BYTES:
+        return pillow.png(_stored(data), height, width, "L", "L", interlaced=False)
+    rows = np.ndarray((height, 1 + width), np.uint8, data)
+    return rows[:, 1:, None].copy() if highest == _NONE else _unfilter_mask(rows)
+
+
 def _unfilter_mask(rows: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Unfilter one-byte pixels from rows that each start with their filter type. Fast if most pixels are 0.
+    """Unfilter one-byte pixels quickly if most of them are 0.
 
     Unfiltering is serial and slow, but under every filter a zero residue surrounded by zeros decodes to 0. So
     only the bounding box of the non-zero residues needs unfiltering, which suits masks.
     """
     height, width = len(rows), rows.shape[1] - 1
-    if kernels := load("png", rows.size * 5e-10):
-        pixels = np.empty((height, width), np.uint8)
-        if kernels.unfilter(rows, pixels):
-            return pixels[..., None]
     peaks = np.maximum.reduce(rows, axis=0).tobytes()
-    if peaks[0] > _PAETH:
-        raise DecodeError(f"the PNG has a row with filter {peaks[0]}; filters go up to {_PAETH}")
-    if peaks[0] == _NONE:
-        return rows[:, 1:, None].copy()
     pixels = np.zeros((height, width, 1), np.uint8)
     left, right = _span(peaks[1:])
     if right == 0:
@@ -100,6 +110,7 @@ def _span(values: bytes) -> tuple[int, int]:
     return len(values) - len(values.lstrip(b"\0")), len(values.rstrip(b"\0"))
 
 
+@functools.lru_cache(64)
 def _filtered_size(header: PngHeader, bits: int) -> int:
     size = 0
     for top, left, down, across in _PASSES if header.interlaced else [(0, 0, 1, 1)]:
