@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 with atheris.instrument_imports(include=["recordio.features"]):
     import recordio as rio
     from recordio.features.inference.statistics import Survey
-    from recordio.features.parsing import parser, per_record
+    from recordio.features.parsing import column_reader, parser, per_record
     from recordio.features.parsing.columnar import buffer
 
 from tests.features.cases import Schema, outcome, partitioned_case, sparse_case
@@ -34,7 +34,7 @@ for seed in range(6):
     records, features = (partitioned_case if seed else sparse_case)(random.Random(seed))
     CASES.append((parser.Parser(features), records))
 
-parser._FEW, buffer._FEW_RANGES = 0, 2  # So that three records take the same code paths as thousands.
+column_reader._FEW, buffer._FEW_RANGES = 0, 2  # So that three records take the same code paths as thousands.
 rio.limits.max_tensor_elements = 10_000
 warnings.simplefilter("ignore", rio.RecordWarning)
 read_features = per_record.read_features

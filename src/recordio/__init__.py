@@ -129,6 +129,7 @@ __all__ = [
 
 
 if TYPE_CHECKING:
+    from recordio import arrow as arrow
     from recordio import image as image
     from recordio import random as random
     from recordio import tasks as tasks
@@ -137,7 +138,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        # These load on first use, so that reading records never waits for Pillow or PyTorch.
-        if name in ("image", "random", "tasks", "testing", "tfds", "torch"):
+        # These load on first use, so that reading records never waits for Pillow, Arrow or PyTorch.
+        if name in ("arrow", "image", "random", "tasks", "testing", "tfds", "torch"):
             return importlib.import_module(f"recordio.{name}")
         raise AttributeError(f"module 'recordio' has no attribute {name!r}")

@@ -20,6 +20,7 @@ STORED = Path(__file__).parent / "stored"
 _TASKS = ["classification", "detection", "segmentation", "video", "volumetric"]
 CORE_MODULES = [
     "recordio",
+    "recordio.arrow",
     "recordio.image",
     "recordio.random",
     "recordio.tasks",

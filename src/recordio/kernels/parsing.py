@@ -75,13 +75,21 @@ def _count_steps(data: Array, at: int, stop: int) -> tuple[int, int, int]:
     return NO_KIND, at, count
 
 
-@kernel((_DATA, _NUMBERS, _NUMBERS, types.boolean, _KEYS, _CELLS, writes("boolean")))
+@kernel((_DATA, _NUMBERS, _NUMBERS, types.boolean, types.boolean, _KEYS, _CELLS, writes("boolean")))
 def scan(
-    data: Array, starts: Array, stops: Array, of_lists: bool, keys: Any, cells: Array, unusual: Array
+    data: Array,
+    starts: Array,
+    stops: Array,
+    of_lists: bool,
+    strict: bool,
+    keys: Any,
+    cells: Array,
+    unusual: Array,
 ) -> None:
     """Fill the cells of each record's features or, if `of_lists`, of its feature lists.
 
-    `cells` must start as zeros. A record that cannot be read here is marked in `unusual`.
+    `cells` must start as zeros. A record that cannot be read here is marked in `unusual`, and so, if
+    `strict`, is one with a key that was not requested.
     """
     names, bounds, slots = keys
     for row in range(len(starts)):
@@ -106,7 +114,7 @@ def scan(
                 kind, start, count = check_feature(data, value, end)
             key = _find_key(data, name, name_end, names, bounds, slots)
             if key < 0:
-                valid = kind != UNUSUAL and is_utf8(data, name, name_end)
+                valid = not strict and kind != UNUSUAL and is_utf8(data, name, name_end)
             else:
                 valid = kind != UNUSUAL and cells[row, u64(key), 1] == 0  # Not a repeated key.
                 cells[row, u64(key), 0], cells[row, u64(key), 1] = start, count << 8 | kind - ABSENT
@@ -143,7 +151,7 @@ def measure(cells: Array, wanted: Array, sizes: Array) -> None:
 @helper
 def _string_number(data: Array, at: int, stop: int, spans: Array, found: int, recent: Array) -> Any:
     """Return the index of an equal string in `spans[:found]`, or else put this one at `found`."""
-    if stop - at <= _SHORT:
+    if stop - at <= _SHORT and len(recent) > 0:
         slot = hash_bytes(data, at, stop) & u64(len(recent) - 1)
         other = recent[slot]
         if other >= 0:
@@ -167,7 +175,8 @@ def fill(
 
     In `output`, `kinds` and `splits` have a row for each key, and the values of key `k` go in the pool of its
     kind from `offsets[k]` on. A string's value is the index of its start and end in `spans`, of which `found`
-    are taken. Return how many are taken afterwards. `recent` is an empty hash table.
+    are taken. Return how many are taken afterwards. `recent` is an empty hash table. If it has no
+    slots, equal strings do not share a span.
     """
     kinds, splits, offsets, strings, floats, integers = output
     for tile in range(0, len(cells), _TILE):

@@ -9,7 +9,7 @@ import pytest
 
 import recordio as rio
 from recordio import FixedLenFeature, FixedLenSequenceFeature, RaggedFeature, SparseFeature, VarLenFeature
-from recordio.features.parsing import parser as parser_module
+from recordio.features.parsing import column_reader
 from recordio.features.parsing.parse import make_parser
 from tests.features.cases import entry, exact, example, feature, field, parse_both_ways
 
@@ -19,7 +19,7 @@ SCALAR = FixedLenFeature([], "int64")
 
 @pytest.mark.parametrize("few", [0, 1 << 30], ids=["columnar", "one-by-one"])
 def test_tensorflows_results(few, monkeypatch):
-    monkeypatch.setattr(parser_module, "_FEW", few)
+    monkeypatch.setattr(column_reader, "_FEW", few)
     for case in map(json.loads, GOLDEN):
         records, specs = list(map(bytes.fromhex, case["records"])), eval(case["specs"], dict(vars(rio)))
         assert parse_both_ways(rio, records, *specs) == case["results"], case["specs"]

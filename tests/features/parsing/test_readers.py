@@ -7,8 +7,8 @@ import pytest
 
 import recordio as rio
 from recordio.features.messages import INT64
+from recordio.features.parsing import column_reader, per_record
 from recordio.features.parsing import parser as parser_module
-from recordio.features.parsing import per_record
 from recordio.features.parsing.columnar import strings
 from recordio.features.parsing.columnar.buffer import NeedsFallback
 from recordio.features.parsing.columnar.reader import read_columns
@@ -19,13 +19,13 @@ from tests.features.cases import Schema, damaged, entry, exact, example, feature
 
 @pytest.fixture(autouse=True)
 def always_columnar(monkeypatch, both_routes):
-    monkeypatch.setattr(parser_module, "_FEW", 0)
+    monkeypatch.setattr(column_reader, "_FEW", 0)
 
 
 def block_without_protobuf(parser, records):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parser_module, "feature_columns", None)
-        patch.setattr(parser_module, "read_message", None)
+        patch.setattr(column_reader, "feature_columns", None)
+        patch.setattr(column_reader, "read_message", None)
         return parser.block(records)
 
 
@@ -108,13 +108,14 @@ def test_a_bad_record_is_the_only_one_that_is_read_alone(bad, monkeypatch):
     records = rio.serialize_examples({"n": np.arange(100), "s": [["a", "b"]] * 100})
     records[70] = bad
     read_alone = []
-    for name, position in (("read_stored", 0), ("read_message", 1)):
+    spied = [(parser_module, "read_stored", 0), (column_reader, "read_stored", 0)]
+    for module, name, position in [*spied, (column_reader, "read_message", 1)]:
 
-        def spy(*arguments, read=getattr(parser_module, name), position=position):  # noqa: B008
+        def spy(*arguments, read=getattr(module, name), position=position):  # noqa: B008
             read_alone.append(arguments[position])
             return read(*arguments)
 
-        monkeypatch.setattr(parser_module, name, spy)
+        monkeypatch.setattr(module, name, spy)
     block, errors = parser.parse_valid(records)
     assert block.batch(0, 99)["n"].tolist() == [*range(70), *range(71, 100)]
     assert [row for row, _ in errors] == [70]

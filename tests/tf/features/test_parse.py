@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import recordio as rio
-from recordio.features.parsing import parser as parser_module
+from recordio.features.parsing import column_reader
 from tests.features.cases import comparison_case, entry, exact, example, feature, outcome, parse_both_ways
 from tests.tf.features import oracle
 
@@ -17,7 +17,7 @@ def test_random_records_and_specs_give_what_tensorflow_gives(number, monkeypatch
     case = comparison_case(random.Random(1000 + number), number)
     expected = parse_both_ways(oracle, *case)
     for few in (0, 1 << 30):  # batches through the columnar reader, then through protobuf
-        monkeypatch.setattr(parser_module, "_FEW", few)
+        monkeypatch.setattr(column_reader, "_FEW", few)
         assert parse_both_ways(rio, *case) == expected
 
 

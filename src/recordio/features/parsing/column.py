@@ -10,12 +10,16 @@ import numpy as np
 from recordio.features.messages import ABSENT, FLOAT, FeatureValue, to_vector
 from recordio.features.ragged import Array, splits_of
 
+SPAN = np.dtype([("start", np.int64), ("stop", np.int64)])
+
 
 class Column(NamedTuple):
     """One key's values, with a row for each record, or for each step of a feature list.
 
     `kinds` has the kind that each row stores. Only rows of the requested `kind` have values: those of row `i`
     are `values[splits[i]:splits[i + 1]]`. If `width` is not 0, every row is known to have that many values.
+
+    Strings are `bytes` objects, unless there is a `buffer`. Then each is a `SPAN` of that, in rising order.
     """
 
     kind: int
@@ -23,11 +27,13 @@ class Column(NamedTuple):
     values: Array
     splits: Array
     width: int = 0
+    buffer: bytes | None = None
 
     def without(self, rows: Array) -> Column:
         """Return the column without the rows that have these distinct numbers."""
         values = np.delete(self.values, _ranges(self.splits, rows))
-        return Column(self.kind, np.delete(self.kinds, rows), values, _splits_without(self.splits, rows))
+        splits = _splits_without(self.splits, rows)
+        return Column(self.kind, np.delete(self.kinds, rows), values, splits, buffer=self.buffer)
 
 
 class ListColumn(NamedTuple):

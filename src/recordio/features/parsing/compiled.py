@@ -9,9 +9,9 @@ import numpy as np
 
 from recordio.allocator import warm_heap
 from recordio.features.messages import BYTES, FLOAT, INT64
-from recordio.features.parsing.column import Column, ListColumn
+from recordio.features.parsing.column import SPAN, Column, ListColumn
 from recordio.features.ragged import Array, splits_of
-from recordio.records.payloads import buffers_of
+from recordio.records.payloads import buffers_of, flatten
 
 _RECENT_STRINGS = 1 << 12  # The size of the hash table with which equal strings share one object.
 
@@ -42,32 +42,39 @@ def prepare_keys(kernels: Any, kinds: Mapping[str, int]) -> Keys:
 
 
 def read_columns(
-    kernels: Any, records: Sequence[bytes], keys: Keys, list_keys: Keys | None
+    kernels: Any,
+    records: Sequence[bytes],
+    keys: Keys,
+    list_keys: Keys | None,
+    *,
+    spans: bool = False,
+    strict: bool = False,
 ) -> tuple[dict[str, Column], dict[str, ListColumn], list[int]]:
     """Read Examples or, given `list_keys`, SequenceExamples.
 
     Return the features, the feature lists, and the rows that are damaged or that only the protobuf library
-    can read. What the columns hold in those rows means nothing.
+    can read. What the columns hold in those rows means nothing. With `strict`, they include the rows that
+    have any other key. With `spans`, strings stay in the buffer.
     """
     warm_heap()
     unusual = np.zeros(len(records), bool)
     features: list[_Scanned] = []
     lists: list[_Scanned] = []
     first = 0
-    for data, starts, stops in buffers_of(records):
+    for data, starts, stops in [flatten(records, b"")] if spans else buffers_of(records):
         view, marks = np.frombuffer(data, np.uint8), unusual[first : first + len(starts)]
         first += len(starts)
         for scanned, wanted in ((features, keys), (lists, list_keys)):
             if wanted is not None:
                 cells = np.zeros((len(starts), len(wanted.names), 2), np.int64)
-                kernels.scan(view, starts, stops, scanned is lists, wanted.table, cells, marks)
+                kernels.scan(view, starts, stops, scanned is lists, strict, wanted.table, cells, marks)
                 scanned.append(_Scanned(data, view, cells))
-    columns = dict(zip(keys.names, _columns(kernels, features, keys.kinds), strict=True))
-    list_columns = {} if list_keys is None else _list_columns(kernels, lists, list_keys)
+    columns = dict(zip(keys.names, _columns(kernels, features, keys.kinds, spans), strict=True))
+    list_columns = {} if list_keys is None else _list_columns(kernels, lists, list_keys, spans)
     return columns, list_columns, np.flatnonzero(unusual).tolist()
 
 
-def _list_columns(kernels: Any, scanned: list[_Scanned], keys: Keys) -> dict[str, ListColumn]:
+def _list_columns(kernels: Any, scanned: list[_Scanned], keys: Keys, as_spans: bool) -> dict[str, ListColumn]:
     columns = {}
     for number, key in enumerate(keys.names):
         steps = []
@@ -76,12 +83,12 @@ def _list_columns(kernels: Any, scanned: list[_Scanned], keys: Keys) -> dict[str
             kernels.scan_steps(view, cells[:, number], step_cells)
             steps.append(_Scanned(data, view, step_cells))
         own = np.concatenate([part.cells[:, number, 1] for part in scanned])
-        (column,) = _columns(kernels, steps, keys.kinds[number : number + 1])
+        (column,) = _columns(kernels, steps, keys.kinds[number : number + 1], as_spans)
         columns[key] = ListColumn(column, splits_of(own >> 8), own != 0)
     return columns
 
 
-def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array) -> list[Column]:
+def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array, as_spans: bool) -> list[Column]:
     """Decode a column for each requested kind in `wanted`."""
     sizes = np.zeros((3, len(wanted)), np.int64)
     totals, least, greatest = sizes
@@ -103,14 +110,16 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array) -> list[Colum
     first = 0
     for data, view, cells in scanned:
         known = len(strings)
-        recent = np.full(_RECENT_STRINGS, -1, np.int64)
+        recent = np.full(0 if as_spans else _RECENT_STRINGS, -1, np.int64)
         found = kernels.fill(
             view, cells, wanted, first, (kinds, splits, offsets, *pools), spans, known, recent
         )
-        strings += [data[start:stop] for start, stop in zip(*spans[known:found].T.tolist(), strict=True)]
+        if not as_spans:
+            strings += [data[start:stop] for start, stop in zip(*spans[known:found].T.tolist(), strict=True)]
         first += len(cells)
 
-    distinct = np.fromiter(strings, object, len(strings))
+    distinct = spans.view(SPAN).reshape(-1) if as_spans else np.fromiter(strings, object, len(strings))
+    buffer = scanned[0].data if as_spans else None
     pool_of = {BYTES: pools[0], FLOAT: pools[1].view(np.float32), INT64: pools[2]}
     widths = np.where(least == greatest, least, 0)
     layouts = np.stack([wanted, offsets, totals, widths], axis=1).tolist()
@@ -121,5 +130,5 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array) -> list[Colum
             values = distinct.take(values)
         elif total < 0.9 * len(pool_of[kind]):  # Copied, so that keeping it does not keep the others alive.
             values = values.copy()
-        columns.append(Column(kind, kinds[number], values, splits[number], width))
+        columns.append(Column(kind, kinds[number], values, splits[number], width, buffer))
     return columns

@@ -1,11 +1,10 @@
-"""`Parser`, which chooses how to read the records' bytes and then applies the specs."""
+"""`Parser`, which applies feature specs to records."""
 
 from __future__ import annotations
 
-import contextlib
 import difflib
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,43 +13,28 @@ from recordio.errors import ParseError
 from recordio.features import specs
 from recordio.features.messages import (
     ABSENT,
-    BYTES,
     DTYPES,
     FLOAT,
     INT64,
     KINDS,
     STORED_FLOAT,
-    Example,
-    SequenceExample,
     as_bytes,
-    read_message,
     to_vector,
 )
-from recordio.features.parsing import compiled
 from recordio.features.parsing.block import ParsedBlock
 from recordio.features.parsing.column import Column, ListColumn
-from recordio.features.parsing.columnar.buffer import NeedsFallback
-from recordio.features.parsing.columnar.reader import read_columns
+from recordio.features.parsing.column_reader import ColumnReader
 from recordio.features.parsing.fields import Field, feature_field, list_field, rows_of
 from recordio.features.parsing.mismatch import Mismatch, MissingKey
 from recordio.features.parsing.per_record import Stored, feature_columns, list_columns, read_stored
 from recordio.features.ragged import Array
-from recordio.kernels.loader import load
-from recordio.records.payloads import total_size
 
 Specs: TypeAlias = Mapping[str, Any]
 _Errors: TypeAlias = dict[int, ParseError]
-_Columns: TypeAlias = tuple[dict[str, Column], dict[str, ListColumn]]
 
-_FEW = 512  # With fewer features than this in a block, the columnar reader's fixed cost is not repaid.
 _CELLS = 3 << 19  # The limit on the number of keys times the number of records in a block.
-# Record sizes from which the columnar reader may be slower than reading one by one, and always is.
-_LARGE, _HUGE = 1 << 14, 1 << 23
 _OUTPUT_BYTES = 24 << 20  # glibc maps arrays of 32 MiB or more afresh each time, which costs page faults.
 _ROW_ID_RECORDS = 16  # Records in a block with `ValueRowIds`: each may imply `limits.max_empty_rows` rows.
-# How often to rewrite only the records that stopped the columnar reader, before rewriting them all.
-_ATTEMPTS = 6
-_SECONDS_PER_BYTE = 8e-9  # Roughly what the columnar reader takes.
 _NOTHING, _ANY = (ABSENT, None), -1
 _ZERO = np.int64(0)
 
@@ -74,7 +58,7 @@ class Parser:
             self._features, self._lists = specs.normalize(features), {}
         self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
         self._plan = [_step(key, spec) for key, spec in self._features.items()]
-        self._compiled_keys: tuple[compiled.Keys, compiled.Keys | None] | None = None
+        self._reader = ColumnReader(self._kinds, self._list_kinds if self._sequence else None)
         self.ragged_keys = specs.ragged_keys(self._features, self._lists)
         self.block_records = _block_records(self._features, self._lists, len(self._kinds))
         # Each key costs some NumPy calls in every block, so more keys need larger blocks.
@@ -123,7 +107,7 @@ class Parser:
 
     def _parse_at_once(self, records: Sequence[bytes]) -> tuple[ParsedBlock, list[tuple[int, ParseError]]]:
         errors: _Errors = {}
-        columns, lists = self._read(records, errors)
+        columns, lists = self._reader.read(records, errors)
         rows = np.arange(len(records))  # The record that each row of the columns is from.
         rejected = np.array(sorted(errors), np.int64)
         while True:
@@ -168,87 +152,6 @@ class Parser:
                 errors[row] = error.with_traceback(None)
         return errors
 
-    def _read(self, records: Sequence[bytes], errors: _Errors) -> _Columns:
-        """Read the columns. A record that is not a valid message goes in `errors`, and is read as empty."""
-        size = total_size(records)
-        if self._suits_columns(records, size):
-            if kernels := load("parsing", size * _SECONDS_PER_BYTE):
-                columns = self._read_compiled(kernels, records, errors)
-            else:
-                columns = self._read_columnar(records, errors)
-            if columns is not None:
-                return columns
-        stored = []
-        for row, record in enumerate(records):
-            try:
-                stored.append(read_stored(record, self._sequence))
-            except ParseError as error:
-                errors[row] = error.with_traceback(None)
-                stored.append(Stored({}, {}))
-        return feature_columns(stored, self._kinds), list_columns(stored, self._list_kinds)
-
-    def _read_compiled(self, kernels: Any, records: Sequence[bytes], errors: _Errors) -> _Columns | None:
-        if self._compiled_keys is None:
-            list_keys = compiled.prepare_keys(kernels, self._list_kinds) if self._sequence else None
-            self._compiled_keys = compiled.prepare_keys(kernels, self._kinds), list_keys
-        columns, lists, unusual = compiled.read_columns(kernels, records, *self._compiled_keys)
-        rewritten = self._rewrite(records, unusual, errors)
-        if rewritten.keys() <= errors.keys():  # They are invalid, so their rows will be removed.
-            return columns, lists
-        columns, lists, unusual = compiled.read_columns(
-            kernels, _replaced(records, rewritten), *self._compiled_keys
-        )
-        return None if unusual else (columns, lists)
-
-    def _read_columnar(self, records: Sequence[bytes], errors: _Errors) -> _Columns | None:
-        list_kinds = self._list_kinds if self._sequence else None
-        for _ in range(_ATTEMPTS):
-            try:
-                return read_columns(records, self._kinds, list_kinds)
-            except NeedsFallback as fallback:
-                rows = fallback.rows
-            known = len(errors)
-            records = _replaced(records, self._rewrite(records, rows, errors))
-            # A valid record in an unusual form comes from a writer that probably wrote the others too.
-            if len(errors) == known:
-                break
-        records = list(self._rewrite(records, range(len(records)), errors).values())
-        with contextlib.suppress(NeedsFallback):
-            return read_columns(records, self._kinds, list_kinds)
-        return None
-
-    def _suits_columns(self, records: Sequence[bytes], total: int) -> bool:
-        """Estimate whether reading these records all at once is faster than reading them one by one."""
-        size = total // max(len(records), 1)
-        if size > _HUGE or self._list_kinds:
-            return size <= _HUGE
-        if len(records) * (len(self._kinds) + size // 256) < _FEW:
-            return False
-        if size <= _LARGE:
-            return True
-        # The columnar reader copies the records into one buffer. If they are mostly images, that is slower.
-        try:
-            stored = read_stored(records[0], self._sequence).features.values()
-        except ParseError:
-            return False
-        return 2 * sum(sum(map(len, values)) for kind, values in stored if kind == BYTES) < len(records[0])
-
-    def _rewrite(self, records: Sequence[bytes], rows: Iterable[int], errors: _Errors) -> dict[int, bytes]:
-        """Serialize some records again with the protobuf library, whose form the column readers accept.
-
-        Return them by row. An invalid record goes in `errors`, and becomes empty.
-        """
-        rewritten = {}
-        for row in rows:
-            try:
-                message: Any = read_message(SequenceExample if self._sequence else Example, records[row])  # type: ignore[type-var]
-            except ParseError as error:
-                errors[row], rewritten[row] = error.with_traceback(None), b""
-            else:
-                message.DiscardUnknownFields()
-                rewritten[row] = message.SerializeToString()
-        return rewritten
-
     def _features_of(self, stored: Stored) -> dict[str, Any]:
         """Apply the specs to one record. Features that match exactly skip columns and fields, for speed."""
         features: dict[str, Any] = {}
@@ -290,13 +193,6 @@ class Parser:
         if near := difflib.get_close_matches(key, [other for other in others if len(other) < 256], 1):
             return f'. Did you mean "{near[0]}"?'
         return "" if features or lists else ". The record has no features at all"
-
-
-def _replaced(records: Sequence[bytes], others: dict[int, bytes]) -> list[bytes]:
-    replaced = list(records)
-    for row, record in others.items():
-        replaced[row] = record
-    return replaced
 
 
 def _block_records(features: Mapping[str, specs.Spec], lists: Mapping[str, specs.Spec], keys: int) -> int:

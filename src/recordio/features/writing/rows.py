@@ -72,23 +72,30 @@ def encode_rows(column: Any, key: str, head: Head, null_head: bytes = b"") -> li
         )
         return [
             null_heads,
-            *(_spread(pieces, column.present) for pieces in encode_rows(column.rows, key, head)),
+            *(spread(pieces, column.present) for pieces in encode_rows(column.rows, key, head)),
         ]
-    kind, flat, splits, missing = _flatten_rows(column, key)
+    return encode_values(*_flatten_rows(column, key), head)
+
+
+def encode_values(
+    kind: int, flat: Any, splits: Array, missing: list[int] | Array, head: Head
+) -> list[Pieces]:
+    """Encode the rows `flat[splits[i]:splits[i + 1]]`. The rows in `missing` are empty, and get no kind.
+
+    `flat` is an int64 or float32 vector, a list of bytes, or `Pieces` with one string in each.
+    """
     if kind == FLOAT:
         data, offsets = flat.tobytes(), splits * 4
     elif kind == INT64:
         data, sizes = varints(flat)
         offsets = splits_of(sizes)[splits]
     else:
-        sizes = np.fromiter(map(len, flat), np.int64, len(flat))
-        strings = Pieces(
-            flat if sizes.max(initial=0) > _SMALL else b"".join(flat), splits_of(sizes)[:-1], sizes
-        )
+        strings = flat if isinstance(flat, Pieces) else _string_pieces(flat)
+        sizes = strings.sizes
         if np.array_equal(splits, np.arange(len(splits))):
             return [heads_of(sizes, functools.partial(head, ONE_STRING)), strings]
         heads = heads_of(sizes, functools.partial(field_head, 1))
-        data = _concatenate([heads, strings])
+        data = concatenate([heads, strings])
         offsets = splits_of(sizes + heads.sizes)[splits]
     sizes = np.diff(offsets)
     codes = sizes + 1
@@ -97,12 +104,18 @@ def encode_rows(column: Any, key: str, head: Head, null_head: bytes = b"") -> li
     return [heads, Pieces(data, offsets[:-1], sizes)]
 
 
+def _string_pieces(strings: list[bytes]) -> Pieces:
+    sizes = np.fromiter(map(len, strings), np.int64, len(strings))
+    data = strings if sizes.max(initial=0) > _SMALL else b"".join(strings)
+    return Pieces(data, splits_of(sizes)[:-1], sizes)
+
+
 def row_count(column: Any) -> int:
     """Count the rows of a column from `rows_in`."""
     return len(column.present if isinstance(column, Nullable) else column)
 
 
-def _spread(pieces: Pieces, present: Array) -> Pieces:
+def spread(pieces: Pieces, present: Array) -> Pieces:
     """Insert an empty piece for each row that is not `present`."""
     data, (starts, sizes) = pieces.data, np.zeros((2, len(present)), np.int64)
     starts[present], sizes[present] = pieces.starts, pieces.sizes
@@ -140,7 +153,7 @@ def join_pieces(columns: Sequence[Pieces]) -> list[bytes]:
     return list(map(b"".join, zip(*parts, strict=True)))
 
 
-def _concatenate(columns: list[Pieces]) -> bytes:
+def concatenate(columns: list[Pieces]) -> bytes:
     """Concatenate the pieces of all the rows."""
     short = all(isinstance(pieces.data, bytes) for pieces in columns)
     if short and (kernels := load("serializing", len(columns[0].sizes) * 2e-7)):

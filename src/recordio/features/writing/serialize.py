@@ -132,7 +132,7 @@ def serialize_sequence_example(context: Mapping[str, Any] | None, feature_lists:
     parts: list[bytes] = []
     for key in _sorted_keys(feature_lists):
         steps = rows_in(feature_lists[key], key)
-        body = b"".join(join_pieces(encode_rows(steps, key, _step_head, _step_head(NO_KIND, 0))))
+        body = b"".join(join_pieces(encode_rows(steps, key, step_head, step_head(NO_KIND, 0))))
         parts += entry_head(key, len(body)), body
     return serialize_example({} if context is None else context) + _field(2, parts)
 
@@ -192,7 +192,8 @@ def _feature(kind: int, payload: bytes) -> bytes:
     return feature_head(kind, len(payload)) + payload
 
 
-def _step_head(kind: int, size: int) -> bytes:
+def step_head(kind: int, size: int) -> bytes:
+    """Return the head of one step of a feature list, whose encoded values take `size` bytes."""
     head = feature_head(kind, size)
     return field_head(1, len(head) + size) + head
 

@@ -40,9 +40,13 @@ def expect(valid: Array, positions: Array | None = None) -> None:
 
 
 class Buffer:
-    """Records joined in one byte string. Record `i` is `data[starts[i]:stops[i]]`."""
+    """Records joined in one byte string. Record `i` is `data[starts[i]:stops[i]]`.
 
-    def __init__(self, records: Sequence[bytes]) -> None:
+    With `spans`, strings are read as their positions in `data`, and are not copied.
+    """
+
+    def __init__(self, records: Sequence[bytes], spans: bool = False) -> None:
+        self.spans = spans
         self.data, self.starts, self.stops = flatten(records, _PADDING)
         self.bytes = np.frombuffer(self.data, np.uint8)
         self._lengths = self.bytes[1:]  # For a field at each position, the first byte of its length.

@@ -33,15 +33,23 @@ _LARGE = 64  # A key with lists of more bytes than this is read on its own, not 
 
 
 def read_columns(
-    records: Sequence[bytes], kinds: Mapping[str, int], list_kinds: Mapping[str, int] | None
+    records: Sequence[bytes],
+    kinds: Mapping[str, int],
+    list_kinds: Mapping[str, int] | None,
+    *,
+    spans: bool = False,
+    strict: bool = False,
 ) -> tuple[dict[str, Column], dict[str, ListColumn]]:
-    """Read Examples or, given `list_kinds`, SequenceExamples. Both maps give the requested kind by key."""
+    """Read Examples or, given `list_kinds`, SequenceExamples. Both maps give the requested kind by key.
+
+    With `spans`, strings stay in the buffer. With `strict`, any other key raises `NeedsFallback`.
+    """
     warm_heap()
-    buffer = Buffer(records)
+    buffer = Buffer(records, spans)
     try:
         features, lists = split_records(buffer)
-        columns = _feature_columns(buffer, feature_entries(buffer, *features), kinds)
-        return columns, {} if list_kinds is None else _list_columns(buffer, *lists, list_kinds)
+        columns = _feature_columns(buffer, feature_entries(buffer, *features), kinds, strict)
+        return columns, {} if list_kinds is None else _list_columns(buffer, *lists, list_kinds, strict)
     except NeedsFallback as fallback:
         fallback.rows = np.unique(buffer.starts.searchsorted(fallback.positions, "right") - 1).tolist()
         raise
@@ -65,9 +73,11 @@ def lists_of(entries: Entries, chosen: Array | slice) -> Lists:
     return Lists(kinds, heads + at, heads + start, heads + stop, plain)
 
 
-def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]) -> dict[str, Column]:
+def _feature_columns(
+    buffer: Buffer, entries: Entries, wanted: Mapping[str, int], strict: bool
+) -> dict[str, Column]:
     count, lists = len(buffer.starts), entries.lists
-    rows = _rows(entries.keys, wanted).take(entries.key_numbers)
+    rows = _rows(entries.keys, wanted, strict).take(entries.key_numbers)
     unrequested = rows == len(wanted)
     lists = _without_values(
         lists, ~unrequested & (lists.kinds != np.array([*wanted.values(), 0], np.int8)[rows])
@@ -97,14 +107,18 @@ def _feature_columns(buffer: Buffer, entries: Entries, wanted: Mapping[str, int]
             values, splits = _read_plain(buffer, kind, found, head + starts.take(layout), sizes.take(layout))
         else:
             values, splits = _read_several(buffer, head + ats.take(layout), head + stops.take(layout))
-        parts = _split_column(Column(kind, found, values, splits), len(group))
+        parts = _split_column(Column(kind, found, values, splits, buffer=_kept(buffer)), len(group))
         columns.update(zip([keys[row] for row in group], parts, strict=True))
     return columns
 
 
+def _kept(buffer: Buffer) -> bytes | None:
+    return buffer.data if buffer.spans else None
+
+
 def _split_column(joint: Column, parts: int) -> list[Column]:
     """Split a column that holds `parts` keys one after another, with few NumPy calls per key."""
-    kind, kinds, values, splits, _ = joint
+    kind, kinds, values, splits, _, buffer = joint
     count = len(kinds) // parts
     if not count:
         return [joint] * parts
@@ -116,7 +130,10 @@ def _split_column(joint: Column, parts: int) -> list[Column]:
         width, own = 0, list(sliding_window_view(splits, count + 1)[::count] - bounds[:-1, None])
     # Copied, so that keeping one column does not keep the others alive.
     pieces = [values[a:b].copy() for a, b in itertools.pairwise(bounds.tolist())] if parts > 1 else [values]
-    return [Column(kind, *part, width) for part in zip(kinds.reshape(parts, count), pieces, own, strict=True)]
+    return [
+        Column(kind, *part, width, buffer)
+        for part in zip(kinds.reshape(parts, count), pieces, own, strict=True)
+    ]
 
 
 def _group_keys(wanted: Mapping[str, int], rows: Array, lists: Lists) -> list[tuple[int, bool, list[int]]]:
@@ -137,11 +154,13 @@ def _group_keys(wanted: Mapping[str, int], rows: Array, lists: Lists) -> list[tu
     return [(kind, simple, group) for (kind, simple, *_), group in groups.items()]
 
 
-def _list_columns(buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, int]) -> dict[str, ListColumn]:
+def _list_columns(
+    buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, int], strict: bool
+) -> dict[str, ListColumn]:
     count = len(at)
     heads, splits = buffer.walk(at, stop)
     keys, key_numbers, at, stop = read_keys(buffer, heads)
-    rows = _rows(keys, wanted)
+    rows = _rows(keys, wanted, strict)
     if (unrequested := rows.take(key_numbers) == len(wanted)).any():
         count_values(buffer, read_lists(buffer, *buffer.repeated(at[unrequested], stop[unrequested])[:2]))
     records = np.repeat(np.arange(count), np.diff(splits))
@@ -156,13 +175,17 @@ def _list_columns(buffer: Buffer, at: Array, stop: Array, wanted: Mapping[str, i
             values = _read_plain(buffer, kind, lists.kinds, lists.start, lists.stop - lists.start)
         else:
             values = _read_several(buffer, lists.at, lists.stop)
-        columns[key] = ListColumn(Column(kind, lists.kinds, *values), splits, cells >= 0)
+        columns[key] = ListColumn(
+            Column(kind, lists.kinds, *values, buffer=_kept(buffer)), splits, cells >= 0
+        )
     return columns
 
 
-def _rows(keys: list[str], wanted: Mapping[str, int]) -> Array:
+def _rows(keys: list[str], wanted: Mapping[str, int], strict: bool) -> Array:
     """Return each key's index in `wanted`, or `len(wanted)` if it was not requested."""
     rows = {key: row for row, key in enumerate(wanted)}
+    if strict and not rows.keys() >= set(keys):
+        raise NeedsFallback
     return np.array([rows.get(key, len(rows)) for key in keys], np.int64)
 
 

@@ -6,6 +6,7 @@ import functools
 
 import numpy as np
 
+from recordio.features.parsing.column import SPAN
 from recordio.features.parsing.columnar.buffer import MAX_WINDOW, Buffer, unaligned
 from recordio.features.ragged import Array
 
@@ -58,7 +59,9 @@ def set_apart(members: Array, groups: Array, alone: Array) -> tuple[Array, Array
 
 
 def read_strings(buffer: Buffer, start: Array, size: Array) -> Array:
-    """Return an object array of the `size` bytes at each `start`."""
+    """Return an object array of the `size` bytes at each `start`, or their spans if the buffer says so."""
+    if buffer.spans:
+        return np.stack([start, start + size], axis=1, dtype=np.int64).view(SPAN).reshape(-1)
     members, groups = group_equal(buffer, start, size)
     start, size = start[members], size[members]
     # Converting from NumPy's `S` dtype is faster than slicing, but drops trailing zeros. Slice those strings.

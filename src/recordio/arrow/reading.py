@@ -1,0 +1,261 @@
+"""Reading record files as a stream of Arrow record batches."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from recordio.arguments import check_int
+from recordio.arrow import inference
+from recordio.arrow.by_schema import SchemaParser
+from recordio.arrow.by_specs import SpecParser
+from recordio.arrow.schema import list_name
+from recordio.errors import Handler, OnCorrupt, ParseError, error_handler, locate
+from recordio.features import specs
+from recordio.parallel.ordered import ordered_map, usable_cores
+from recordio.records.formats import Compression
+from recordio.records.payloads import concatenate, total_size
+from recordio.records.reader import read_blocks
+from recordio.records.scanner import Block
+from recordio.storage.files import Files, expand
+from recordio.storage.stores import StorageOptions
+
+_Parser: TypeAlias = SchemaParser | SpecParser
+
+_INFER_LIMIT = 10_000
+_BATCH_BYTES = 8 << 20
+_MAX_WORKERS = 4  # One thread reads the files, and cannot feed more.
+
+
+def read(
+    files: Files,
+    features: Mapping[str, Any] | pa.Schema | None = None,
+    *,
+    sequence_features: Mapping[str, Any] | None = None,
+    columns: Sequence[str] | None = None,
+    infer_limit: int | None = _INFER_LIMIT,
+    batch_size: int | None = None,
+    num_workers: int | None = None,
+    compression: Compression = "auto",
+    on_corrupt: OnCorrupt = "raise",
+    storage_options: StorageOptions = None,
+) -> pa.RecordBatchReader:
+    """Stream Examples or SequenceExamples as Arrow record batches, with a row for each record, in order.
+
+    With no `features`, the schema is inferred from the first records, as `infer_schema` describes. A record
+    that does not fit a schema is an error. So is a record with a key that has no column, unless `columns`
+    is given. With specs, the values are those of `parse_example`, unpadded, and bytes are `binary`.
+
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL, open binary file or part from `split_files`,
+            or a list of these.
+        features: A spec for each key, a `pyarrow.Schema`, or None to infer a schema.
+        sequence_features: A spec for each feature list of a SequenceExample.
+        columns: The names of the columns to read, in order. None reads all.
+        infer_limit: How many records to infer the schema from. None reads all the files twice.
+        batch_size: The most rows in a batch. None gives batches of a few megabytes.
+        num_workers: How many threads parse. 0 parses in the caller's, and None uses up to four cores.
+        compression: "gzip", "zlib" or None. "auto" detects it from each file's contents.
+        on_corrupt: "raise", "skip" (warn and continue), or a function that is called with each error. It
+            applies to damage, and to records that do not fit.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        A `pyarrow.RecordBatchReader`, which can be read once.
+
+    Raises:
+        FileNotFoundError: Nothing matches `files`, or a shard of `name@N` is missing.
+        ValueError: One of `columns` does not exist.
+        TypeError: The schema has a type that records cannot hold.
+        CorruptRecordError: While reading, a file is damaged and `on_corrupt` is "raise".
+        ParseError: While reading, a record does not fit and `on_corrupt` is "raise".
+
+    Example:
+        >>> with rio.RecordWriter("pets.tfrecord") as writer:
+        ...     writer.write(rio.serialize_example({"name": "Rex", "age": 3, "meals": [8, 18]}))
+        ...     writer.write(rio.serialize_example({"name": "Tom", "meals": [7]}))
+        >>> rio.arrow.read("pets.tfrecord").read_all().to_pydict()
+        {'age': [3, None], 'meals': [[8, 18], [7]], 'name': ['Rex', 'Tom']}
+    """
+    handle, columns = error_handler(on_corrupt), _check_columns(columns)
+    infer_limit = None if infer_limit is None else check_int("infer_limit", infer_limit, 1)
+    batch_size = None if batch_size is None else check_int("batch_size", batch_size, 1)
+    workers = (
+        min(usable_cores(), _MAX_WORKERS) if num_workers is None else check_int("num_workers", num_workers, 0)
+    )
+    found = expand(files, storage_options)
+    blocks = read_blocks(found, compression=compression, on_corrupt=on_corrupt)
+    first: list[Block] = []
+    parser: _Parser
+    if isinstance(features, pa.Schema):
+        if sequence_features is not None:
+            raise ValueError("a schema describes the feature lists too, so leave out sequence_features")
+        parser = SchemaParser(
+            features if columns is None else inference.select(features, columns), columns is None
+        )
+    elif features is not None or sequence_features is not None:
+        parser = _spec_parser(features, sequence_features, columns)
+    elif infer_limit is not None:
+        first = inference.sample(blocks, infer_limit)
+        parser = SchemaParser(inference.infer(first, infer_limit, columns), columns is None)
+    elif any(not (file.is_local or file.is_remote) and file.start is None for file in found):
+        raise ValueError("infer_limit=None reads the files twice, so they cannot be pipes")
+    else:
+        # The second pass reports any damage, so this one does not.
+        quiet: OnCorrupt = "raise" if on_corrupt == "raise" else lambda error: None
+        schema = infer_schema(found, columns=columns, limit=None, compression=compression, on_corrupt=quiet)
+        parser = SchemaParser(schema, columns is None)
+    schema = parser.schema if columns is None else inference.select(parser.schema, columns)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        groups = _groups(itertools.chain(_drain(first), blocks), parser.block_records)
+        with (
+            closing(blocks),
+            closing(ordered_map(functools.partial(_parse, parser), groups, workers)) as parsed,
+        ):
+            for batch, errors in parsed:
+                for run in _between(batch if columns is None else batch.select(columns), errors, handle):
+                    step = batch_size or len(run)
+                    yield from (run.slice(start, step) for start in range(0, len(run), step))
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def infer_schema(
+    files: Files,
+    *,
+    columns: Sequence[str] | None = None,
+    limit: int | None = _INFER_LIMIT,
+    compression: Compression = "auto",
+    on_corrupt: OnCorrupt = "raise",
+    storage_options: StorageOptions = None,
+) -> pa.Schema:
+    """Work out the schema that `read` would use, for example to read every part of a dataset with it.
+
+    A key that never has more than one value is a scalar column, and any other key is a list. A feature list
+    is a list of lists. Bytes are `string` if they are all UTF-8, and otherwise `binary`.
+
+    Args:
+        files: A path, glob, folder, `name@N` shard set, URL, open binary file or part from `split_files`,
+            or a list of these.
+        columns: The names of the columns to keep, in order. None keeps all, sorted by name.
+        limit: How many records to read, though it stops after 64 MiB. None reads all.
+        compression: "gzip", "zlib" or None. "auto" detects it from each file's contents.
+        on_corrupt: "raise", "skip" (warn and continue), or a function that is called with each error.
+        storage_options: Passed to fsspec for remote files.
+
+    Returns:
+        A `pyarrow.Schema`.
+
+    Raises:
+        ValueError: One of `columns` is in none of the records.
+        ParseError: The records are not Examples or SequenceExamples.
+        CorruptRecordError: A file is damaged and `on_corrupt` is "raise".
+
+    Example:
+        >>> with rio.RecordWriter("pets.tfrecord") as writer:
+        ...     writer.write(rio.serialize_example({"name": "Rex", "weight": 9.5}))
+        >>> rio.arrow.infer_schema("pets.tfrecord")
+        name: string
+        weight: float
+    """
+    limit, columns = None if limit is None else check_int("limit", limit, 1), _check_columns(columns)
+    blocks = read_blocks(
+        files, compression=compression, on_corrupt=on_corrupt, storage_options=storage_options
+    )
+    with closing(blocks):
+        return inference.infer(blocks if limit is None else inference.sample(blocks, limit), limit, columns)
+
+
+def _check_columns(columns: Sequence[str] | None) -> list[str] | None:
+    if isinstance(columns, str | bytes):
+        raise TypeError(f"columns must be a list of names, such as [{columns!r}]")
+    return None if columns is None else list(columns)
+
+
+def _spec_parser(
+    features: Mapping[str, Any] | None, sequence_features: Mapping[str, Any] | None, columns: list[str] | None
+) -> SpecParser:
+    lists: dict[str, specs.Spec]
+    if sequence_features is None:
+        context, lists = specs.normalize(features), {}
+    else:
+        context, lists = specs.normalize_sequence(features, sequence_features)
+    if columns:
+        names = {key: list_name(key, context) for key in lists}
+        inference.check_columns(columns, [*context, *names.values()], " in the specs")
+        lists = {key: spec for key, spec in lists.items() if names[key] in columns}
+        # A feature stays if a feature list has its key, so that the list's column keeps its name.
+        context = {key: spec for key, spec in context.items() if key in columns or key in lists}
+    return SpecParser(context, None if sequence_features is None else lists)
+
+
+def _drain(blocks: list[Block]) -> Iterator[Block]:
+    while blocks:
+        yield blocks.pop(0)
+
+
+def _groups(blocks: Iterable[Block], most: int) -> Iterator[list[Block]]:
+    """Group blocks into the work for one batch, which has at most `most` records."""
+    group: list[Block] = []
+    count = size = 0
+    try:
+        for path, first, offsets, records in blocks:
+            for start in range(0, len(records), most):
+                rows = slice(start, start + most)
+                block = Block(path, first + start, offsets[rows], records[rows])
+                if count + len(block.records) > most or size >= _BATCH_BYTES:
+                    yield group
+                    group, count, size = [], 0, 0
+                group.append(block)
+                count, size = count + len(block.records), size + total_size(block.records)
+    except Exception:  # The records before the failure come first.
+        if group:
+            yield group
+        raise
+    if group:
+        yield group
+
+
+def _parse(parser: _Parser, group: list[Block]) -> tuple[pa.RecordBatch, list[tuple[int, ParseError]]]:
+    """Return a batch of the valid records, and the error of each other one with its index in the group."""
+    records = concatenate(block.records for block in group)
+    rows = np.arange(len(records))
+    errors: dict[int, ParseError] = {}
+    while True:
+        found: dict[int, ParseError] = {}
+        columns = parser.parse(records, found)
+        if not found:
+            break
+        errors |= {int(rows[row]): error for row, error in found.items()}
+        records = [record for row, record in enumerate(records) if row not in found]
+        rows = np.delete(rows, list(found))
+    starts = np.cumsum([0, *(len(block.records) for block in group)])
+    for row, error in errors.items():
+        number = int(starts.searchsorted(row, "right")) - 1
+        block, index = group[number], row - int(starts[number])
+        locate(error, block.path, block.first + index, int(block.offsets[index]))
+    if columns:
+        batch = pa.RecordBatch.from_arrays(columns, schema=parser.schema)
+    else:  # This is the one way to make a batch that has rows but no columns.
+        batch = pa.RecordBatch.from_arrays([pa.nulls(len(rows))], ["rows"]).select([])
+    return batch, sorted(errors.items())
+
+
+def _between(
+    batch: pa.RecordBatch, errors: list[tuple[int, ParseError]], handle: Handler
+) -> Generator[pa.RecordBatch, None, None]:
+    """Yield the rows before the first error, report the errors, and then yield the other rows."""
+    before = errors[0][0] if errors else len(batch)
+    if before:
+        yield batch.slice(0, before)
+    for _, error in errors:
+        handle(error)
+    if before < len(batch):
+        yield batch.slice(before)
