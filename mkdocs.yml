@@ -17,6 +17,7 @@ nav:
       - augmentation.md
       - tasks.md
       - training.md
+      - trainers.md
       - tfds.md
       - jobs.md
       - tensorflow.md

@@ -7,9 +7,9 @@ import recordio as rio
 FEATURES = {"image": rio.FixedLenFeature([], "string"), "label": rio.FixedLenFeature([], "int64")}
 
 
-def write(prefix, count=1024):
+def write(prefix, count=1024, num_shards=4):
     rng = np.random.default_rng(0)
-    with rio.ShardedWriter(prefix, num_shards=4, index=True) as writer:
+    with rio.ShardedWriter(prefix, num_shards=num_shards, index=True) as writer:
         for label in rng.integers(2, size=count):
             pixels = rng.integers(96, size=(16, 16, 1), dtype=np.uint8)
             pixels[2:14, rng.integers(2, 14)] = 255

@@ -19,6 +19,10 @@ _PARTNER = re.compile(
 )
 
 
+def needs_framework(module):
+    return module.startswith(("recordio.torch", "recordio.jax"))
+
+
 def needs_partners(page):
     return bool(_PARTNER.search(page.read_text(encoding="utf-8")))
 

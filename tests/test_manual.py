@@ -18,7 +18,7 @@ def test_page(page):
 
 
 @pytest.mark.parametrize(
-    "module", [m for m in manual.documented_modules("recordio") if m != "recordio.torch"]
+    "module", [m for m in manual.documented_modules("recordio") if not manual.needs_framework(m)]
 )
 def test_docstrings(module):
     manual.run_docstrings(module)

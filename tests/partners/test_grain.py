@@ -1,5 +1,6 @@
 import grain
 import pytest
+from absl import flags
 
 import recordio as rio
 from tests.pipeline.data import SPEC, TOTAL, write_files
@@ -46,3 +47,25 @@ def test_a_checkpoint_is_rejected_on_other_files(tmp_path):
     assert list(again) == list(first)
     with pytest.raises(ValueError, match="DataSource in checkpoint does not match"):
         loader(0, 2, 1, 3).set_state(state)
+
+
+def test_two_hosts_with_worker_processes_see_every_record_in_each_epoch(tmp_path):
+    source = rio.RecordSource(write_files(tmp_path, [13, 7, 4]), SPEC)
+
+    def epochs_of(host):
+        batches = (
+            grain.MapDataset.source(source)
+            .shuffle(seed=0)
+            .repeat(2)[host::2]
+            .batch(4, batch_fn=source.collate)
+        )
+        stream = batches.to_iter_dataset()
+        if host:
+            stream = stream.mp_prefetch(grain.MultiprocessingOptions(num_workers=2))
+        ids = [number for batch in stream for number in batch["id"].tolist()]
+        return ids[:12], ids[12:]
+
+    flags.FLAGS.mark_as_parsed()  # Grain's workers read Abseil flags, which pytest has not parsed.
+    first, second = (one + other for one, other in zip(epochs_of(0), epochs_of(1), strict=True))
+    assert sorted(first) == sorted(second) == list(range(24))
+    assert first != second

@@ -18,7 +18,13 @@ def test_page(page):
     manual.run_page(page)
 
 
-@pytest.mark.parametrize("module", ["recordio.torch", *manual.documented_modules("recordio_tf")])
+@pytest.mark.parametrize(
+    "module",
+    [
+        *filter(manual.needs_framework, manual.documented_modules("recordio")),
+        *manual.documented_modules("recordio_tf"),
+    ],
+)
 def test_docstrings(module):
     manual.run_docstrings(module)
 
@@ -29,7 +35,7 @@ def run(*arguments, **options):
     ).stdout
 
 
-@pytest.mark.parametrize("example", ["torch_training.py", "jax_with_grain.py"])
+@pytest.mark.parametrize("example", ["torch_training.py", "jax_with_grain.py", "lightning_classifier.py"])
 def test_training_examples_learn(example):
     assert float(run(manual.ROOT / "examples" / example).split()[-1]) > 0.9
 

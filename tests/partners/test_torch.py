@@ -6,13 +6,15 @@ import sys
 import numpy as np
 import pytest
 import torch
+from accelerate.utils import send_to_device
 from torch.utils.data import DataLoader
+from torch.utils.data._utils.pin_memory import pin_memory
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import recordio as rio
 from recordio import testing
 from recordio.tasks.detection import TfExampleDecoder, pad
-from recordio.torch import IterableDataset, collate
+from recordio.torch import IterableDataset, collate, to_tensors
 from tests.pipeline.data import SPEC, TOTAL, write_files
 
 ALL = list(range(TOTAL))
@@ -161,6 +163,25 @@ def test_collate_other_values():
     assert batch["sparse"].to_dense().tolist() == [[1, 0, 2, 3]] * 2
     assert (batch["names"], type(batch["v"]), nothing) == ([[b"a\0"]] * 2, list, None)
     assert collate([np.arange(3)[::-1]]).equal(torch.tensor([[2, 1, 0]]))
+
+
+def test_to_tensors():
+    nested = rio.Ragged(rio.Ragged.from_rows([[1], [2, 3], []]), [0, 1, 3])
+    sparse, names = rio.Sparse([[0, 1]], [7], [1, 2]), rio.Ragged.from_rows([[b"a\0"], []])
+    batch, (nothing, dense) = to_tensors(({"n": nested, "s": sparse, "names": names}, [None, np.arange(2)]))
+    rows = batch["n"]
+    assert (rows.row_splits.tolist(), rows.values.row_splits.tolist()) == ([0, 1, 3], [0, 1, 3, 3])
+    assert rows.values.values.equal(torch.tensor([1, 2, 3]))
+    assert batch["s"].to_dense().tolist() == [[0, 7]]
+    assert (batch["names"], nothing, dense.tolist()) == ([[b"a\0"], []], None, [0, 1])
+
+
+def test_ragged_tensors_are_pinned_and_moved_with_their_batch(monkeypatch):
+    batch = to_tensors({"tags": rio.Ragged.from_rows([[1], [2, 3]])})
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: tensor.to("meta"))  # Pinning needs a GPU.
+    for moved in (pin_memory(batch), send_to_device(batch, "meta")):
+        assert moved["tags"].values.is_meta
+        assert moved["tags"].row_splits.is_meta
 
 
 def test_more_workers_than_records_without_end(tmp_path):

@@ -30,6 +30,7 @@ CORE_MODULES = [
     "recordio.tfds.features",
 ]
 PARTNER_MODULES = [
+    "recordio.jax",
     "recordio.torch",
     "recordio_tf",
     "recordio_tf.crosscheck",

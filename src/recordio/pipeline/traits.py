@@ -1,0 +1,66 @@
+"""What an adapter for a framework needs to know about a `Dataset`, whether it reads files or mixes others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from recordio.pipeline.file_dataset import FileDataset
+from recordio.pipeline.iterable import Dataset
+from recordio.pipeline.mix import Mixture
+
+
+class Traits(NamedTuple):
+    """A summary of the options of a dataset, or of all the datasets in a mixture.
+
+    Attributes:
+        shards: The values of `shard`.
+        shuffles: Whether any has `shuffle`.
+        draws_seed: Whether the order depends on a seed that was drawn, and so differs between processes.
+        reshuffles: Whether any has `reshuffle_each_iteration`.
+        epochs: How many epochs one iteration runs. An endless iteration counts as one.
+        size_varies: Whether the length differs from epoch to epoch.
+    """
+
+    shards: frozenset[tuple[int, int]]
+    shuffles: bool
+    draws_seed: bool
+    reshuffles: bool
+    epochs: int
+    size_varies: bool
+
+
+def traits_of(dataset: Dataset[Any]) -> Traits:
+    nodes = list(_walk(dataset))
+    leaves = [node for node in nodes if isinstance(node, FileDataset)]
+    options = [leaf._options for leaf in leaves]
+    return Traits(
+        shards=frozenset(own.shard for own in options),
+        shuffles=any(own.shuffle for own in options),
+        draws_seed=any(own.seed is None and (own.shuffle or own.shuffle_buffer) for own in options)
+        or any(node._options.seed is None for node in nodes if isinstance(node, Mixture)),
+        reshuffles=any(own.reshuffle_each_iteration for own in options),
+        epochs=max(own.epochs or 1 for own in options),
+        size_varies=any(
+            leaf._order().reassigns_files and not isinstance(leaf._options.steps_per_epoch, int)
+            for leaf in leaves
+        ),
+    )
+
+
+def seeds_of(dataset: Dataset[Any]) -> list[int]:
+    """Return the seeds in use: the dataset's own, and those of the datasets that it mixes."""
+    return [node._seed[0] for node in _walk(dataset)]
+
+
+def set_seeds(dataset: Dataset[Any], seeds: Sequence[int]) -> None:
+    """Make a dataset use what `seeds_of` returned for a copy of it in another process."""
+    for node, seed in zip(_walk(dataset), seeds, strict=True):
+        node._seed[0] = seed
+
+
+def _walk(dataset: Dataset[Any]) -> Iterator[Dataset[Any]]:
+    yield dataset
+    if isinstance(dataset, Mixture):
+        for source in dataset._sources:
+            yield from _walk(source)

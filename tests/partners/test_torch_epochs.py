@@ -1,0 +1,193 @@
+"""Which epoch each pass over a DataLoader gets, and how long the pass is."""
+
+import copy
+import itertools
+import pickle
+import time
+import warnings
+
+import pytest
+import torch
+from torch.utils.data import ChainDataset, DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+import recordio as rio
+from recordio.torch import IterableDataset, collate
+from tests.pipeline import data
+from tests.pipeline.data import SPEC, TOTAL, write_files
+
+ALL = list(range(TOTAL))
+WORKERS = {"num_workers": 2}
+PERSISTENT = {"num_workers": 2, "persistent_workers": True}
+each_loader = pytest.mark.parametrize("options", [{}, WORKERS, PERSISTENT], ids=["0", "2", "persistent"])
+
+pytestmark = pytest.mark.filterwarnings("error:this pass over the dataset repeats")
+
+
+@pytest.fixture
+def files(tmp_path):
+    return write_files(tmp_path)
+
+
+def shuffled(files, **options):
+    return IterableDataset(files, {"id": SPEC["id"]}, **{"shuffle": True, "seed": 0} | options)
+
+
+def load(records, kind=DataLoader, **options):
+    """A loader whose workers take turns with single elements, which keeps the order of the whole."""
+    return kind(records, None, collate_fn=id_of, **options)
+
+
+def id_of(element):
+    return int(element["id"])
+
+
+def order(files, epoch):
+    records = rio.dataset(files, SPEC, shuffle=True, seed=0)
+    records.set_epoch(epoch)
+    return [id_of(element) for element in records]
+
+
+def start_late(worker):
+    time.sleep(0.2 * worker)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, WORKERS, PERSISTENT, PERSISTENT | {"multiprocessing_context": "spawn"}]
+)
+def test_each_pass_takes_the_next_epoch(files, options):
+    records = shuffled(files, reshuffle_each_iteration=True)
+    loader = load(records, **options)
+    for epoch in range(2):
+        torch.manual_seed(0)  # The workers of every pass get the same seeds.
+        assert list(loader) == order(files, epoch)
+    assert next(iter(loader)) == order(files, 2)[0]
+    assert list(loader) == order(files, 3)
+    records.set_epoch(9)
+    assert [list(loader), list(loader)] == [order(files, 9), order(files, 10)]
+
+
+def test_loaders_of_every_kind_share_the_count(files):
+    records = shuffled(files, reshuffle_each_iteration=True, epochs=2)
+    kept = load(records, **PERSISTENT)
+    passes = [list(loader) for loader in (kept, load(records), load(records, num_workers=3), kept)]
+    for number, seen in enumerate(passes):
+        assert sorted(seen) == sorted(ALL * 2)
+        assert seen[:40] == order(files, 2 * number)[:40]
+
+
+def test_a_pass_keeps_its_epoch_for_a_late_worker(files):
+    records = shuffled(files)
+    loader = load(records, worker_init_fn=start_late, **PERSISTENT)
+    for epoch in range(2):
+        iterator = iter(loader)
+        first = next(iterator)
+        records.set_epoch(epoch + 1)
+        assert [first, *iterator] == order(files, epoch)
+
+
+class Repeated(torch.utils.data.IterableDataset):
+    def __init__(self, records):
+        self.records = records
+
+    def __iter__(self):
+        start_late(torch.utils.data.get_worker_info().id)
+        return iter([element for _ in range(40) for element in self.records])
+
+
+def test_a_worker_that_is_many_passes_behind_gets_the_same_epochs(tmp_path):
+    files = write_files(tmp_path, [4])
+    loader = load(Repeated(shuffled(files, reshuffle_each_iteration=True)), **WORKERS)
+    assert list(loader) == [number for epoch in range(40) for number in order(files, epoch)]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda records: pickle.loads(pickle.dumps(records))])
+def test_a_copy_has_its_own_epoch_which_reaches_its_workers(files, duplicate):
+    records = shuffled(files, reshuffle_each_iteration=True)
+    list(load(records, num_workers=1))
+    other = duplicate(records)
+    loader = load(other, **PERSISTENT)
+    assert list(loader) == order(files, 1)
+    other.set_epoch(5)
+    assert list(loader) == order(files, 5)
+    assert list(load(records)) == order(files, 1)
+
+
+def test_a_repeated_order_warns_unless_it_was_asked_for(files):
+    loader = load(shuffled(files))
+    first = list(loader)
+    with pytest.warns(UserWarning, match="reshuffle_each_iteration=True"):
+        assert list(loader) == first
+    chosen = shuffled(files)
+    chosen.set_epoch(0)
+    for records in (chosen, shuffled(files, reshuffle_each_iteration=False), shuffled(files, shuffle=False)):
+        assert list(load(records)) == list(load(records))
+
+
+@each_loader
+@pytest.mark.parametrize("steps", [7, TOTAL + 1])
+def test_a_resumed_loader_keeps_its_drawn_seed_and_its_count(files, options, steps):
+    def loader():
+        return load(shuffled(files, seed=None, reshuffle_each_iteration=True), StatefulDataLoader, **options)
+
+    first, again = loader(), loader()
+    list(first)
+    iterator = iter(first)
+    list(itertools.islice(iterator, steps))
+    again.load_state_dict(first.state_dict())
+    if steps < TOTAL:
+        assert list(again) == list(iterator)
+    assert [list(again), list(again)] == [list(first), list(first)]
+
+
+def test_a_mixture_in_workers_reshuffles_and_resumes(files):
+    def loader():
+        source = rio.RecordSource(files, SPEC)
+        parts = [
+            rio.dataset(s, shuffle=True, reshuffle_each_iteration=True) for s in (source[:9], source[9:])
+        ]
+        return load(IterableDataset(rio.mix(parts)), StatefulDataLoader, **WORKERS)
+
+    first, again = loader(), loader()
+    seen = list(first)
+    again.load_state_dict(first.state_dict())
+    assert sorted(seen) == ALL
+    assert list(again) == list(first) != seen
+    with pytest.raises(TypeError, match="already has its features and options"):
+        IterableDataset(rio.dataset(files), shuffle=True)
+
+
+@pytest.mark.parametrize("num_workers", [0, 2])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({}, {"batch_size": 5}),
+        ({}, {"batch_size": 15, "drop_last": True}),
+        ({"batch_size": 5}, {"batch_size": None}),
+        ({"batch_size": 4, "steps_per_epoch": "shortest"}, {"batch_size": None}),
+        ({"steps_per_epoch": 9, "filter": lambda element: element["id"] % 3}, {"batch_size": 3}),
+    ],
+)
+def test_the_length_of_a_loader_is_exact(files, ours, theirs, num_workers):
+    loader = DataLoader(shuffled(files, **ours), num_workers=num_workers, **theirs)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Length of IterableDataset")
+        assert len(loader) == sum(1 for _ in loader)
+
+
+def test_there_is_no_length_where_it_could_be_wrong(files):
+    class Doubled(IterableDataset):
+        def __iter__(self):
+            return itertools.chain(super().__iter__(), super().__iter__())
+
+    assert len(shuffled(files)) == len(data.ids(files))
+    unknown = {
+        "filter can change": shuffled(files, filter=bool),
+        "other files in each epoch": shuffled(files, shard=(0, 2), shard_by="file"),
+        "its own __iter__": Doubled(files),
+        "wraps the dataset": ChainDataset([shuffled(files)]),
+    }
+    for reason, records in unknown.items():
+        assert records
+        with pytest.raises(TypeError, match=reason):
+            len(DataLoader(records, 5, collate_fn=collate, **WORKERS))
