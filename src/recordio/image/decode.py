@@ -190,7 +190,7 @@ def extract_jpeg_shape(
         >>> extract_jpeg_shape(data).tolist()
         [40, 60, 3]
     """
-    dtype = options.check_shape_dtype(output_type)
+    dtype = output_type if output_type is np.int32 else options.check_shape_dtype(output_type)
     header = jpeg_header.read_header(_jpeg_bytes(contents))
     return np.array([header.height, header.width, len(header.sampling)], dtype)
 
@@ -324,6 +324,8 @@ def _decode(
 
 
 def _jpeg_bytes(contents: Encoded) -> bytes:
+    if type(contents) is bytes and contents.startswith(b"\xff\xd8\xff"):
+        return contents
     data, format = _identify(contents)
     if format != "JPEG":
         raise DecodeError(f"expected a JPEG, found a {format}; use is_jpeg to tell them apart")

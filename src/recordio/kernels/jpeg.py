@@ -21,7 +21,7 @@ def _ends_scan(first: Any, second: Any) -> Any:
     return (first == 0xFF) & (second != 0) & (second != 0xFF) & (second & 0xF8 != 0xD0)
 
 
-@kernel((reads("uint8"), types.int64), release_gil=False)
+@kernel((reads("uint8"), types.int64))
 def marker_after_scan(data: Array, start: int) -> int:
     """Return the first marker from `start` on, other than a restart marker, or 0 if there is none."""
     for block in range(start, len(data) - 1, _SEARCH_BLOCK):

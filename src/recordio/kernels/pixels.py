@@ -14,11 +14,10 @@ from recordio.kernels.words import Array
 _DTYPES = ("uint8", "float32")
 
 
-@kernel(*((reads(dtype, 4, "A"), reads("intp"), reads("intp"), writes(dtype, 4)) for dtype in _DTYPES))
-def pick_pixels(images: Array, rows: Array, columns: Array, out: Array) -> None:
-    """Copy the given rows and columns of each image in a batch."""
+@kernel(*((reads(dtype, 3, "A"), reads("intp"), reads("intp"), writes(dtype, 3)) for dtype in _DTYPES))
+def pick_pixels(image: Array, rows: Array, columns: Array, out: Array) -> None:
+    """Copy the given rows and columns of an image."""
     plan = np.empty((2, len(columns) + 1), np.int64)
-    plan_gather(columns, images.shape[3], images.shape[2], plan)
-    for index in range(len(images)):
-        for y in range(len(rows)):
-            gather(flat(images[index, rows[y]]), columns, plan, images.shape[3], flat(out[index, y]))
+    plan_gather(columns, image.shape[2], image.shape[1], plan)
+    for y in range(len(rows)):
+        gather(flat(image[rows[y]]), columns, plan, image.shape[2], flat(out[y]))

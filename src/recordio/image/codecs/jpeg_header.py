@@ -62,6 +62,9 @@ def _parse(data: bytes) -> JpegHeader:
     frame, frame_marker, exif, has_jfif, adobe_transform = b"", 0, b"", False, None
     frame_offset, position = 0, 2
     while True:
+        # Most segments are tables, which need only be stepped over.
+        while position + 4 <= len(data) and data[position] == 0xFF and data[position + 1] in _TABLES:
+            position += 2 + max(data[position + 2] << 8 | data[position + 3], 2)
         found = _MARKER.search(data, position)
         if found is None:
             raise DecodeError(f"the JPEG is cut short: its {len(data):,} bytes end within the header")
@@ -77,8 +80,6 @@ def _parse(data: bytes) -> JpegHeader:
             )
         end = position + max(int.from_bytes(data[position : position + 2]), 2)
         start, position = position, end
-        if marker in _TABLES:
-            continue
         payload = data[start + 2 : end]
         if marker in _FRAMES:
             frame, frame_marker, frame_offset = payload, marker, start

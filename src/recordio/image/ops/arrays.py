@@ -44,15 +44,19 @@ def pick_pixels(
     pixels: NDArray[Any], rows: NDArray[np.intp], columns: NDArray[np.intp]
 ) -> NDArray[Any] | None:
     """Copy the given rows and columns of an image or a batch with a kernel. Return None if there is none."""
-    if pixels.itemsize not in (1, 4) or pixels.dtype.hasobject:
+    if pixels.dtype not in _COMPILED_DTYPES:
+        if pixels.itemsize not in (1, 4) or pixels.dtype.hasobject:
+            return None
+        # The kernel only moves bits, so any dtype of the same size will do.
+        picked = pick_pixels(pixels.view(np.uint8 if pixels.itemsize == 1 else np.float32), rows, columns)
+        return None if picked is None else picked.view(pixels.dtype)
+    if not (kernels := kernels_for("pixels", pixels, pixels.size * 1e-9)):
         return None
-    words = pixels.view(np.uint8 if pixels.itemsize == 1 else np.float32)  # The kernel only moves bits.
-    if not (kernels := kernels_for("pixels", words, pixels.size * 1e-9)):
-        return None
-    batch = words if words.ndim == 4 else words[None]
-    result = np.empty((len(batch), len(rows), len(columns), batch.shape[3]), batch.dtype)
-    kernels.pick_pixels(with_contiguous_rows(batch), rows, columns, result)
-    return (result if words.ndim == 4 else result[0]).view(pixels.dtype)
+    pixels = with_contiguous_rows(pixels)
+    result = np.empty((*pixels.shape[:-3], len(rows), len(columns), pixels.shape[-1]), pixels.dtype)
+    for image, out in zip(pixels, result, strict=True) if pixels.ndim == 4 else [(pixels, result)]:
+        kernels.pick_pixels(image, rows, columns, out)
+    return result
 
 
 def copy_pixels(view: NDArray[Any]) -> NDArray[Any]:
