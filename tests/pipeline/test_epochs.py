@@ -61,3 +61,12 @@ def test_errors_beyond_the_last_step_are_not_reported(tmp_path):
     errors, options = [], {"batch_size": 2, "steps_per_epoch": 2, "batch_transform": dict}
     assert ids(files, on_corrupt=errors.append, num_workers=3, **options) == [[0, 1], [2, 3]]
     assert errors == []
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_file_replaced_between_epochs_is_an_error(files, shuffle):
+    values = rio.mix([rio.dataset(files, shuffle=shuffle, shuffle_buffer=4, on_corrupt=id)])
+    assert len(list(values)) == TOTAL
+    write_files(files, [30], make=lambda _: b"other")
+    with pytest.raises(rio.FileChangedError, match="part0000"):
+        list(values)
