@@ -51,7 +51,7 @@ print(len(elements), "numba" in sys.modules)
 
 @pytest.mark.parametrize(("setting", "loaded"), [("", "True"), ("0", "False")])
 def test_enough_work_loads_them_unless_they_are_turned_off(setting, loaded, expected):
-    script = f"loader.load('highway', 0.3); loader.load('highway', 0.3); {LOADED}"
+    script = f"loader.load('framing', 0.6); loader.load('highway', 0.6); {LOADED}"
     assert finish(start(script, RECORDIO_JIT=setting)) == ([loaded, expected], "")
 
 

@@ -12,11 +12,12 @@ import threading
 import warnings
 from typing import Any
 
-_WORTHWHILE_SECONDS = 0.5
+_WORTHWHILE_SECONDS = 1.0
+_SUBJECT_SECONDS = 0.02  # Of those, what a subject itself must have taken. Each adds to the time to load.
 
 # RECORDIO_JIT=0 never loads kernels, and RECORDIO_JIT=1 loads them on first use.
 _setting = os.environ.get("RECORDIO_JIT", "")
-_seconds = 0.0
+_seconds: dict[str, float] = {}
 _modules: dict[str, Any] = {}
 _loading = threading.Lock()
 
@@ -37,15 +38,15 @@ def load(subject: str, seconds: float) -> Any:
 
     `seconds` is a rough estimate of the time that the NumPy version would take for the work at hand.
     """
-    global _seconds
     if _setting == "0":
         return None
     if subject in _modules:
         return _modules[subject]
-    _seconds += seconds
+    own = _seconds[subject] = _seconds.get(subject, 0) + seconds
+    worthwhile = own >= _SUBJECT_SECONDS and sum(_seconds.copy().values()) >= _WORTHWHILE_SECONDS
     eager = _setting == "1"
     # While one thread loads, the others keep using the NumPy versions.
-    if (not eager and _seconds < _WORTHWHILE_SECONDS) or not _loading.acquire(blocking=eager):
+    if not (eager or worthwhile) or not _loading.acquire(blocking=eager):
         return None
     try:
         if subject not in _modules:
