@@ -22,6 +22,10 @@ def parse(files, spec, batch_size, **options):
     return rio.dataset(files, specs.features(rio, spec), batch_size=batch_size, **options)
 
 
+def arrow(files):
+    return rio.arrow.read(files)
+
+
 def sequences(files):
     context, lists = specs.sequence_features(rio)
     return rio.dataset(files, context, sequence_features=lists, batch_size=64)

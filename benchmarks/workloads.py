@@ -93,6 +93,13 @@ def _workers(dataset, title, arguments):
     )
 
 
+def _arrow(key, title, hidden):
+    """Compare `rio.arrow.read`, which also infers its schema, with `dataset` on the same table."""
+    dataset = Contender("`dataset`", "recordio", hidden, {"spec": "mixed", "batch_size": 4096})
+    arrow = Contender("`arrow.read`", "recordio", hidden, function="arrow", comparable=False)
+    return Workload(key, title, "mixed", "parse", (dataset, arrow), charted=False)
+
+
 def _variants(key, title, datasets, **arguments):
     """Compare recordio with itself on several datasets, given as the name of each contender's."""
     contenders = tuple(
@@ -131,6 +138,8 @@ WORKLOADS = [
     ),
     Workload("rlds", "An RLDS folder, 30 frames per episode", "rlds", "rlds", (TFDS, *OURS), {}, False, 4),
     Workload("start", "Process start to first image", "detection", "start", (TF_ALONE, *OURS)),
+    _arrow("arrow", "20 mixed features as Arrow", ()),
+    _arrow("arrow-plain", "20 mixed features as Arrow, without extras", EXTRA_MODULES),
     _workers("imagenet", "Workers on ImageNet evaluation", IMAGES),
     _workers("detection", "Workers on detection", {}),
     Workload(

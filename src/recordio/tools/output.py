@@ -103,7 +103,7 @@ class Destination:
         self.check()
         for path in sidecars or {}:
             self.policy.check(path)
-        output, count = self._open(), 0
+        output, count = self.open(), 0
         with Writer(self.path, output) as writer:
             for record in records:
                 writer.write(record)
@@ -113,7 +113,8 @@ class Destination:
                     output.add_sidecar(os.path.basename(path), contents())
         return Written(output.paths if isinstance(output, ShardedOutput) else [self.path], count)
 
-    def _open(self) -> FileOutput | ShardedOutput:
+    def open(self) -> FileOutput | ShardedOutput:
+        """Start the output under hidden names. The caller must have called `check`."""
         options = self.policy.storage_options
         if not self.sharded:
             codec = output_codec(self.compression, self.path)
@@ -127,3 +128,25 @@ class Destination:
             on_stale="remove",
             storage_options=options,
         )
+
+
+def write_together(
+    destinations: Sequence[Destination], records: Iterable[tuple[int, Record]]
+) -> list[Written]:
+    """Write each record to the destination with its number. None is published until all are complete."""
+    for destination in destinations:
+        destination.check()
+    outputs, writers, counts = [], [], [0] * len(destinations)
+    with contextlib.ExitStack() as stack:
+        for destination in destinations:
+            outputs.append(destination.open())
+            writers.append(stack.enter_context(Writer(destination.path, outputs[-1])))
+        for number, record in records:
+            writers[number].write(record)
+            counts[number] += 1
+        for output in outputs:
+            output.finish()
+    return [
+        Written(output.paths if isinstance(output, ShardedOutput) else [destination.path], count)
+        for destination, output, count in zip(destinations, outputs, counts, strict=True)
+    ]

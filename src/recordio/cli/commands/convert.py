@@ -1,4 +1,4 @@
-"""`recordio convert` and its three sources."""
+"""`recordio convert` and its sources of images."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from recordio.cli import options
+from recordio.cli.commands.convert_table import table
 from recordio.cli.terminal import complain, counted, files_text, progress, say, show_json
 from recordio.storage.files import expand
 from recordio.tools.convert import job
@@ -39,14 +40,18 @@ _shared = options.stacked(
 
 @click.group()
 def convert() -> None:
-    """Make sharded records and a label map from images.
+    """Make records from images or from a table.
 
     \b
     Examples:
       recordio convert classes photos/ -o data/train
       recordio convert masks images/ masks/ -o data/train
       recordio convert coco instances.json images/ -o data/train
+      recordio convert table ratings.csv -o data/train
     """
+
+
+convert.add_command(table)
 
 
 @convert.command()

@@ -24,13 +24,23 @@ def row_of(record: OpenedRecord, only: Sequence[str] = ()) -> dict[str, Cell]:
     """Return a record's features and feature lists in one dict. Any other payload goes under "payload"."""
     row: dict[str, Cell] = {"payload": record.payload} if record.kind == "other" else {}
     row |= {key: values for key, values in record.features.items() if not only or key in only}
-    for key, steps in record.lists.items():
+    return row | {name: record.lists[key] for name, key in _list_keys(record, only).items()}
+
+
+def _list_keys(record: OpenedRecord, only: Sequence[str]) -> dict[str, str]:
+    """Return the key of each feature list, by the name of its column."""
+    keys: dict[str, str] = {}
+    for key in record.lists:
         if not only or key in only:
             name = key
-            while name in row or (name != key and name in record.lists):
+            while (
+                name in keys
+                or (name in record.features and (not only or name in only))
+                or (name != key and name in record.lists)
+            ):
                 name = f"feature_lists/{name}"
-            row[name] = steps
-    return row
+            keys[name] = key
+    return keys
 
 
 def to_json(cell: Cell) -> Any:
@@ -71,19 +81,18 @@ def write_parquet(read: Callable[[], Iterable[OpenedRecord]], file: AtomicFile, 
     `read` is called twice, because the schema must be written first and the last record may have a new key.
     """
     arrow, parquet = (require(name, "writing Parquet") for name in ("pyarrow", "pyarrow.parquet"))
-    fields = []
-    for key, (depth, name) in sorted(_column_types(read(), only).items()):
-        kind = arrow.type_for_alias("binary" if name == "bytes" else name or "null")
-        for _ in range(depth):
-            kind = arrow.list_(kind)
-        fields.append((key, kind))
-    schema = arrow.schema(fields or [("payload", arrow.binary())])  # A table with no columns has no rows.
-    count = 0
-    with parquet.ParquetWriter(arrow.PythonFile(_Sink(file), mode="w"), schema) as writer:
-        for rows in _row_groups(read(), only, len(schema)):
-            columns = [arrow.array([_to_arrow(row.get(f.name)) for row in rows], f.type) for f in schema]
-            writer.write_table(arrow.table(columns, schema=schema))
-            count += len(rows)
+    from recordio.tools.export.columns import ListTable
+
+    table, count = ListTable(_column_types(read(), only)), 0
+    with parquet.ParquetWriter(arrow.PythonFile(_Sink(file), mode="w"), table.schema) as writer:
+        for records in _row_groups(read(), len(table.schema)):
+            keys: dict[str, str] = {}
+            for record in records:
+                for name, key in _list_keys(record, only).items():
+                    if keys.setdefault(name, key) != key:
+                        raise _conflict(record, key, f'would share the column "{name}" with "{keys[name]}"')
+            writer.write_table(table.of(records, keys))
+            count += len(records)
     return count
 
 
@@ -114,25 +123,17 @@ def _conflict(record: OpenedRecord, key: str, what: str) -> ParseError:
     return ParseError(reason, path=record.path, record=record.number, key=key)
 
 
-def _row_groups(
-    records: Iterable[OpenedRecord], only: Sequence[str], width: int
-) -> Iterator[list[dict[str, Cell]]]:
-    rows, size = [], 0
+def _row_groups(records: Iterable[OpenedRecord], width: int) -> Iterator[list[OpenedRecord]]:
+    group, size = [], 0
     for record in records:
-        rows.append(row_of(record, only))
+        group.append(record)
         cells = len(record.features) + sum(map(len, record.lists.values()))
         size += len(record.payload) + _CELL_BYTES * (cells + 1) + width
         if size > _GROUP_BYTES:
-            yield rows
-            rows, size = [], 0
-    if rows:
-        yield rows
-
-
-def _to_arrow(cell: Cell) -> Any:
-    if isinstance(cell, list):
-        return [_to_arrow(step) for step in cell]
-    return cell if cell is None or len(cell) or isinstance(cell, bytes) else []
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 class _Sink:

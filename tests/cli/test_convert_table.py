@@ -1,0 +1,122 @@
+import datetime
+import gzip
+import os
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import recordio as rio
+from recordio.tools.convert.table import csv_file, json_lines
+
+CSV = 'id,name,age,score,member,day\n007,"Zoë, B",31,1.5,true,2024-01-02\n12,NA,,2,false,2024-01-03\n'
+ROWS = [
+    {"id": "007", "name": "Zoë, B", "age": 31, "score": 1.5, "member": 1, "day": "2024-01-02"},
+    {"id": "12", "name": "NA", "score": 2.0, "member": 0, "day": "2024-01-03"},
+]
+SEMICOLONS = CSV.replace(",", ";").replace("; B", ", B")
+
+
+@pytest.fixture
+def convert(run):
+    def convert(data, *options, name="in.csv", status=0):
+        if data is not None:
+            Path(name).write_bytes(data.encode() if isinstance(data, str) else data)
+        result = run("convert", "table", name, "-o", "out.tfrecord", *options, status=status)
+        if status:
+            assert os.listdir() == [name]
+            return result.stderr
+        return list(rio.read_records("out.tfrecord"))
+
+    return convert
+
+
+def records(*rows):
+    return list(map(rio.serialize_example, rows))
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (CSV, []),
+        ("\ufeff" + CSV.replace("\n", "\r\n").replace("true", "TRUE"), []),
+        (CSV.replace("\n", "\r").rstrip(), []),
+        ("\n,,,\n" + CSV.replace("\n", ",,\n\n") + ",,,,,,,\n  \n", []),
+        (CSV.replace(",age,", ", age ,").replace(",31,", ", 31 ,").replace("NA,,", "NA,N/A,"), []),
+        ("sep=;\n" + SEMICOLONS, []),
+        (SEMICOLONS.replace(";", "\t").encode("utf-16"), ["--encoding", "utf-16"]),
+        (SEMICOLONS.replace("1.5", "1,5").encode("cp1252"), ["--decimal-comma", "--encoding", "cp1252"]),
+        ("Members\n\n" + CSV, ["--skip-rows", 1]),
+    ],
+    ids=range(9),
+)
+def test_csv_as_it_is_saved(convert, data, options):
+    assert convert(data, *options) == records(*ROWS)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (CSV.encode("cp1252"), "--encoding"),
+        (CSV.encode("utf-16-le"), "--encoding"),
+        ("Members\n" + CSV, "--skip-rows"),
+        ("Members,,,,,\n" + CSV, "--skip-rows"),
+        (CSV + "1,2\n", "the number of cells is 2 in line 4"),
+        ('a,b\n1,"open\n2,x\n', "line 2 has a quote"),
+        (CSV + CSV, "line 4 repeats the header"),
+        ("a,a\n1,2\n", '"a" twice'),
+        ("1,2\n3,4\n", "add a header"),
+        (SEMICOLONS.replace("1.5", "1,5"), "--decimal-comma"),
+        ('n\n"1,234"\n5\n', "formatted numbers, such as '1,234'"),
+        ("n\n$5\n7%\n", "formatted numbers"),
+        ("n\n0.5\n123456789\n", 'column "n", row 1: 123456789.0 would be stored as'),
+        ("", "no header"),
+    ],
+    ids=range(14),
+)
+def test_csv_that_is_unclear_names_the_cause(convert, data, message):
+    assert message in convert(data, status=1)
+
+
+@pytest.mark.filterwarnings("always::recordio.errors.RecordWarning")
+@pytest.mark.parametrize("cell", ["007", "+4420", "12e3", "0x1F", "9223372036854775808", "01.10"])
+def test_an_id_in_the_last_row_keeps_the_column_text(convert, monkeypatch, cell):
+    monkeypatch.setattr(csv_file, "_BLOCK_BYTES", 1)
+    cells = [*map(str, range(100)), cell]
+    assert convert("\n".join(["id", *cells])) == records(*({"id": cell} for cell in cells))
+
+
+def test_types_and_columns_can_be_chosen(convert):
+    options = ["--type", "id=int64", "--type", "score=string", "-k", "id", "-k", "score"]
+    assert convert(CSV, *options) == records({"id": 7, "score": "1.5"}, {"id": 12, "score": "2"})
+    os.remove("out.tfrecord")
+    assert 'column "name"' in convert(CSV, "--type", "name=int64", status=1)
+    assert 'Did you mean "score"' in convert(CSV, "-k", "scor", status=2)
+
+
+def test_json_lines_have_one_schema_and_keep_dates_as_text(convert, monkeypatch):
+    monkeypatch.setattr(json_lines, "_CHUNK_BYTES", 1)
+    text = '\ufeff{"x": 1, "day": "2024-01-02", "at": null}\r\n\n{"x": 2.5, "at": {"xy": [1, 2]}}'
+    found = convert(gzip.compress(text.encode()), name="in.jsonl.gz")
+    assert found == records({"x": 1.0, "day": "2024-01-02"}, {"x": 2.5, "at/xy": [1, 2]})
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"n": "x"}', "line 3: "),
+        ('{"n": ', "line 3: "),
+        ('{"n": 18446744073709551615}', "does not fit int64"),
+    ],
+)
+def test_bad_json_lines(convert, line, message):
+    assert message in convert('{"n": 1}\n\n' + line, name="in.jsonl", status=1)
+
+
+def test_parquet_timestamps_need_a_type(convert, run):
+    time = pa.array([datetime.datetime(1970, 1, 2)], pa.timestamp("ms"))
+    pq.write_table(pa.table({"time": time, "tags": [["a", "b"]]}), "in.parquet")
+    assert 'column "time" is timestamp[ms]' in convert(None, name="in.parquet", status=1)
+    run("convert", "table", "in.parquet", "-o", "data/train", "--type", "time=int64")
+    assert list(rio.read_records("data/train@1")) == records({"time": 86_400_000, "tags": ["a", "b"]})

@@ -1,0 +1,67 @@
+import json
+import os
+
+import pytest
+
+import recordio as rio
+
+
+def save(path, records):
+    with rio.RecordWriter(path) as writer:
+        writer.write_many(records)
+
+
+def splits(folder, key="n", names=("train", "validation", "test")):
+    return {
+        name: [
+            rio.parse_single_example(record)[key].item() for record in rio.read_records(f"{folder}/{name}-*")
+        ]
+        for name in names
+    }
+
+
+def test_each_record_goes_to_one_split_and_stays_there(run):
+    rows = [{"n": n, "text": "x"} for n in range(1000)]
+    save("all", map(rio.serialize_example, rows))
+    report = json.loads(run("split", "all", "-o", "a", "--json").stdout)
+    found = splits("a")
+    assert sorted(n for numbers in found.values() for n in numbers) == list(range(1000))
+    assert [len(numbers) for numbers in found.values()] == pytest.approx([800, 100, 100], abs=35)
+    assert report["splits"]["test"] == {"files": ["a/test-00000-of-00001"], "records": len(found["test"])}
+    assert found["test"][:6] == [8, 13, 18, 35, 45, 51]  # A later release must not move a record.
+
+    # Fewer records, in another order, and with their keys in another order.
+    swapped = [rio.serialize_example({"text": "x"}) + rio.serialize_example({"n": n}) for n in range(500)]
+    save("some.gz", swapped[::-1])
+    run("split", "some.gz", "-o", "b", "--fractions", "80,10,10")
+    assert splits("b") == {name: [n for n in numbers if n < 500][::-1] for name, numbers in found.items()}
+    run("split", "all", "-o", "c", "--seed", 1)
+    assert splits("c") != found
+
+
+def test_a_group_is_never_on_both_sides(run):
+    save("all", (rio.serialize_example({"n": n, "patient": f"p{n % 40}"}) for n in range(200)))
+    run("split", "all", "-o", "out", "--key", "patient", "--fractions", "fit=0.5,dev=0.5", "--shards", 2)
+    fit, dev = map(set, splits("out", "patient", ["fit", "dev"]).values())
+    assert (len(fit | dev), fit & dev) == (40, set())
+    assert min(len(fit), len(dev)) > 10
+
+
+def test_a_record_without_the_key_leaves_no_output(run):
+    save("all", map(rio.serialize_example, [{"patient": 1}, {"n": 2}]))
+    assert (
+        'all, record 1: "patient" has no value'
+        in run("split", "all", "-o", "out", "-k", "patient", status=1).stderr
+    )
+    assert os.listdir("out") == []
+
+
+def test_an_empty_split_is_reported_and_output_is_not_replaced(run):
+    save("all", [b"not an Example"])
+    assert run("split", "all", "-o", "out").stderr.count("no record went to") == 2
+    assert "--force" in run("split", "all", "-o", "out", status=2).stderr
+
+
+@pytest.mark.parametrize("text", ["0.5,0.4", "1", "a=0.5,a=0.5", "a=0.5,0.5", "../a=0.5,b=0.5", "-1,2"])
+def test_wrong_fractions(run, text):
+    assert "--fractions" in run("split", "all", "-o", "out", "--fractions", text, status=2).stderr
