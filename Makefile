@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 CORE := .venv/$(BIN)
 PARTNERS := .venv-partners/$(BIN)
-EXTRAS := fast,jit,bfloat16,coco,parquet,riegeli
+EXTRAS := fast,jit,bfloat16,coco,arrow,riegeli
 PYTEST ?= --numprocesses 2 --dist loadfile
 FUZZ_SECONDS ?= 120
 

@@ -19,6 +19,7 @@ nav:
       - training.md
       - trainers.md
       - tfds.md
+      - tables.md
       - jobs.md
       - tensorflow.md
       - crosscheck.md

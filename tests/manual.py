@@ -15,7 +15,7 @@ import recordio as rio
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 _PARTNER = re.compile(
-    r"^(import|from) (tensorflow|recordio_tf|torch|grain|distributed)\b|^\$ recordio crosscheck", re.M
+    r"^(import|from) (tensorflow|recordio_tf|torch|grain|distributed|duckdb)\b|^\$ recordio crosscheck", re.M
 )
 
 
