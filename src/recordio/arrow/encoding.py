@@ -53,19 +53,21 @@ def _field(number: int, entries: list[Pieces], count: int) -> list[Pieces]:
 
 def _entries(array: pa.Array, layout: Layout) -> list[Pieces]:
     """Encode each row's entry in the map of features or of feature lists. A null row has none."""
-    array = _plain(array)
-    present = _valid(array) if array.null_count else None
-    try:
-        rows = array if present is None else array.drop_null()
+    array, head = _plain(array), functools.partial(feature_entry_head, layout.key)
+    if is_list(array.type) or not array.null_count:
         if layout.is_feature_list:
-            pieces = _feature_lists(rows, layout)
+            heads, payloads = _feature_lists(array, layout)
         else:
-            head = functools.partial(feature_entry_head, layout.key)
-            pieces = encode_values(layout.kind, *_flatten(rows, layout.kind), [], head)
+            heads, payloads = encode_values(layout.kind, *_flatten(array, layout.kind), [], head)
+        # A null list was encoded as an empty one, which is only a head.
+        return [heads._replace(sizes=heads.sizes * _valid(array)) if array.null_count else heads, payloads]
+    present = _valid(array)
+    try:
+        pieces = encode_values(layout.kind, *_flatten(array.drop_null(), layout.kind), [], head)
     except _BadValue as error:
-        error.index = error.index if present is None else int(np.flatnonzero(present)[error.index])
+        error.index = int(np.flatnonzero(present)[error.index])
         raise
-    return pieces if present is None else [spread(part, present) for part in pieces]
+    return [spread(part, present) for part in pieces]
 
 
 def _feature_lists(rows: pa.Array, layout: Layout) -> list[Pieces]:
