@@ -77,13 +77,13 @@ def test_types_convert_as_in_serialize_example(array, stored):
         (pa.array([[[[1]]]]), TypeError, "two levels"),
     ],
 )
-def test_what_would_change_is_refused_by_name_and_nothing_is_written(tmp_path, array, error, message):
+def test_what_would_change_is_rejected_by_name_and_nothing_is_written(tmp_path, array, error, message):
     with pytest.raises(error, match=f'column "price".*{message}'):
         rio.arrow.write(pa.table({"price": array}), tmp_path / "data", num_shards=2)
     assert os.listdir(tmp_path) == []
 
 
-def test_repeated_names_and_other_objects_are_refused():
+def test_repeated_names_and_other_objects_are_rejected():
     with pytest.raises(ValueError, match='2 columns are named "a"'):
         rio.arrow.serialize(pa.table([[1], [2]], ["a", "a"]))
     with pytest.raises(TypeError, match="not dict"):

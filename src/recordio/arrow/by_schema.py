@@ -16,7 +16,7 @@ from recordio.features.parsing.column_reader import ColumnReader
 
 _REMEDY = "Pass a schema or specs that fit as `features`, or infer from every record with infer_limit=None"
 _OTHER_KEYS = f"{_REMEDY}, or name the `columns` to read"
-_CELLS = 1 << 22  # The most columns times records in a batch.
+_CELLS = 1 << 22  # The limit on the number of columns times the number of records in a batch.
 
 
 class SchemaParser:
@@ -117,7 +117,7 @@ def _cast(array: pa.Array, field: pa.Field) -> pa.Array | None:
 
 def _misfits(array: pa.Array, field: pa.Field, start: int, stop: int) -> Iterator[int]:
     """Yield the rows from `start` up to `stop` that cannot be cast. Arrow does not say which they are."""
-    # Not a slice, since casting a slice of lists may check the values outside it too.
+    # Avoid a slice, since casting a slice of lists may check the values outside it too.
     if _cast(array.take(arrays.numbers(np.arange(start, stop))), field) is not None:
         return
     if stop - start == 1:

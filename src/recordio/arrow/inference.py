@@ -45,7 +45,7 @@ def infer(blocks: Iterable[Block], limit: int | None, columns: Sequence[str] | N
         raise ParseError("no record has any feature: they may be another kind of message", path=path)
     if columns is None:
         return schema
-    if not survey.records:  # There is nothing to contradict the names.
+    if not survey.records:  # With no records, the requested names cannot be checked.
         return pa.schema([(name, pa.string()) for name in columns])
     return select(
         schema, columns, f" in the first {survey.records:,} records; infer_limit=None reads them all"

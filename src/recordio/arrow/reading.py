@@ -30,7 +30,7 @@ _Parser: TypeAlias = SchemaParser | SpecParser
 
 _INFER_LIMIT = 10_000
 _BATCH_BYTES = 8 << 20
-_MAX_WORKERS = 4  # One thread reads the files, and cannot feed more.
+_MAX_WORKERS = 4  # One thread reads the files, and cannot keep more parsers busy.
 
 
 def read(

@@ -49,7 +49,7 @@ def _layout(field: pa.Field) -> Layout:
     levels, leaf = unnest(field.type)
     is_feature_list = len(levels) > 1 and not all(map(pa.types.is_fixed_size_list, levels))
     if not all(map(pa.types.is_fixed_size_list, levels[2:])):
-        raise _refusal(field, "records hold at most two levels of lists that vary in length")
+        raise _type_error(field, "records hold at most two levels of lists that vary in length")
     key = field.name.removeprefix(LIST_PREFIX) if is_feature_list else field.name
     if pa.types.is_integer(leaf) or pa.types.is_boolean(leaf):
         return Layout(key, is_feature_list, INT64)
@@ -58,13 +58,13 @@ def _layout(field: pa.Field) -> Layout:
     if is_text(leaf) or _is_binary(leaf) or pa.types.is_null(leaf):
         return Layout(key, is_feature_list, BYTES)
     if pa.types.is_temporal(leaf):
-        raise _refusal(field, "its unit would be lost. Cast it to an integer or a string")
+        raise _type_error(field, "its unit would be lost. Cast it to an integer or a string")
     if pa.types.is_decimal(leaf):
-        raise _refusal(field, "a float would change its digits. Cast it to a string or to float32")
-    raise _refusal(field, "features are flat. Make a column of each of its parts, as Table.flatten does")
+        raise _type_error(field, "a float would change its digits. Cast it to a string or to float32")
+    raise _type_error(field, "features are flat. Make a column of each of its parts, as Table.flatten does")
 
 
-def _refusal(field: pa.Field, reason: str) -> TypeError:
+def _type_error(field: pa.Field, reason: str) -> TypeError:
     return TypeError(printable(f'column "{field.name}" is {field.type}, which records cannot hold: {reason}'))
 
 

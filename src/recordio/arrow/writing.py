@@ -78,7 +78,7 @@ def serialize(data: Any) -> list[bytes]:
 
     Integers and booleans are stored as int64, floats as float32, and strings as bytes. A null leaves its key
     out. A float64 is rounded, unless that would change a whole number or give infinity. Timestamps, decimals,
-    structs and maps are refused. A pandas index is stored only if it has a name.
+    structs and maps are rejected. A pandas index is stored only if it has a name.
 
     Args:
         data: An Arrow table, record batch or reader, a pandas or Polars frame, or anything else with

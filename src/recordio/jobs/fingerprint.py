@@ -44,7 +44,7 @@ class _Describer:
 
     def describe(self, value: Any, depth: int) -> object:
         if type(value) in _PLAIN:
-            return hex(value) if type(value) is int else value  # Python refuses to print a huge decimal.
+            return hex(value) if type(value) is int else value  # Python cannot print a huge int in decimal.
         if depth > _MAX_DEPTH:
             return type(value).__qualname__
         if id(value) not in self._seen:

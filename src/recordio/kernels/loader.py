@@ -13,7 +13,8 @@ import warnings
 from typing import Any
 
 _WORTHWHILE_SECONDS = 1.0
-_SUBJECT_SECONDS = 0.02  # Of those, what a subject itself must have taken. Each adds to the time to load.
+# Each module takes time to load, so its own NumPy version must have run for this long.
+_SUBJECT_SECONDS = 0.02
 
 # RECORDIO_JIT=0 never loads kernels, and RECORDIO_JIT=1 loads them on first use.
 _setting = os.environ.get("RECORDIO_JIT", "")

@@ -133,7 +133,7 @@ class Destination:
 def write_together(
     destinations: Sequence[Destination], records: Iterable[tuple[int, Record]]
 ) -> list[Written]:
-    """Write each record to the destination with its number. None is published until all are complete."""
+    """Write each record to the destination with its number. Nothing is published until all is written."""
     for destination in destinations:
         destination.check()
     outputs, writers, counts = [], [], [0] * len(destinations)

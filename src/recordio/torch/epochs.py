@@ -99,7 +99,7 @@ class EpochCounter:
     def set_by_accelerate(self, epoch: int) -> None:
         """Follow Accelerate, which gives its count before every pass, unless the user has set an epoch."""
         with self._shared.edit() as state:
-            # Its count stands still when a loop ends early, which must not undo reshuffling.
+            # Accelerate's count does not advance when a loop ends early, which must not undo reshuffling.
             if epoch != state.accelerate_epoch and not state.set_since_pass:
                 state.next_epoch = epoch * self._epochs
             state.accelerate_epoch = epoch

@@ -19,7 +19,8 @@ from recordio.torch.callers import accelerate_dispatcher
 _DETECTION = TfExampleDecoder()
 
 
-# Not a tuple: Accelerate would concatenate and slice its two tensors as if each had a row per element.
+# This must not be a tuple: Accelerate would concatenate and slice its two tensors as if each had a row per
+# element.
 @dataclasses.dataclass(frozen=True, eq=False)
 class RaggedTensor:
     """A `Ragged` made of tensors, which `pin_memory=True` and the trainers move along with their batch.

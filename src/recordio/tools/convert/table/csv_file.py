@@ -114,7 +114,7 @@ class CsvFile:
             encoding=self._dialect.encoding,
             block_size=max(_BLOCK_BYTES, 8 * self._longest_row),
         )
-        # The rows of another length are blank, since `_check` refused the rest.
+        # The rows of another length are blank, since `_check` rejected the rest.
         parse = pyarrow.csv.ParseOptions(
             delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=lambda row: "skip"
         )

@@ -16,16 +16,15 @@ _WHOLE = r"-?(0|[1-9]\d*)"
 # An exponent needs a point or a sign, since 12e3 is more likely to be an id.
 _NUMBER = rf"{_WHOLE}([eE][-+]\d+)?|({_WHOLE}\.\d*|-?\.\d+)([eE][-+]?\d+)?|(?i:nan|-?inf(inity)?)"
 _BOOLEAN = r"(?i:true|false)"
-_MISSING = (
-    r"(?i:|na|n/a|#n/a|null|none|\\N)"  # How a missing number is written. In a column of text, it is text.
-)
+# The ways to write a missing number. In a column of text they are kept as text.
+_MISSING = r"(?i:|na|n/a|#n/a|null|none|\\N)"
 # A number with a separator, a currency, a percent sign, brackets or a typeset minus.
 _FORMATTED = (
     r"[-+\x{2212}(]?\p{Sc}? ?-?"
     r"(\d+|\d{1,3}([, '\x{a0}\x{202f}\x{2019}]\d{3})+|\d{1,3}(\.\d{3})+)([.,]\d+)?"
     r"[ \x{a0}]?[%\p{Sc}]?[-)]?"
 )
-_ID = r"[-+]?\d+(\.\d+)?"  # Where this is not a `_NUMBER`, it has a zero or a plus in front.
+_ID = r"[-+]?\d+(\.\d+)?"  # A cell that matches this but not `_NUMBER` starts with a zero or a plus sign.
 
 
 class CsvColumn:
@@ -35,7 +34,7 @@ class CsvColumn:
         self._name, self._decimal_comma = name, decimal_comma
         self._cells = self._numbers = self._booleans = self._formatted = self._ids = 0
         self._is_whole = self._fits = True
-        self._example: tuple[str, str] | None = None  # The first cell that is no number, and its file.
+        self._example: tuple[str, str] | None = None  # The first cell that is not a number, and its file.
 
     def add(self, cells: pa.Array, path: str) -> None:
         written = self._present(cells).drop_null()

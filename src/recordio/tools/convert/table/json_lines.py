@@ -1,4 +1,4 @@
-"""Reading JSON Lines in flat memory, with types that fit every line."""
+"""Reading JSON Lines in constant memory, with types that fit every line."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ def _is_json(line: bytes) -> bool:
 
 
 def _check_integers(lines: list[bytes], path: Path, first: int) -> None:
-    """Refuse an integer beyond int64, which Arrow would round to a float."""
+    """Reject an integer beyond int64, which Arrow would round to a float."""
 
     def check(digits: str) -> None:
         if not -(1 << 63) <= int(digits) < 1 << 63:

@@ -20,7 +20,7 @@ from recordio.tools.convert.table import json_lines
 from recordio.tools.convert.table.csv_file import CsvFile, Dialect
 from recordio.tools.convert.table.csv_types import CsvColumn
 
-_PARQUET_ROWS = 1024  # Few, since a row may hold an image.
+_PARQUET_ROWS = 1024  # Kept small, since a row may hold an image.
 
 
 @dataclass
