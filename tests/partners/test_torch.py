@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from accelerate import Accelerator, DataLoaderConfiguration
 from accelerate.utils import send_to_device
 from torch.utils.data import DataLoader
 from torch.utils.data._utils.pin_memory import pin_memory
@@ -182,6 +183,13 @@ def test_ragged_tensors_are_pinned_and_moved_with_their_batch(monkeypatch):
     for moved in (pin_memory(batch), send_to_device(batch, "meta")):
         assert moved["tags"].values.is_meta
         assert moved["tags"].row_splits.is_meta
+
+
+def test_accelerate_gathers_all_of_the_last_batch_of_several_workers(tmp_path):
+    accelerator = Accelerator(cpu=True, dataloader_config=DataLoaderConfiguration(dispatch_batches=False))
+    records = IterableDataset(write_files(tmp_path), {"id": SPEC["id"]})
+    loader = accelerator.prepare(DataLoader(records, 4, num_workers=2))
+    assert sorted(ids(map(accelerator.gather_for_metrics, loader))) == ALL
 
 
 def test_more_workers_than_records_without_end(tmp_path):

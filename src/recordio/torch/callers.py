@@ -46,6 +46,12 @@ def accelerate_shard() -> Any:
     return _instance(_ACCELERATE, "IterableDatasetShard.")
 
 
+def accelerate_sizes_last_batch() -> bool:
+    """Return whether Accelerate is computing the size of the last batch of a loader with several workers."""
+    loader = _instance(_ACCELERATE, "DataLoaderStateMixin.begin")
+    return loader is not None and loader.num_workers > 1
+
+
 def lightning_epoch() -> int | None:
     """Return the epoch for which Lightning is iterating its training loader, or None if it is not."""
     fetching = False

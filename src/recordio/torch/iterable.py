@@ -113,6 +113,9 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
     def __len__(self) -> int:
         if type(self).__iter__ is not IterableDataset.__iter__:
             raise TypeError(f"the dataset has no length: {type(self).__name__} has its own __iter__")
+        if callers.accelerate_sizes_last_batch():
+            # It would cut the last batch of `gather_for_metrics` to the size that one worker would give.
+            raise TypeError("with several workers, the size of the last batch does not follow from a length")
         part, loader = self._for_rank(), callers.measured_loader()
         if loader is None or loader.num_workers < 2:
             return _constant_length(part)
@@ -122,7 +125,7 @@ class IterableDataset(torch.utils.data.IterableDataset[Any]):
         sizes = _worker_lengths(part, loader.num_workers)
         if loader.dataset is self:
             batch_size = loader.batch_size or 1
-        elif loader.dataset is wrapper and wrapper.dataset is self:
+        elif wrapper is not None and (loader.dataset, wrapper.dataset) == (wrapper, self):
             batch_size = wrapper.batch_size * wrapper.num_processes
         else:
             raise TypeError(
