@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import recordio as rio
+from recordio.jobs.fingerprint import fingerprint
 from tests.tfds.conformance import GOLDEN
 from tests.tfds.folders import write_folder
 from tests.tfds.summaries import summarize
@@ -173,3 +174,20 @@ def test_what_a_folder_cannot_give(tmp_path):
         rio.tfds.builder_from_directory(write_folder(tmp_path, fileFormat="parquet")).as_dataset("train")
     with pytest.raises(ValueError, match=r"unknown split 'test'; the splits are \['train'\]"):
         rio.tfds.builder_from_directory(write_folder(tmp_path)).as_dataset("test")
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle": True}, None])
+def test_records_in_a_shard_that_is_declared_empty_are_an_error(tmp_path, options):
+    write_folder(tmp_path, splits=[{"name": "train", "shardLengths": [1, 0]}])
+    for shard in range(2):
+        shutil.copy(
+            tmp_path / "d-train.tfrecord-00000-of-00001", tmp_path / f"d-train.tfrecord-0000{shard}-of-00002"
+        )
+    builder = rio.tfds.builder_from_directory(tmp_path)
+    with pytest.raises(rio.RecordCountError, match="but its metadata declares 0"):
+        list(builder.as_data_source("train") if options is None else builder.as_dataset("train", **options))
+
+
+def test_a_job_does_not_take_a_fresh_decoder_for_a_changed_function(samples):
+    first, second = (rio.tfds.builder("scenes", data_dir=samples).decoder() for _ in range(2))
+    assert fingerprint(first) == fingerprint(second)

@@ -132,6 +132,9 @@ class Table:
                 joined.frombytes(part.data.cast("B"))
         self._bounds = np.frombuffer(joined, np.int64) if len(files) > 1 else part
         self.firsts = np.cumsum(counts, dtype=np.int64)
+        for index, file in enumerate(files):
+            if file.num_records == 0 and file.size:  # No read would ever check that it is empty.
+                self._load(index)
 
     def _find_bounds(self, index: int) -> Bounds:
         file = self.files[index]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -18,14 +17,17 @@ from recordio.tfds.features import numpy_dtype
 from recordio.tfds.plan import OutputLeaf, Plan, map_leaves
 from recordio.tfds.values import cast, decode_example, reshape
 
+# What the parser gives for an absent text: arbitrary bytes that are not UTF-8. They are the same in every
+# run, because a job would take a decoder with other ones for a changed function.
+_ABSENT_TEXT = bytes.fromhex("ff3c9be1570ad48f62c7f01e95ab2d74")
+
 
 class Decoder(Decoding):
     """Follows a `Plan`. Calling it parses and decodes one serialized record."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._absent_text = os.urandom(16)  # The placeholder is random, so that no stored text can equal it.
-        self.specs = plan.specs(self._absent_text)
+        self.specs = plan.specs(_ABSENT_TEXT)
         self.columnar, self.ragged_keys = plan.columnar, plan.ragged_keys
         self._parser = make_parser(self.specs)
         self._always_stacks = not any(map(_may_not_stack, plan.outputs.values()))
@@ -60,7 +62,7 @@ class Decoder(Decoding):
         for key, column in self._plan.columns.items():
             values = parsed[key]
             if column.is_optional_text:
-                values[values == np.array(self._absent_text, object)] = None
+                values[values == np.array(_ABSENT_TEXT, object)] = None
             stored[key] = self._items(column, values) if column.is_rows else self._cast(key, values)
         return map_leaves(lambda output: _decoded(output, stored), self._plan.tree)
 
@@ -70,7 +72,7 @@ class Decoder(Decoding):
     def _shaped(self, column: Column, values: Any) -> Any:
         """Give one record's parsed values their dtype and shape, or return None if they are absent."""
         if column.is_optional_text:
-            return None if values == self._absent_text else values
+            return None if values == _ABSENT_TEXT else values
         if column.is_fixed:
             return self._cast(column.key, values)
         if column.is_nested:
