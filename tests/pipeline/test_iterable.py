@@ -1,6 +1,7 @@
 import io
 import itertools
 import multiprocessing
+import sys
 import warnings
 
 import pytest
@@ -177,3 +178,39 @@ def test_reprs(plain):
 def test_a_file_in_memory_has_a_length():
     values = rio.dataset(io.BytesIO(frames(map(example, range(3)))), transform=id_of)
     assert (len(values), list(values)) == (3, [0, 1, 2])
+
+
+def test_a_subclass_needs_only_its_own_iteration():
+    class Letters(rio.Dataset):
+        def __init__(self):
+            self.letters = "ab"
+
+        def __iter__(self):
+            return iter(self.letters)
+
+    assert list(Letters()) == ["a", "b"]
+
+
+def test_a_practically_endless_dataset_has_no_length(tmp_path):
+    paths = [tmp_path / "one", tmp_path / "two"]
+    paths[0].write_bytes(frames([b"a"]))
+    paths[1].write_bytes(frames([b"b", b"c"]))
+    half = rio.dataset(paths[0], epochs=sys.maxsize)
+    for values in (rio.dataset(paths, epochs=sys.maxsize), rio.mix([half, half])):
+        with pytest.raises(TypeError, match="more than `len` can return"):
+            len(values)
+    by_file = {"epochs": 10**9, "shuffle": True, "seed": 0, "shard": (0, 2), "shard_by": "file"}
+    with pytest.raises(TypeError, match="differs between epochs"):
+        len(rio.dataset(paths, **by_file))
+    assert len(rio.dataset([paths[1]] * 2, **by_file)) == 2 * 10**9
+
+
+def test_a_length_is_not_stale_after_an_append(tmp_path):
+    (path := tmp_path / "log").write_bytes(frames([b"a"]))
+    in_sequence, by_number = rio.dataset(path), rio.dataset(path, shuffle=True)
+    assert (len(in_sequence), len(by_number)) == (1, 1)
+    with rio.RecordWriter(path, append=True) as writer:
+        writer.write(b"b")
+    assert (list(in_sequence), list(by_number), len(by_number)) == ([b"a", b"b"], [b"a"], 1)
+    with pytest.raises(TypeError, match="has changed size"):
+        len(in_sequence)

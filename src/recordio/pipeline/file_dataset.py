@@ -12,7 +12,7 @@ from recordio.pipeline import state as states
 from recordio.pipeline.describe import describe_files, function_name
 from recordio.pipeline.epochs import Epochs, Run
 from recordio.pipeline.iterable import Dataset
-from recordio.pipeline.options import Options
+from recordio.pipeline.options import MAX_SUMMED_EPOCHS, Options
 from recordio.pipeline.order.catalog import Catalog
 from recordio.pipeline.order.epoch_order import Order
 from recordio.pipeline.state import Cursor, Progress
@@ -47,7 +47,7 @@ class FileDataset(Dataset[Any]):
         if order.by_number:
             self._catalog.table.close()
 
-    def __len__(self) -> int:
+    def _length(self) -> int:
         options, stages = self._options, self._demand.stages
         if options.epochs is None:
             raise TypeError("the dataset has no length: it is endless, since epochs=None")
@@ -68,8 +68,15 @@ class FileDataset(Dataset[Any]):
         order = self._order()
         needs_table = order.by_number or (options.steps_per_epoch is not None and self._catalog.random_access)
         self._catalog.count_quickly(with_table=needs_table)
-        if not order.reassigns_files:
+        if options.steps_per_epoch is None and not order.by_number:
+            self._catalog.check_not_grown()
+        if not order.reassigns_files or len(set(self._catalog.counts)) == 1:
             return options.epochs * options.count_steps(order.shard_sizes(0))
+        if options.epochs > MAX_SUMMED_EPOCHS:
+            raise TypeError(
+                "the dataset has no length: the shard's size differs between epochs, and there are more than "
+                f"{MAX_SUMMED_EPOCHS:,} to add up. Give steps_per_epoch as a number"
+            )
         epochs = range(self._epoch, self._epoch + options.epochs)
         return sum(options.count_steps(order.shard_sizes(epoch)) for epoch in epochs)
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+import sys
 import weakref
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self
@@ -25,7 +26,7 @@ else:
     T_co = TypeVar("T_co", covariant=True)
 
 
-class Dataset(ABC, Generic[T_co]):
+class Dataset(Generic[T_co]):
     """A stream of elements or batches that can be iterated many times. `dataset` and `mix` return one.
 
     Every iteration repeats the same order until `set_epoch` is called, unless the dataset was made with
@@ -40,6 +41,7 @@ class Dataset(ABC, Generic[T_co]):
         (2, [[b'a', b'b'], [b'c']])
     """
 
+    # Not an ABC, so that a caller's subclass needs only its own `__iter__`.
     # A "progress" below is a subclass's own immutable record of how far an iteration has come.
 
     def __init__(self, seed: int | None, epoch_stride: int) -> None:
@@ -136,11 +138,18 @@ class Dataset(ABC, Generic[T_co]):
     def __iter__(self) -> DatasetIterator[T_co]:
         return DatasetIterator(self)
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __len__(self) -> int:
+        length = self._length()
+        if length > sys.maxsize:  # Progress bars catch a TypeError, but not Python's OverflowError.
+            raise TypeError(f"the dataset has no length: {length:,} is more than `len` can return")
+        return length
 
     def __bool__(self) -> bool:
         return True  # Python would otherwise call `len`, which may raise.
+
+    def _length(self) -> int:
+        """Return the number of values in one iteration, or raise TypeError with the reason."""
+        raise TypeError(f"{type(self).__name__} has no length")
 
     def _next_epoch(self) -> int:
         """Return the epoch at which to start an iteration, and move on to that of the next."""

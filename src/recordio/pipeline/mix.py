@@ -150,7 +150,7 @@ class Mixture(Dataset[Any]):
         for source in self._sources:
             source.prepare()
 
-    def __len__(self) -> int:
+    def _length(self) -> int:
         if self._stop_on_empty and len(self._sources) > 1:
             raise TypeError("the mixture has no length: with stop_on_empty_dataset, chance decides its end")
         return self._options.count_batches(sum(map(len, self._sources)))

@@ -20,6 +20,7 @@ StepsPerEpoch: TypeAlias = int | Literal["shortest", "longest"] | None
 
 WINDOW_BYTES = 128 << 20
 INTERLEAVE = 16
+MAX_SUMMED_EPOCHS = 10_000  # For the length of a shard whose size differs between epochs.
 
 NO_RECORDS = "the dataset has no records to fill steps_per_epoch with: it is empty, or all are dropped"
 

@@ -6,11 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.pipeline.options import Options
+from recordio.pipeline.options import MAX_SUMMED_EPOCHS, Options
 from recordio_tf.graph import graph_ops
 from recordio_tf.pipeline.epoch_order import Order
-
-_MAX_SUMMED_EPOCHS = 10_000
 
 
 def with_length(values: tf.data.Dataset, length: Any) -> tf.data.Dataset:
@@ -55,7 +53,7 @@ def iteration_length(order: Order, options: Options, first_epoch: int | None, on
 
     if not order.reassigns_files or tf.get_static_value(tf.reduce_min(counts) == tf.reduce_max(counts)):
         return _total(options.epochs, epoch_length(0))
-    if first_epoch is None or options.epochs > _MAX_SUMMED_EPOCHS:
+    if first_epoch is None or options.epochs > MAX_SUMMED_EPOCHS:
         return None
     epochs = tf.data.Dataset.range(first_epoch, first_epoch + options.epochs)
     return epochs.reduce(tf.zeros([], tf.int64), graph_ops(lambda total, epoch: total + epoch_length(epoch)))

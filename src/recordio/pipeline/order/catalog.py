@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import io
+import os
 from collections.abc import Callable
 
 import numpy as np
@@ -114,6 +116,14 @@ class Catalog:
             if with_table and isinstance(error, CorruptRecordError):
                 self._damage = error
             raise TypeError(f"the dataset has no length, since counting failed: {error}") from None
+
+    def check_not_grown(self) -> None:
+        """Raise TypeError if reading in sequence could find records that were appended after `counts`."""
+        for file in self.files:
+            if file.is_local and file.num_records is None:
+                with contextlib.suppress(OSError):  # The iteration reports it.
+                    if os.path.getsize(file.path) != file.size:
+                        raise TypeError(f"the dataset has no length: {printable(file.name)} has changed size")
 
     def _quick_count(self, file: File) -> int:
         if file.num_selected is not None:
