@@ -36,7 +36,7 @@ NAME_KEYS = {
 }
 _PNG_COLOUR_TYPE, _PALETTE = 25, 3  # The offset of that byte in every PNG, and its value for a palette.
 _CLASS_KEY = re.compile(r"label|class|categor|name|type", re.IGNORECASE)
-_LABEL_KEY = re.compile(r"mask|label|segment|annot", re.IGNORECASE)
+_LABEL_KEY = re.compile(r"mask|label|segment|annot|semantic|(^|[/_])seg(map)?($|[/_])", re.IGNORECASE)
 _NOT_CLASSES_KEY = re.compile(r"visuali[sz]|object|instance", re.IGNORECASE)
 
 

@@ -47,7 +47,7 @@ def test_the_code_runs_as_printed(tmp_path, case):
     write(tmp_path / 'it\'s "a" file', records)
     snippet, printed = run_snippet(tmp_path / 'it\'s "a" file')
     assert snippet.task == task
-    assert bool(snippet.obstacle) == (case == "empty image")
+    assert bool(snippet.obstacle) == (case in ("empty image", "classification"))
     assert len(printed) == len(records)
 
 
@@ -90,6 +90,8 @@ RGBA = RNG.integers(256, size=(20, 30, 4), dtype=np.uint8)
 DEPTH = RNG.integers(1 << 16, size=(20, 30, 1), dtype=np.uint16)
 FLOATS = RNG.normal(size=(20, 30, 3)).astype(np.float32)
 CLASSES = RNG.integers(4, size=(20, 30, 1), dtype=np.uint8)
+SIGNED = RNG.integers(-1000, 1000, size=(20, 30))
+WITH_GAPS = np.where(CLASSES[..., 0], FLOATS[..., 0], np.float32("nan"))
 SIZE = {"height": 20, "width": 30}
 NAMED = {"object__class__label": ..., "object__class__text": ["dog", "cat"]}
 # For each case: a record, a key of the first printed value, and what that key must hold.
@@ -107,6 +109,25 @@ _VALUES = {
     "raw floats": ({"x": FLOATS.tobytes(), "x/shape": [20, 30, 3]}, "x", FLOATS),
     "raw uint16": ({"x": DEPTH.tobytes(), "shape": [20, 30, 1]}, "x", DEPTH),
     "raw int32": ({"mask": np.int32(CLASSES).tobytes(), **SIZE}, "mask", np.int32(CLASSES[..., 0])),
+    "raw negative int32": ({"x": np.int32(SIGNED).tobytes(), **SIZE}, "x", np.int32(SIGNED)),
+    "raw int16": ({"x": np.int16(SIGNED).tobytes(), **SIZE}, "x", np.int16(SIGNED)),
+    "raw floats with NaN": ({"x": WITH_GAPS.tobytes(), **SIZE}, "x", WITH_GAPS),
+    "raw, dtype given": (
+        {"x": np.float16(FLOATS).tobytes(), "dtype": "tf.float16", **SIZE},
+        "x",
+        np.float16(FLOATS),
+    ),
+    "raw, the image's dtype given": (
+        {"image/mask": np.int32(SIGNED).tobytes(), "image/dtype": "float32", **SIZE},
+        "image/mask",
+        np.int32(SIGNED),
+    ),
+    "raw shape": ({"x": RGB.tobytes(), "shape": np.int32(RGB.shape).tobytes()}, "x", RGB),
+    "raw int64 shape": ({"x": RGB.tobytes(), "x_shape": np.int64([20, 30]).tobytes()}, "x", RGB),
+    "raw square": ({"x": RGB[:, :20].tobytes(), "image_size": 20}, "x", RGB[:, :20]),
+    "raw, keys in capitals": ({"Image": RGB.tobytes(), "Height": 20, "Width": 30}, "Image", RGB),
+    "palette under a short key": ({"seg": palette_png(CLASSES[..., 0])}, "seg", CLASSES),
+    "classification": ({"image/encoded": png(RGB), "image/class/label": 1}, "image/encoded", RGB),
     "numbers": ({"x": FLOATS.ravel(), "shape": [20, 30]}, "x", FLOATS),
     "16-bit detection": (detection(encoded=png(DEPTH)), "image", DEPTH.repeat(3, axis=2)),
     "16-bit classification": ({"image/encoded": png(DEPTH), "image/class/label": 1}, "image/encoded", DEPTH),
@@ -135,6 +156,26 @@ def test_the_code_gives_the_stored_values(tmp_path, case):
     found = run_snippet(tmp_path / "a")[1][0][key]
     assert (found.dtype, found.shape) == (expected.dtype, expected.shape)
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("make", [lambda data: {"image/segmentation/class/encoded": data}, segmentation])
+def test_the_code_keeps_8_bit_values_among_16_bit_images(tmp_path, make):
+    write(tmp_path / "a", [make(png(CLASSES)), make(png(DEPTH))])
+    found = [example["image/segmentation/class/encoded"] for example in run_snippet(tmp_path / "a")[1]]
+    np.testing.assert_array_equal(found, [CLASSES, DEPTH])
+
+
+def test_the_code_reshapes_raw_images_whose_channels_vary(tmp_path):
+    write(tmp_path / "a", [{"x": pixels.tobytes(), **SIZE} for pixels in (RGB, CLASSES)])
+    for example, pixels in zip(run_snippet(tmp_path / "a")[1], (RGB, CLASSES), strict=True):
+        np.testing.assert_array_equal(example["x"], pixels)
+
+
+def test_the_code_says_what_it_leaves_out_or_guesses(tmp_path):
+    write(tmp_path / "a", [detection(object__keypoint__x=[0.5, 0.5])])
+    assert '"image/object/keypoint/x"' in run_snippet(tmp_path / "a")[0].code
+    write(tmp_path / "b", [{"x": FLOATS.tobytes(), **SIZE}])
+    assert "# The dtype is a guess." in run_snippet(tmp_path / "b")[0].code
 
 
 def test_the_code_decodes_audio_and_feature_lists(tmp_path):

@@ -19,7 +19,8 @@ from recordio.tools.content import NAME_KEYS, TIFF_START, image_header
 from recordio.tools.export.arrays import lossless_files
 from recordio.tools.metadata import DeclaredFeatures
 from recordio.tools.output import OverwritePolicy
-from recordio.tools.pixels import Shape, StoredImage, find_images, no_image_message
+from recordio.tools.pixels import StoredImage, find_images, no_image_message
+from recordio.tools.raw import Shape
 from recordio.tools.record import OpenedRecord
 
 _SUFFIXES = {

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from recordio.errors import DecodeError
 from recordio.features.tensor import parse_tensor
 from recordio.features.wav import decode_wav
@@ -17,25 +15,27 @@ from recordio.tools.inspect.literals import literal
 from recordio.tools.inspect.summary import KeySummary, Summary
 from recordio.tools.inspect.value_stats import ImageStats
 
+_VALUE = "\0"  # Stands for the stored value in a template. `literal` escapes it, so no key can contain it.
+
 
 class DecodingCode(NamedTuple):
     """Source code that decodes one stored value.
 
     Attributes:
-        before: The code to the left of the value.
-        after: The code to its right.
+        template: The expression, with a placeholder for the value.
         stacks: Whether all the values of one record give arrays of the same shape.
         imports: The import statements that it needs.
+        note: A comment to print with it.
     """
 
-    before: str
-    after: str
+    template: str
     stacks: bool = False
     imports: tuple[str, ...] = ()
+    note: str = ""
 
     def of(self, value: str) -> str:
         """Return the expression that decodes `value`."""
-        return self.before + value + self.after
+        return self.template.replace(_VALUE, value)
 
 
 def conversion_for(stats: KeySummary, summary: Summary, features: str = "example") -> DecodingCode | None:
@@ -51,16 +51,14 @@ def conversion_for(stats: KeySummary, summary: Summary, features: str = "example
     if stats.images and all(kind.startswith("base64") for kind in kinds):
         inner = _image(stats.key, stats.images, kinds)
         # The split drops a "data:image/png;base64," prefix, and extra padding is harmless.
-        after = '.split(b",")[-1] + b"==")' + inner.after
-        found = DecodingCode(
-            inner.before + "base64.urlsafe_b64decode(", after, inner.stacks, ("import base64",)
-        )
+        unwrapped = f'base64.urlsafe_b64decode({_VALUE}.split(b",")[-1] + b"==")'
+        found = DecodingCode(inner.of(unwrapped), inner.stacks, ("import base64",))
         return _if_decodes(found, lambda data: decode_image(base64_image(data) or b""), stats, summary)
     if kinds == {"TensorProto"}:
-        found = DecodingCode("rio.parse_tensor(", ")", stacks=len(stats.examples) == 1)
+        found = DecodingCode(f"rio.parse_tensor({_VALUE})", stacks=len(stats.examples) == 1)
         return _if_decodes(found, parse_tensor, stats, summary)
     if kinds == {"WAV"} and stats.examples:  # A WAV file that `decode_wav` rejects gives no example.
-        return _if_decodes(DecodingCode("rio.decode_wav(", ")"), decode_wav, stats, summary)
+        return _if_decodes(DecodingCode(f"rio.decode_wav({_VALUE})"), decode_wav, stats, summary)
     return _raw(stats, summary, features)
 
 
@@ -68,8 +66,10 @@ def _image(key: str, images: ImageStats, kinds: set[str]) -> DecodingCode:
     is_animation = any(kind.endswith(("GIF", "WEBP")) for kind in kinds)
     stacks = not is_animation and all(side and side.min == side.max for side in (images.width, images.height))
     options = ', dtype="uint16"' if images.bit_depth == 16 else ""
+    if images.mixed_depths:  # As uint16, 8-bit values would be multiplied by 257.
+        options += f' if rio.image.image_info({_VALUE}).bit_depth == 16 else "uint8"'
     if images.palette and is_label_key(key) and kinds == {"PNG"}:  # decode_image would give the colours.
-        return DecodingCode("rio.image.decode_label(", options + ")", stacks)
+        return DecodingCode(f"rio.image.decode_label({_VALUE}{options})", stacks)
     if len(images.channels) > 1:  # Use one number of channels for all, and enough to keep any alpha.
         has_alpha = any(count in (2, 4) for count in images.channels)
         # A JPEG cannot be decoded to four channels.
@@ -77,7 +77,7 @@ def _image(key: str, images: ImageStats, kinds: set[str]) -> DecodingCode:
             options = f", channels={4 if has_alpha else 3}{options}"
         else:
             stacks = False
-    return DecodingCode("rio.image.decode_image(", options + ")", stacks)
+    return DecodingCode(f"rio.image.decode_image({_VALUE}{options})", stacks)
 
 
 def _raw(stats: KeySummary, summary: Summary, features: str) -> DecodingCode | None:
@@ -89,22 +89,29 @@ def _raw(stats: KeySummary, summary: Summary, features: str) -> DecodingCode | N
     if stats.key in summary.features and stats.key in summary.feature_lists:
         return None
     layouts = list(raw.layouts.values())
-    if len({(layout.dtype.itemsize, layout.shape_keys, layout.channels) for layout in layouts}) > 1:
+    if len({(layout.dtype.itemsize, layout.shape_keys, layout.shape_dtype) for layout in layouts}) > 1:
         return None
-    # All zeros read as floats or as integers alike, so one record of integers decides for all.
-    layout = min(layouts, key=lambda layout: layout.dtype.kind == "f")
+    if len({layout.dtype for layout in layouts if not layout.dtype_guessed}) > 1:
+        return None
+    # Zeros read as floats too, and positive integers as unsigned, so one record of signed integers decides.
+    layout = min(layouts, key=lambda layout: (layout.dtype_guessed, layout.dtype.kind != "i"))
     specs = summary.survey.feature_specs()
     if any(key not in specs for key in layout.shape_keys):
         return None
     sizes = [f"{features}[{literal(key)}]" for key in layout.shape_keys]
-    if len(sizes) > 1 and any(not hasattr(specs[key], "default_value") for key in layout.shape_keys):
+    is_fixed = all(hasattr(specs[key], "default_value") for key in layout.shape_keys)
+    if not is_fixed and (len(sizes) > 1 or layout.shape_dtype):
         sizes = [f"{size}.item()" for size in sizes]  # A VarLenFeature gives a vector.
-    if layout.channels:
-        sizes = [*(sizes if len(sizes) > 1 else [f"*{sizes[0]}"]), str(layout.channels)]
+    if layout.shape_dtype:
+        sizes = [f'rio.decode_raw({sizes[0]}, "{layout.shape_dtype}")']
+    if channels := -1 if len({layout.channels for layout in layouts}) > 1 else layout.channels:
+        sizes = [*(sizes if len(sizes) > 1 else [f"*{sizes[0]}"]), str(channels)]
     reshape = f".reshape({', '.join(sizes)})"
     if "bytes" not in stats.types:
-        return DecodingCode("", reshape, stacks=True)
-    return DecodingCode("rio.decode_raw(", f', "{np.dtype(layout.dtype).name}"){reshape}', stacks=True)
+        return DecodingCode(_VALUE + reshape, stacks=True)
+    note = "The dtype is a guess." if layout.dtype_guessed and layout.dtype.itemsize > 1 else ""
+    template = f'rio.decode_raw({_VALUE}, "{layout.dtype.name}"){reshape}'
+    return DecodingCode(template, stacks=channels != -1, note=note)
 
 
 def _if_decodes(

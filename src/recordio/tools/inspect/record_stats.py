@@ -14,7 +14,7 @@ from recordio.tools.content import image_header, stored_tensor
 from recordio.tools.events import read_event
 from recordio.tools.inspect.value_stats import Span, widen
 from recordio.tools.metadata import DeclaredFeatures
-from recordio.tools.pixels import RawLayout, is_shape_key, raw_layout
+from recordio.tools.raw import RawLayout, is_shape_key, raw_layout
 from recordio.tools.record import OpenedRecord, as_text
 
 MAX_CLASSES = 50_000  # Bounds memory when a key named "label" holds a different id in every record.
@@ -119,7 +119,7 @@ class RecordStats:
                     layout = raw_layout(record, key, value)
                     if layout and not (isinstance(value, bytes) and _is_tensor(value)):
                         stats = self.raw.setdefault(key, RawStats())
-                        stats.layouts[layout.dtype, layout.shape_keys, layout.channels] = layout
+                        stats.layouts[layout._replace(shape=())] = layout
                         stats.values += 1
                         stats.height = widen(stats.height, [layout.shape[0]])
                         stats.width = widen(stats.width, [layout.shape[1]])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +13,10 @@ from recordio.tfds.features import Unsupported, walk
 from recordio.tools.inspect.conversions import DecodingCode, conversion_for
 from recordio.tools.inspect.literals import literal, masked_options, masked_url
 from recordio.tools.inspect.summary import KeySummary, Summary
-from recordio.tools.inspect.task_choice import TaskChoice, choose_task, find_obstacle, is_single
+from recordio.tools.inspect.task_choice import TaskChoice, choose_task, find_obstacle, is_single, unread_keys
 
 _KEYS_SPELLED_OUT = 100
+_UNREAD_KEYS_SHOWN = 20
 
 
 @dataclass
@@ -52,6 +54,9 @@ def make_snippet(summary: Summary, paths: Sequence[str], storage_options: Mappin
     else:
         setup, target, arguments = _specs(summary, options), "example", ["features"]
         body = _feature_lines(summary, "example", imports)
+    if choice and choice.task == "classification":
+        preprocessor = _call(f"recordio.tasks.classification.{choice.name}", choice.options)
+        setup += ["# For a model's evaluation input, replace `features` with transform=", f"# {preprocessor}"]
     loop = _loop(target, f"rio.dataset({', '.join(['files', *arguments, *options])})", body)
     lines = [*sorted(imports, key=lambda line: (line.startswith("from"), line)), "", files, *setup, *loop]
     return Snippet(choice.task if choice else None, "\n".join(lines) + "\n", obstacle)
@@ -101,12 +106,15 @@ def _decoder(choice: TaskChoice, summary: Summary) -> list[str]:
         lines += ["# From a sample: `recordio inspect --all` finds every class."] * summary.sampled
         lines.append(f"label_map = {literal(options['label_map'])}")
         options["label_map"] = _Code("label_map")
-    if choice.task == "classification":
-        lines.append(
-            "# It crops and resizes as for evaluation. rio.image.decode_image gives the whole image."
-        )
-    settings = ", ".join(f"{name}={literal(value)}" for name, value in options.items())
-    return [*lines, f"decoder = {choice.name}({settings})"]
+    if unread := unread_keys(choice, summary):
+        names = [*map(literal, unread[:_UNREAD_KEYS_SHOWN]), *["..."] * (len(unread) > _UNREAD_KEYS_SHOWN)]
+        text = f"Keys that the decoder leaves out, and rio.infer_features reads: {', '.join(names)}"
+        lines += [f"# {line}" for line in textwrap.wrap(text, 100, break_long_words=False)]
+    return [*lines, f"decoder = {_call(choice.name, options)}"]
+
+
+def _call(name: str, options: Mapping[str, Any]) -> str:
+    return f"{name}({', '.join(f'{option}={literal(value)}' for option, value in options.items())})"
 
 
 def _specs(summary: Summary, options: list[str]) -> list[str]:
@@ -148,7 +156,7 @@ def _feature_lines(summary: Summary, features: str, imports: set[str]) -> list[s
             if conversion := conversion_for(stats, summary, features):
                 expression = _decoded(conversion, value, stats, summary)
                 imports.update(conversion.imports, ["import numpy as np"] * expression.startswith("np."))
-                lines.append(f"{value} = {expression}")
+                lines.append(f"{value} = {expression}" + f"  # {conversion.note}" * bool(conversion.note))
             elif stats.size and stats.size.min == stats.size.max and stats.contents.keys() == {"binary"}:
                 size = f"always has {stats.size.min:,} bytes"
                 lines.append(printable(f"# {literal(key)} {size}. If they are numbers, use rio.decode_raw."))

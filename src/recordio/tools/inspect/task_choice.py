@@ -65,6 +65,8 @@ def choose_task(summary: Summary) -> TaskChoice | None:
 def find_obstacle(choice: TaskChoice, summary: Summary) -> str | None:
     """Return why the printed code should not use this decoder, as a phrase about it, or None if it can."""
     assert summary.first
+    if choice.task == "classification":
+        return "would crop and resize the images"
     decoder = choice.build()
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -73,17 +75,23 @@ def find_obstacle(choice: TaskChoice, summary: Summary) -> str | None:
         return f"rejects the first record: {error.reason}"
     columns = {**summary.features, **summary.feature_lists}
     images = columns[keys.KEY_ENCODED_IMAGE].images
-    if images and choice.task == "classification" and images.bit_depth == 16:
-        return "would scale the 16-bit images down"
+    if any(stats.images and stats.images.mixed_depths for stats in columns.values()):
+        return "would scale the 8-bit images up to match the 16-bit ones"
     if images and {2, 4} & set(images.channels):
         return "would drop the images' alpha channel"
     if len(summary.record_stats.label_channels.get(keys.KEY_ENCODED_LABEL, ())) > 1:
         return "would turn the labels' colours into greys"
-    read = {*_FRAME_KEYS, *getattr(decoder, "features", ()), *getattr(decoder, "sequence_features", ())}
-    for key, stats in columns.items():
-        if key not in read and conversion_for(stats, summary):
+    for key in unread_keys(choice, summary):
+        if conversion_for(columns[key], summary):
             return f'does not read "{key}"'
     return None
+
+
+def unread_keys(choice: TaskChoice, summary: Summary) -> list[str]:
+    """Return the keys of the records that this decoder does not parse."""
+    decoder = choice.build()
+    read = {*_FRAME_KEYS, *getattr(decoder, "features", ()), *getattr(decoder, "sequence_features", ())}
+    return [key for key in (*summary.features, *summary.feature_lists) if key not in read]
 
 
 def is_single(stats: KeySummary, summary: Summary) -> bool:

@@ -35,6 +35,7 @@ class ImageStats:
     height: Span | None = None
     channels: list[int] = field(default_factory=list)
     bit_depth: int = 0  # The largest.
+    mixed_depths: bool = False  # Whether some have 16 bits and others fewer.
     palette: bool = False  # Whether any has a colour palette.
 
     def add(self, data: bytes) -> bool:
@@ -43,6 +44,7 @@ class ImageStats:
             return False
         self.width, self.height = widen(self.width, [info.width]), widen(self.height, [info.height])
         self.channels = sorted({*self.channels, classes.decoded_channels(data, info)})
+        self.mixed_depths |= bool(self.bit_depth) and (self.bit_depth == 16) != (info.bit_depth == 16)
         self.bit_depth = max(self.bit_depth, info.bit_depth)
         self.palette |= classes.has_colour_palette(data, info)
         return True

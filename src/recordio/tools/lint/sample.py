@@ -16,7 +16,7 @@ from recordio.tasks import keys
 from recordio.tools import classes
 from recordio.tools.content import image_header, image_key, is_volume, stored_size
 from recordio.tools.metadata import DeclaredFeatures
-from recordio.tools.pixels import raw_layout
+from recordio.tools.raw import raw_layout
 from recordio.tools.record import OpenedRecord
 
 FRAME_KEYS = (keys.KEY_ENCODED_IMAGE, keys.KEY_ENCODED_PREV_IMAGE, keys.KEY_ENCODED_NEXT_IMAGE)
