@@ -180,3 +180,12 @@ def test_an_empty_file_is_an_empty_table_and_other_payloads_are_an_error(save):
         table_of(save([b"\x1a\x05hello"]))
     with pytest.raises(rio.ParseError, match="record 0"):
         table_of(save([b"\xff plain text"]))
+
+
+@pytest.mark.parametrize("late", [{"n": [1, 2]}, {"text": b"\xff"}, {"other": 1}, {"unset": 1}, {}])
+def test_the_whole_sample_decides_the_schema(save, monkeypatch, late):
+    monkeypatch.setattr("recordio.arrow.reading._GUESS_RECORDS", 2)
+    path = save([{"n": 1, "text": "a", "unset": None}] * 3 + [late])
+    table = table_of(path)
+    assert (table.schema, len(table)) == (rio.arrow.infer_schema(path), 4)
+    assert table_of(path, columns=list(late)) == table.select(list(late))

@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from recordio.features.messages import BYTES
 from recordio.features.parsing.column import Column, ListColumn
-from recordio.features.ragged import Array
+from recordio.features.ragged import Array, splits_of
+
+_SPARSE = 64  # Strings that fill less than one part in this many of their buffer are copied by NumPy.
 
 
 def values_of(column: Column) -> pa.Array:
@@ -16,6 +18,15 @@ def values_of(column: Column) -> pa.Array:
         return numbers(column.values)
     if column.buffer is None or not len(column.values):
         return pa.array(column.values.tolist(), pa.large_binary())
+    starts = column.values["start"]
+    sizes = column.values["stop"] - starts
+    splits = splits_of(sizes)
+    if len(column.buffer) > _SPARSE * splits[-1]:  # Arrow's `take` would reserve room for the gaps too.
+        positions = np.repeat(starts - splits[:-1], sizes) + np.arange(splits[-1])
+        data = np.frombuffer(column.buffer, np.uint8).take(positions)
+        return pa.Array.from_buffers(
+            pa.large_binary(), len(sizes), [None, pa.py_buffer(splits), pa.py_buffer(data)]
+        )
     # The starts and stops cut the buffer into the strings and the gaps between them. Take the strings.
     offsets = np.ascontiguousarray(column.values).view(np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(column.buffer)]

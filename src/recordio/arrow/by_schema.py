@@ -16,7 +16,7 @@ from recordio.features.parsing.column_reader import ColumnReader
 
 _REMEDY = "Pass a schema or specs that fit as `features`, or infer from every record with infer_limit=None"
 _OTHER_KEYS = f"{_REMEDY}, or name the `columns` to read"
-_CELLS = 1 << 22  # The limit on the number of columns times the number of records in a batch.
+_CELLS = 3 << 19  # The limit on the number of columns times the number of records in a batch.
 
 
 class SchemaParser:

@@ -39,7 +39,8 @@ def infer(blocks: Iterable[Block], limit: int | None, columns: Sequence[str] | N
         survey.add(records)
         has_content |= total_size(records) > _EMPTY_BYTES * len(records)
         binary.update(_binary_keys(records, survey, binary))
-        limit = None if limit is None else limit - len(records)
+        if limit is not None and not (limit := limit - len(records)):
+            break
     schema = schema_of(survey, binary)
     if survey.records and has_content and not schema.names:
         raise ParseError("no record has any feature: they may be another kind of message", path=path)

@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from recordio.arguments import check_int
 from recordio.arrow import inference
+from recordio.arrow.batches import Parsed, Parser, parse_blocks, reported
 from recordio.arrow.by_schema import SchemaParser
 from recordio.arrow.by_specs import SpecParser
 from recordio.arrow.schema import list_name
-from recordio.errors import Handler, OnCorrupt, ParseError, error_handler, locate
+from recordio.errors import OnCorrupt, ParseError, error_handler
 from recordio.features import specs
-from recordio.parallel.ordered import ordered_map, usable_cores
+from recordio.parallel.ordered import usable_cores
 from recordio.records.formats import Compression
-from recordio.records.payloads import concatenate, total_size
 from recordio.records.reader import read_blocks
 from recordio.records.scanner import Block
 from recordio.storage.files import Files, expand
 from recordio.storage.stores import StorageOptions
 
-_Parser: TypeAlias = SchemaParser | SpecParser
+_T = TypeVar("_T")
 
 _INFER_LIMIT = 10_000
-_BATCH_BYTES = 8 << 20
+_GUESS_RECORDS = 500
 _MAX_WORKERS = 4  # One thread reads the files, and cannot keep more parsers busy.
 
 
@@ -91,8 +89,9 @@ def read(
     )
     found = expand(files, storage_options)
     blocks = read_blocks(found, compression=compression, on_corrupt=on_corrupt)
-    first: list[Block] = []
-    parser: _Parser
+    unparsed: list[Block] = []  # The records that inference read are in one of these two.
+    parsed: list[Parsed] = []
+    parser: Parser
     if isinstance(features, pa.Schema):
         if sequence_features is not None:
             raise ValueError("a schema describes the feature lists too, so leave out sequence_features")
@@ -102,8 +101,11 @@ def read(
     elif features is not None or sequence_features is not None:
         parser = _spec_parser(features, sequence_features, columns)
     elif infer_limit is not None:
-        first = inference.sample(blocks, infer_limit)
-        parser = SchemaParser(inference.infer(first, infer_limit, columns), columns is None)
+        unparsed = inference.sample(blocks, infer_limit)
+        if guess := _guess(unparsed, infer_limit, columns, workers):
+            (parser, parsed), unparsed = guess, []
+        else:
+            parser = SchemaParser(inference.infer(unparsed, infer_limit, columns), columns is None)
     elif any(not (file.is_local or file.is_remote) and file.start is None for file in found):
         raise ValueError("infer_limit=None reads the files twice, so they cannot be pipes")
     else:
@@ -114,13 +116,10 @@ def read(
     schema = parser.schema if columns is None else inference.select(parser.schema, columns)
 
     def batches() -> Iterator[pa.RecordBatch]:
-        groups = _groups(itertools.chain(_drain(first), blocks), parser.block_records)
-        with (
-            closing(blocks),
-            closing(ordered_map(functools.partial(_parse, parser), groups, workers)) as parsed,
-        ):
-            for batch, errors in parsed:
-                for run in _between(batch if columns is None else batch.select(columns), errors, handle):
+        rest = parse_blocks(parser, itertools.chain(_drain(unparsed), blocks), workers)
+        with closing(blocks), closing(rest):
+            for batch, errors in itertools.chain(_drain(parsed), rest):
+                for run in reported(batch if columns is None else batch.select(columns), errors, handle):
                     step = batch_size or len(run)
                     yield from (run.slice(start, step) for start in range(0, len(run), step))
 
@@ -196,66 +195,23 @@ def _spec_parser(
     return SpecParser(context, None if sequence_features is None else lists)
 
 
-def _drain(blocks: list[Block]) -> Iterator[Block]:
-    while blocks:
-        yield blocks.pop(0)
+def _guess(
+    sample: list[Block], limit: int, columns: list[str] | None, workers: int
+) -> tuple[SchemaParser, list[Parsed]] | None:
+    """Infer a schema from the start of `sample`, and parse all of it. Return None unless every record fits.
 
-
-def _groups(blocks: Iterable[Block], most: int) -> Iterator[list[Block]]:
-    """Group blocks into the work for one batch, which has at most `most` records."""
-    group: list[Block] = []
-    count = size = 0
+    If they all fit, inferring from them all would give the same schema, and take longer than parsing them.
+    """
     try:
-        for path, first, offsets, records in blocks:
-            for start in range(0, len(records), most):
-                rows = slice(start, start + most)
-                block = Block(path, first + start, offsets[rows], records[rows])
-                if count + len(block.records) > most or size >= _BATCH_BYTES:
-                    yield group
-                    group, count, size = [], 0, 0
-                group.append(block)
-                count, size = count + len(block.records), size + total_size(block.records)
-    except Exception:  # The records before the failure come first.
-        if group:
-            yield group
-        raise
-    if group:
-        yield group
+        schema = inference.infer(sample, min(limit, _GUESS_RECORDS), columns)
+    except (ValueError, ParseError):  # The later records may have what these lack.
+        return None
+    parser = SchemaParser(schema, columns is None)
+    parsed = list(parse_blocks(parser, sample, workers))
+    return None if any(errors for _, errors in parsed) else (parser, parsed)
 
 
-def _parse(parser: _Parser, group: list[Block]) -> tuple[pa.RecordBatch, list[tuple[int, ParseError]]]:
-    """Return a batch of the valid records, and the error of each other one with its index in the group."""
-    records = concatenate(block.records for block in group)
-    rows = np.arange(len(records))
-    errors: dict[int, ParseError] = {}
-    while True:
-        found: dict[int, ParseError] = {}
-        columns = parser.parse(records, found)
-        if not found:
-            break
-        errors |= {int(rows[row]): error for row, error in found.items()}
-        records = [record for row, record in enumerate(records) if row not in found]
-        rows = np.delete(rows, list(found))
-    starts = np.cumsum([0, *(len(block.records) for block in group)])
-    for row, error in errors.items():
-        number = int(starts.searchsorted(row, "right")) - 1
-        block, index = group[number], row - int(starts[number])
-        locate(error, block.path, block.first + index, int(block.offsets[index]))
-    if columns:
-        batch = pa.RecordBatch.from_arrays(columns, schema=parser.schema)
-    else:  # This is the one way to make a batch that has rows but no columns.
-        batch = pa.RecordBatch.from_arrays([pa.nulls(len(rows))], ["rows"]).select([])
-    return batch, sorted(errors.items())
-
-
-def _between(
-    batch: pa.RecordBatch, errors: list[tuple[int, ParseError]], handle: Handler
-) -> Generator[pa.RecordBatch, None, None]:
-    """Yield the rows before the first error, report the errors, and then yield the other rows."""
-    before = errors[0][0] if errors else len(batch)
-    if before:
-        yield batch.slice(0, before)
-    for _, error in errors:
-        handle(error)
-    if before < len(batch):
-        yield batch.slice(before)
+def _drain(items: list[_T]) -> Iterator[_T]:
+    """Yield the items, and let go of each."""
+    while items:
+        yield items.pop(0)

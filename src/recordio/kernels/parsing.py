@@ -204,3 +204,15 @@ def fill(
                 done += count
                 kinds[key, u64(first + row)], splits[key, u64(first + row + 1)] = kind, done
     return found
+
+
+@kernel((_DATA, writes("int64", 2), writes("uint8"), types.int64))
+def pack_strings(data: Array, spans: Array, packed: Array, first: int) -> None:
+    """Copy the strings at `spans` to `packed`, end to end. Move each span there, counting from `first`."""
+    to = 0
+    for row in range(len(spans)):
+        at, stop = spans[row, 0], spans[row, 1]
+        spans[row, 0], spans[row, 1] = first + to, first + to + stop - at
+        for i in range(stop - at):
+            packed[u64(to + i)] = data[u64(at + i)]
+        to += stop - at

@@ -11,7 +11,7 @@ from recordio.allocator import warm_heap
 from recordio.features.messages import BYTES, FLOAT, INT64
 from recordio.features.parsing.column import SPAN, Column, ListColumn
 from recordio.features.ragged import Array, splits_of
-from recordio.records.payloads import buffers_of, flatten
+from recordio.records.payloads import buffers_of
 
 _RECENT_STRINGS = 1 << 12  # The size of the hash table with which equal strings share one object.
 
@@ -54,14 +54,14 @@ def read_columns(
 
     Return the features, the feature lists, and the rows that are damaged or that only the protobuf library
     can read. What the columns hold in those rows means nothing. With `strict`, they include the rows that
-    have any other key. With `spans`, strings stay in the buffer.
+    have any other key. With `spans`, strings are spans of one buffer.
     """
     warm_heap()
     unusual = np.zeros(len(records), bool)
     features: list[_Scanned] = []
     lists: list[_Scanned] = []
     first = 0
-    for data, starts, stops in [flatten(records, b"")] if spans else buffers_of(records):
+    for data, starts, stops in buffers_of(records):
         view, marks = np.frombuffer(data, np.uint8), unusual[first : first + len(starts)]
         first += len(starts)
         for scanned, wanted in ((features, keys), (lists, list_keys)):
@@ -107,19 +107,23 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array, as_spans: boo
     splits[:, 0] = 0
     spans = np.empty((len(pools[0]), 2), np.int64)
     strings: list[bytes] = []
-    first = 0
+    packed: list[Array] = []
+    first = found = 0
     for data, view, cells in scanned:
-        known = len(strings)
+        known = found
         recent = np.full(0 if as_spans else _RECENT_STRINGS, -1, np.int64)
         found = kernels.fill(
             view, cells, wanted, first, (kinds, splits, offsets, *pools), spans, known, recent
         )
-        if not as_spans:
+        if as_spans:
+            packed.append(np.empty(int((spans[known:found, 1] - spans[known:found, 0]).sum()), np.uint8))
+            kernels.pack_strings(view, spans[known:found], packed[-1], sum(map(len, packed[:-1])))
+        else:
             strings += [data[start:stop] for start, stop in zip(*spans[known:found].T.tolist(), strict=True)]
         first += len(cells)
 
     distinct = spans.view(SPAN).reshape(-1) if as_spans else np.fromiter(strings, object, len(strings))
-    buffer = scanned[0].data if as_spans else None
+    buffer = b"".join([part.data for part in packed]) if as_spans else None
     pool_of = {BYTES: pools[0], FLOAT: pools[1].view(np.float32), INT64: pools[2]}
     widths = np.where(least == greatest, least, 0)
     layouts = np.stack([wanted, offsets, totals, widths], axis=1).tolist()
