@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 
 import tensorflow as tf
@@ -46,6 +47,13 @@ class Catalog:
     def is_empty(self) -> list[bool]:
         """Whether each file has no records."""
         return map_files(Source.is_empty, self.sources, self._is_remote)
+
+    def check_unchanged(self) -> None:
+        """Raise FileChangedError if a local file has changed since the dataset was built."""
+        for source in self.sources:
+            if source.file.is_local:
+                with contextlib.suppress(OSError):  # TensorFlow reports it, or ignores it if told to.
+                    source.file.open().close()
 
     def count(self) -> tf.Tensor:
         """Count each file's records, reading the files if there is no cheaper way."""

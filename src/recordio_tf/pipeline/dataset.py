@@ -180,6 +180,7 @@ def dataset(
         values,
         ragged_keys_of=stages.ragged_keys_of,
         find_length=find_length if is_lazy else None,
+        check_unchanged=order.catalog.check_unchanged,
         reshuffles=options.reshuffle_each_iteration,
         repeats_order=options.shuffle and options.epochs == 1 and not options.reshuffle_each_iteration,
     )

@@ -89,6 +89,10 @@ def mix(
             return options.ragged_keys
         return {key for source in ours for key in source.ragged_keys_of(element)}
 
+    def check_unchanged() -> None:
+        for source in ours:
+            source.check_unchanged()
+
     def find_length() -> int | None:
         return _length(sources, options, stops)
 
@@ -105,6 +109,7 @@ def mix(
         values.with_options(_merged_options(sources)),
         ragged_keys_of=ragged_keys_of,
         find_length=find_length if is_lazy else None,
+        check_unchanged=check_unchanged,
         reshuffles=reshuffles,
         repeats_order=not reshuffles and any(source.repeats_order for source in ours),
     )

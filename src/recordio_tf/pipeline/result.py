@@ -24,6 +24,7 @@ class RecordDataset(tf.data.Dataset):  # type: ignore[misc]
         ragged_keys_of: Given an element, returns the keys that batch as ragged.
         find_length: Computes the length, or None if it is unknown. It is given if that is too slow to do
             before anyone asks. Datasets derived from this one then have an unknown cardinality.
+        check_unchanged: Raises if a file has changed. TensorFlow's reader would not notice that.
         reshuffles: Whether each iteration starts at a later epoch.
         repeats_order: Whether each iteration is the same shuffled epoch.
     """
@@ -34,6 +35,7 @@ class RecordDataset(tf.data.Dataset):  # type: ignore[misc]
         *,
         ragged_keys_of: Callable[[Any], Collection[Any]],
         find_length: Callable[[], Any] | None,
+        check_unchanged: Callable[[], None],
         reshuffles: bool,
         repeats_order: bool,
     ) -> None:
@@ -41,6 +43,7 @@ class RecordDataset(tf.data.Dataset):  # type: ignore[misc]
         # TensorFlow would track a bound method's object, and wrap its dicts, if it were stored directly.
         self.ragged_keys_of = functools.partial(ragged_keys_of)
         self.find_length = find_length and functools.cache(find_length)
+        self.check_unchanged = functools.partial(check_unchanged)
         self.reshuffles = reshuffles
         self.repeats_order = repeats_order
         self._fit_iterations = 0
@@ -58,6 +61,7 @@ class RecordDataset(tf.data.Dataset):  # type: ignore[misc]
             return tf.convert_to_tensor(tf.data.UNKNOWN_CARDINALITY if length is None else length, tf.int64)
 
     def __iter__(self) -> Any:
+        self.check_unchanged()
         # Iterating twice to get the same order is fine in general, but in training it is a mistake.
         if self.repeats_order and _keras_method() == "fit":
             self._fit_iterations += 1

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import recordio as rio
 import recordio_tf
 from recordio_tf import mix
 from tests.tf.backend.records import SPEC, N, record
@@ -87,3 +88,16 @@ def test_a_mixture_of_shards_is_not_sharded_again(files):
 def test_bad_arguments(arguments, error):
     with pytest.raises(error, match="dataset"):
         mix(*arguments)
+
+
+def test_a_file_replaced_between_iterations_is_an_error(tmp_path):
+    with rio.RecordWriter(path := tmp_path / "letters") as writer:
+        writer.write(b"old")
+    alone = recordio_tf.dataset(path, on_corrupt="skip")
+    mixed = mix([alone, alone])
+    assert (values(alone), values(mixed)) == ([b"old"], [b"old"] * 2)
+    with rio.RecordWriter(path) as writer:
+        writer.write(b"new")
+    for data in (alone, mixed):
+        with pytest.raises(rio.FileChangedError):
+            iter(data)
