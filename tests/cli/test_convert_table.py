@@ -120,3 +120,15 @@ def test_parquet_timestamps_need_a_type(convert, run):
     assert 'column "time" is timestamp[ms]' in convert(None, name="in.parquet", status=1)
     run("convert", "table", "in.parquet", "-o", "data/train", "--type", "time=int64")
     assert list(rio.read_records("data/train@1")) == records({"time": 86_400_000, "tags": ["a", "b"]})
+
+
+def test_a_space_after_each_delimiter_is_not_part_of_the_text(convert):
+    assert convert("n, name\n1, Tom\n2, \n") == records({"n": 1, "name": "Tom"}, {"n": 2})
+
+
+@pytest.mark.filterwarnings("always::recordio.errors.RecordWarning")
+def test_a_row_of_totals_and_a_stray_word_are_reported(run):
+    Path("in.csv").write_text("name,n\na,1\nb,2\nc,many\nTotal,3\n")
+    warned = run("convert", "table", "in.csv", "-o", "out").stderr
+    assert "the last row is labelled 'Total'" in warned
+    assert "since 'many' is not a number" in warned

@@ -7,6 +7,7 @@ import functools
 import io
 import itertools
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from recordio.errors import RecordError
+from recordio.errors import RecordError, RecordWarning, printable
 
 _DELIMITERS = ",;\t|"
 _TITLE_HINT = "If the lines above the header are a title, pass --skip-rows"
@@ -70,17 +71,23 @@ class CsvFile:
         rows = csv.reader(lines, delimiter=self._delimiter, strict=True)
         line = self._skipped + 1
         try:
-            header = [name.strip() for name in next(rows)]
+            written = next(rows)
+            header, last = [name.strip() for name in written], ""
+            self._is_spaced = len(written) > 1 and all(name.startswith(" ") for name in written[1:])
             unnamed = [number for number, name in enumerate(header) if not name]
             line = self._skipped + rows.line_num + 1
             for row in rows:
                 self._check_row(row, header, unnamed, line)
+                last = next(filter(None, row), last)
                 self._longest_row = max(self._longest_row, sum(map(len, row)) + len(row))
                 line = self._skipped + rows.line_num + 1
         except csv.Error as error:
             raise self._error(
                 f"line {line} has a quote that is not closed or not doubled ({error})"
             ) from None
+        if re.fullmatch(r"(grand )?totals?:?", last.strip().lower()):
+            text = f"{self.path}: the last row is labelled {last!r}, and becomes a record like the others"
+            warnings.warn(printable(text), RecordWarning, stacklevel=2)
         self._header, self.names = header, [name for name in header if name]
         if repeated := [name for name in self.names if self.names.count(name) > 1]:
             raise self._error(f'the header has "{repeated[0]}" twice')
@@ -93,6 +100,8 @@ class CsvFile:
         if len(row) != len(header):
             counts = f"the number of cells is {len(row)} in line {line}, but {len(header)} in the header"
             raise self._error(f"{counts}. {_TITLE_HINT}; if {self._delimiter!r} is wrong, pass --delimiter")
+        if self._is_spaced and any(cell.startswith(' "') for cell in row):
+            raise self._error(f"line {line} has a space before a quote; remove the spaces between the cells")
         if filled := [number for number in unnamed if row[number].strip()]:
             raise self._error(
                 f"line {line} has a value in column {filled[0] + 1}, which has no name. {_TITLE_HINT}"
@@ -128,6 +137,14 @@ class CsvFile:
             return
         with pyarrow.csv.open_csv(self.path, read, parse, convert) as reader:
             for batch in reader:
+                if self._is_spaced:  # As in "a, b", where the space belongs to the delimiter.
+                    cells = [
+                        pc.replace_substring_regex(column, "^ ", "", max_replacements=1)
+                        for column in batch.columns
+                    ]
+                    batch = pa.record_batch(
+                        [pc.if_else(pc.equal(c, ""), None, c) for c in cells], batch.schema.names
+                    )
                 filled = (
                     pc.match_substring_regex(column, r"\S").fill_null(False) for column in batch.columns
                 )
