@@ -191,3 +191,21 @@ def test_records_in_a_shard_that_is_declared_empty_are_an_error(tmp_path, option
 def test_a_job_does_not_take_a_fresh_decoder_for_a_changed_function(samples):
     first, second = (rio.tfds.builder("scenes", data_dir=samples).decoder() for _ in range(2))
     assert fingerprint(first) == fingerprint(second)
+
+
+@pytest.mark.parametrize("options", [{}, {"shuffle": True, "seed": 0}, {"shard": (0, 2)}], ids=str)
+def test_damage_inside_a_shard_can_be_skipped_but_a_cut_is_an_error(tmp_path, options):
+    builder = rio.tfds.builder_from_directory(write_folder(tmp_path, examples=[{"n": n} for n in range(20)]))
+    shard = tmp_path / "d-train.tfrecord-00000-of-00001"
+    data = shard.read_bytes()
+    frame, errors = len(data) // 20, []
+    shard.write_bytes(data[: 4 * frame] + bytes(5 * frame) + data[9 * frame :])
+    numbers = [int(each["n"]) for each in builder.as_dataset("train", on_corrupt=errors.append, **options)]
+    if "shard" in options:
+        numbers += [
+            int(each["n"]) for each in builder.as_dataset("train", on_corrupt=errors.append, shard=(1, 2))
+        ]
+    assert (sorted(numbers), len(errors)) == ([*range(4), *range(9, 20)], 1)
+    shard.write_bytes(data[: 10 * frame + 5])
+    with pytest.raises(rio.RecordCountError, match="is damaged"):
+        list(builder.as_dataset("train", on_corrupt=errors.append, **options))

@@ -62,8 +62,10 @@ def select(
         if stop_early and found >= wanted.stop and not damaged:
             return
     # One damaged range can hide many records. In a whole file that loss has been reported. In a part of one
-    # it shifts the later record numbers, so the range would select the wrong records.
-    if found < file.num_records and is_whole and (damaged or (recover and resume_at and is_damaged())):
+    # it shifts the later record numbers, so the range would select the wrong records. A file that ends in
+    # damage may be an unfinished download, which must not pass for a short epoch.
+    may_skip = is_whole and found == last_valid
+    if found < file.num_records and may_skip and (damaged or (recover and resume_at and is_damaged())):
         return
     if found != file.num_records and not (damaged and last_valid == file.num_records):
         raise count_error(file, found, damaged=damaged)

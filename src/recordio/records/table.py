@@ -21,7 +21,7 @@ from recordio.records.formats import HEAD_BYTES, identify
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.records.index import Bounds, require_plain, scan_bounds, small_file_bounds, stored_bounds
 from recordio.records.local_reads import read_compiled
-from recordio.records.reader import detect_format
+from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import diagnose
 from recordio.records.selection import count_error
 from recordio.storage.files import File
@@ -35,6 +35,10 @@ Result: TypeAlias = bytes | CorruptRecordError
 
 MAX_OPEN_FILES = 64
 _CACHED_CHUNKS = 4
+
+
+class HiddenRecordError(CorruptRecordError):
+    """Stands for a declared record that is lost in a damaged range. That range has an error of its own."""
 
 
 def has_fast_random_access(file: File, *, recover: bool = False) -> bool:
@@ -155,7 +159,12 @@ class Table:
         """Fill in the bounds of a file with a declared count. Threads that race write the same values."""
         file = self.files[index]
         bounds = self._find_bounds(index)
-        if len(bounds) - 1 != file.num_records:
+        hidden = (file.num_records or 0) - (len(bounds) - 1)
+        if hidden > 0 and self._keep_damage and index not in self._chunks:
+            for _ in scan(file, recover=True):  # This raises unless damage explains the missing records.
+                pass
+            bounds = np.pad(bounds, (0, hidden), "edge")
+        elif hidden:
             raise count_error(file, len(bounds) - 1)
         start, at, count = self._starts[index], self.firsts[index] + index, file.num_selected or 0
         self._bounds[at : at + count + 1] = bounds[start : start + count + 1]
@@ -261,6 +270,8 @@ class Table:
         return record
 
     def _error(self, file: int, number: int, offset: int, size: int) -> CorruptRecordError:
+        if not size:
+            return HiddenRecordError("the record is in a damaged range", path=self.files[file].name)
         head = self._open.reader(file).read_at(offset, min(size, HEAD_BYTES))
         length = framing.declared_length(head[:HEADER])
         if length is not None and length + OVERHEAD < size and self._is_valid(file, offset, length):

@@ -22,6 +22,7 @@ from recordio.pipeline.order.subset import Integers
 from recordio.pipeline.order.windows import Piece, Pieces, in_sequence, in_windows
 from recordio.pipeline.state import Mark
 from recordio.records.payloads import Payloads
+from recordio.records.table import HiddenRecordError
 
 Chunks: TypeAlias = Generator[Chunk | RecordError, None, None]
 
@@ -203,7 +204,7 @@ def _split_at_errors(results: Sequence[Any], origins: Origins) -> Iterator[Chunk
     for stop in (*errors, len(results)):
         if start < stop:
             yield Chunk(results[start:stop], origins[start:stop], repeated(None, stop - start))
-        if stop < len(results):
+        if stop < len(results) and not isinstance(results[stop], HiddenRecordError):
             yield results[stop]
         start = stop + 1
 
