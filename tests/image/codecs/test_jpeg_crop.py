@@ -5,6 +5,8 @@ import pytest
 
 from recordio import DecodeError, extras
 from recordio.image import decode_and_crop_jpeg, decode_jpeg, extract_jpeg_shape, is_jpeg
+from recordio.image.codecs.jpeg import Jpeg
+from recordio.image.options import JpegOptions
 from tests.image import writers
 from tests.image.catalogue import SAMPLINGS
 from tests.image.writers import photo, saved
@@ -64,3 +66,9 @@ def test_is_jpeg():
     assert [is_jpeg(data) for data in (JPEG, np.array(JPEG, object), PNG, b"")] == [True, True, False, False]
     assert is_jpeg(np.array([[JPEG], [PNG]], object)).tolist() == [[True], [False]]
     assert is_jpeg([]).shape == (0,)
+
+
+def test_relabelling_changes_only_real_jfif_segments():
+    # The end of the comment and the next segment's marker and length together look like a JFIF segment.
+    segments = b"\xff\xfe\x00\x04\xff\xe0" + b"\xff\xe1" + b"JFIF\0".ljust(int.from_bytes(b"JF"), b"\0")
+    assert segments in Jpeg(JPEG[:2] + segments + JPEG[2:], 3, 1, JpegOptions())._without_transform()

@@ -8,8 +8,6 @@ conversion, and `jpeg_planes` does the last steps.
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +21,6 @@ from recordio.image.options import JpegOptions
 
 _PIXELS_PER_BYTE = 512  # Huffman coding spends at least one bit on each 8x8 block.
 _MAX_SIDE = 65500  # libjpeg's limit.
-_JFIF_NAME = re.compile(rb"(?<=\xff\xe0..)JFIF\0", re.DOTALL)
 _ADOBE_NO_TRANSFORM = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0"
 
 
@@ -146,7 +143,9 @@ class Jpeg:
     def _without_transform(self) -> bytes:
         """Relabel the file as RGB or CMYK, so that libjpeg skips colour conversion."""
         scan_marker = self.header.scan_offset - 2
-        markers = _JFIF_NAME.sub(bytes(5), self.data[:scan_marker])  # JFIF would override the Adobe marker.
+        markers = bytearray(self.data[:scan_marker])
+        for at in self.header.jfif_offsets:
+            markers[at] = 0  # JFIF would override the Adobe marker.
         return b"".join([markers, _ADOBE_NO_TRANSFORM, memoryview(self.data)[scan_marker:]])
 
 

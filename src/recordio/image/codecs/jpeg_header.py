@@ -36,6 +36,7 @@ class JpegHeader(NamedTuple):
     colour_space: str  # "L", "YCbCr", "RGB", "CMYK", "YCCK", or "" for another number of components.
     has_adobe_marker: bool
     exif: bytes
+    jfif_offsets: tuple[int, ...]  # Where the name of each JFIF segment starts.
     frame_offset: int  # Just after the start-of-frame marker.
     scan_offset: int  # Just after the first start-of-scan marker.
 
@@ -59,8 +60,8 @@ def read_header(data: bytes) -> JpegHeader:
 
 
 def _parse(data: bytes) -> JpegHeader:
-    frame, frame_marker, exif, has_jfif, adobe_transform = b"", 0, b"", False, None
-    frame_offset, position = 0, 2
+    frame, frame_marker, exif, adobe_transform = b"", 0, b"", None
+    frame_offset, position, jfif_offsets = 0, 2, []
     while True:
         # Most segments are tables, which need only be stepped over.
         while position + 4 <= len(data) and data[position] == 0xFF and data[position + 1] in _TABLES:
@@ -84,7 +85,7 @@ def _parse(data: bytes) -> JpegHeader:
         if marker in _FRAMES:
             frame, frame_marker, frame_offset = payload, marker, start
         elif marker == _JFIF and len(payload) >= 14 and payload.startswith(b"JFIF\0"):
-            has_jfif = True
+            jfif_offsets.append(start + 2)
         elif marker == _ADOBE and len(payload) >= 12 and payload.startswith(b"Adobe"):
             adobe_transform = payload[11]
         elif marker == _EXIF and not exif and payload.startswith(b"Exif\0\0"):
@@ -102,9 +103,10 @@ def _parse(data: bytes) -> JpegHeader:
         precision,
         frame_marker in _DCT_FRAMES,
         sampling,
-        _colour_space(frame[6::3], has_jfif, adobe_transform),
+        _colour_space(frame[6::3], bool(jfif_offsets), adobe_transform),
         adobe_transform is not None,
         exif,
+        tuple(jfif_offsets),
         frame_offset,
         position,
     )
