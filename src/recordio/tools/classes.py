@@ -32,7 +32,11 @@ NAME_KEYS = {
     keys.KEY_OBJECT_LABEL: keys.KEY_OBJECT_TEXT,
     keys.KEY_CLASS_LABEL: "image/class/text",
     keys.KEY_CLIP_LABEL: "clip/label/text",
-    **dict.fromkeys((IMAGENET_BOX_LABEL, TFDS_BOX_LABEL, "label", "labels"), ""),
+    "label": "label_name",
+    "labels": "label_names",
+    "class_id": "class_name",
+    "category_id": "category_name",
+    **dict.fromkeys((IMAGENET_BOX_LABEL, TFDS_BOX_LABEL, "image/label", "label_id", "class"), ""),
 }
 _PNG_COLOUR_TYPE, _PALETTE = 25, 3  # The offset of that byte in every PNG, and its value for a palette.
 _CLASS_KEY = re.compile(r"label|class|categor|name|type", re.IGNORECASE)
@@ -105,8 +109,8 @@ def decoded_channels(data: bytes, info: ImageInfo) -> int:
 
 
 def colour_channels(data: bytes, info: ImageInfo) -> list[int]:
-    """Return which of red (0), green and blue a colour label uses, or [] for a grey or palette label."""
-    if info.channels < 3:
+    """Return which of red (0), green and blue a colour label uses, or [] for a grey one or a palette PNG."""
+    if info.channels < 3 and info.format != "GIF":  # Decoders give a GIF's colours, never its indices.
         return []
     pixels = decode_image(data, 3, sample_dtype(info), expand_animations=False)
     if (pixels == pixels[..., :1]).all():

@@ -1,6 +1,9 @@
+import base64
+
 import numpy as np
 import pytest
 
+import recordio as rio
 from recordio.tools.lint.run import lint
 from recordio.tools.lint.sample import LintOptions
 from tests.tools.helpers import detection, encoded_image, palette_png, png, segmentation, write
@@ -42,8 +45,12 @@ def report_of(tmp_path, records, **options):
             "class-clash",
             'id 1 has two names, "cat" and "dog"',
         ),
+        ({"label": [0, 1], "label_name": ["cat", "cat"]}, "warning", "class-clash", "two ids, 0 and 1"),
+        ({"class_id": -1}, "warning", "negative-class", "-1"),
+        (segmentation(encoded_image(format="GIF")), "warning", "colour-label", "in colour"),
+        ({"x": base64.b64encode(png(np.uint16(CLASSES)))}, "warning", "16-bit-image", "8 bits"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_each_fault_is_found_alone(tmp_path, record, severity, kind, text):
     (finding,) = report_of(tmp_path, [record]).findings
@@ -67,6 +74,9 @@ def test_class_values_are_listed(tmp_path, label):
         (segmentation(png(CLASSES)), {"num_classes": 4}, []),
         (segmentation(png(CLASSES)), {"label_map": {"cat": 1}}, ["unknown-class"]),
         (segmentation(png(np.where(CLASSES == 3, 255, CLASSES))), {"label_map": {"cat": 1}}, []),
+        ({"mask_raw": CLASSES.tobytes(), "height": 20, "width": 30}, {"num_classes": 3}, ["unknown-class"]),
+        ({"mask": rio.serialize_tensor(np.uint64(CLASSES))}, {"num_classes": 3}, ["unknown-class"]),
+        ({"labels": rio.serialize_tensor(np.full((20, 4), 9))}, {"num_classes": 3}, []),
         (detection(), {"label_map": {"cat": 1}}, ["unknown-class"]),
         (detection(object__class__label=[0, 1]), {"label_map": {"cat": 1}}, ["background-class"]),
         (
@@ -87,7 +97,7 @@ def test_class_values_are_listed(tmp_path, label):
             ["unknown-class", "names-without-ids"],
         ),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_classes_are_checked_against_the_users(tmp_path, record, options, kinds):
     assert [finding.kind for finding in report_of(tmp_path, [record], **options).findings] == kinds

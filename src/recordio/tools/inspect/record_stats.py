@@ -126,7 +126,11 @@ class RecordStats:
 
     def _add_label(self, key: str, data: bytes) -> None:
         info = image_header(data)
-        if info and info.channels >= 3 and self._labels_decoded < _COLOUR_LABELS_DECODED:
+        if (
+            info
+            and (info.channels >= 3 or info.format == "GIF")
+            and self._labels_decoded < _COLOUR_LABELS_DECODED
+        ):
             self._labels_decoded += 1
             try:
                 self.label_channels.setdefault(key, set()).update(classes.colour_channels(data, info))

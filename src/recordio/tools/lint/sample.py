@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -14,7 +15,14 @@ from recordio.errors import DecodeError
 from recordio.image import ImageInfo, decode_image, image_info
 from recordio.tasks import keys
 from recordio.tools import classes
-from recordio.tools.content import image_header, image_key, is_volume, stored_size
+from recordio.tools.content import (
+    base64_image,
+    image_header,
+    image_key,
+    is_volume,
+    stored_size,
+    stored_tensor,
+)
 from recordio.tools.metadata import DeclaredFeatures
 from recordio.tools.raw import raw_layout
 from recordio.tools.record import OpenedRecord
@@ -28,6 +36,7 @@ PLANE_KEYS = (
 )
 # Keys whose values must have the size of the main image.
 ALIGNED_KEYS = frozenset((*FRAME_KEYS, *PLANE_KEYS, keys.KEY_OBJECT_MASK))
+_MIN_SIDE = 8  # A narrower matrix is more likely a table, such as boxes, than an image.
 
 
 @dataclass(frozen=True)
@@ -129,19 +138,35 @@ class Sample:
             self.size = self.images[0].info.height, self.images[0].info.width
 
     def _read_other(self, key: str) -> None:
-        for position, data in enumerate(self.record.strings(key)):
+        for position, stored in enumerate(self.record.strings(key)):
+            data = stored if key in ALIGNED_KEYS else base64_image(stored) or stored
             is_image = image_header(data) is not None
             if key in PLANE_KEYS and not is_image and self.stated_format(key) in ("", "RAW"):
                 self.raw_planes.append((key, data))
                 label = classes.raw_label(data, self.size) if self.size and self._is_label(key) else None
-                # Larger values are panoptic ids, which combine a class with an instance number.
-                if label is not None and label.max(initial=0) <= classes.IGNORE_LABEL:
-                    self._count_pixels(key, label)
+                self._count_classes(key, label)
             elif is_image or key in ALIGNED_KEYS:
                 self._decode(key, position, data)
             else:
                 self.non_images.append(key)
+                self._count_classes(key, self._stored_plane(key, data) if self._is_label(key) else None)
                 return
+
+    def _stored_plane(self, key: str, data: bytes) -> NDArray[Any] | None:
+        """Return the integers of a one-channel image that is stored as a tensor or as raw pixels."""
+        array = None
+        with contextlib.suppress(ModuleNotFoundError):  # A bfloat16 tensor.
+            array = stored_tensor(data)
+        if array is None and (layout := raw_layout(self.record, key, data)):
+            array = np.frombuffer(data, layout.dtype).reshape(layout.shape)
+        if array is None or array.dtype.kind not in "iu" or array.ndim < 2:
+            return None
+        return array if array.shape[2:] in ((), (1,)) and min(array.shape[:2]) >= _MIN_SIDE else None
+
+    def _count_classes(self, key: str, label: NDArray[Any] | None) -> None:
+        # Larger values are panoptic ids, which combine a class with an instance number.
+        if label is not None and label.max(initial=0) <= classes.IGNORE_LABEL:
+            self._count_pixels(key, label)
 
     def _decode(self, key: str, position: int, data: bytes) -> None:
         try:
@@ -162,7 +187,7 @@ class Sample:
             self._count_pixels(key, label)
 
     def _count_pixels(self, key: str, label: NDArray[Any]) -> None:
-        if label.dtype.kind == "u":  # bincount is several times faster than unique.
+        if label.dtype.kind == "u" and label.itemsize <= 2:  # bincount is several times faster than unique.
             counts = np.bincount(label.reshape(-1))
             values = np.flatnonzero(counts)
             counts = counts[values]
