@@ -63,9 +63,11 @@ def raw_layout(
     """Return the layout of raw bytes or a list of numbers, if it fits `shape` or a shape in the record."""
     if not len(value) or (isinstance(value, bytes) and image_header(value)):
         return None
+    if not shape and _is_coincidence(key, value):
+        return None
     for dims, shape_keys, shape_dtype in [(shape, (), None)] if shape else _declared_shapes(record, key):
         ratio, remainder = divmod(len(value), math.prod(dims))
-        if remainder or (not shape and _is_coincidence(key, value)):
+        if remainder:
             continue
         dtype: np.dtype[Any] | None
         guessed = False
