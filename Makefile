@@ -3,11 +3,14 @@ PYTHON ?= python3
 BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
 CORE := .venv/$(BIN)
 PARTNERS := .venv-partners/$(BIN)
+ENGINES := .venv-engines/$(BIN)
+# A network namespace with only loopback, since Ray asks cloud metadata addresses where it runs. Linux only.
+OFFLINE := unshare --map-root-user --net sh -c 'ip link set lo up && exec "$$@"' offline
 EXTRAS := fast,jit,bfloat16,coco,arrow,riegeli
 PYTEST ?= --numprocesses 2 --dist loadfile
 FUZZ_SECONDS ?= 120
 
-.PHONY: demo fuzz test test-partners lint docs bench
+.PHONY: demo fuzz test test-partners test-engines lint docs bench bench-engines
 
 demo: .venv/package
 	$(CORE)/recordio demo
@@ -17,6 +20,9 @@ test: .venv/tests
 
 test-partners: .venv-partners/package
 	$(PARTNERS)/python -m pytest $(PYTEST) tests/tf tests/partners
+
+test-engines: .venv-engines/package
+	$(OFFLINE) $(ENGINES)/python -m pytest tests/engines
 
 fuzz: .venv/tests
 	$(CORE)/python -m pip install --quiet atheris
@@ -37,6 +43,9 @@ bench: .venv-partners/package .venv-torchvision/package
 	$(PARTNERS)/python -m pip install --quiet -r requirements/benchmark.txt
 	$(PARTNERS)/python -m benchmarks $(ARGS)
 
+bench-engines: .venv-engines/package
+	$(OFFLINE) $(ENGINES)/python -m benchmarks.engines $(ARGS)
+
 .venv/package: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(CORE)/python -m pip install --quiet --editable .
@@ -50,6 +59,11 @@ bench: .venv-partners/package .venv-torchvision/package
 	$(PYTHON) -m venv .venv-partners
 	$(PARTNERS)/python -m pip install --quiet --upgrade pip
 	$(PARTNERS)/python -m pip install --quiet --editable ".[$(EXTRAS),tf,dask]" -r requirements/partners.txt
+	touch $@
+
+.venv-engines/package: pyproject.toml requirements/test.txt requirements/engines.txt
+	$(PYTHON) -m venv .venv-engines
+	$(ENGINES)/python -m pip install --quiet --editable ".[fast,jit,ray,spark,beam]" -r requirements/engines.txt
 	touch $@
 
 .venv-torchvision/package: requirements/torchvision.txt

@@ -21,6 +21,7 @@ nav:
       - tfds.md
       - tables.md
       - jobs.md
+      - engines.md
       - tensorflow.md
       - crosscheck.md
       - commands.md

@@ -9,12 +9,12 @@ from mkdocs.structure.files import File
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT))
-from tests.release.surface import CORE_MODULES, PARTNER_MODULES  # noqa: E402
+from tests.release.surface import CORE_MODULES, ENGINE_MODULES, PARTNER_MODULES  # noqa: E402
 
 _ROOT_PAGES = {"index.md": "README.md", "contributing.md": "CONTRIBUTING.md"}
 # These only list other modules, or repeat their names.
 _LEFT_OUT = {"recordio.tasks", "recordio_tf.tasks", "recordio_tf.crosscheck"}
-_MODULES = sorted(set(CORE_MODULES + PARTNER_MODULES) - _LEFT_OUT)
+_MODULES = sorted(set(CORE_MODULES + PARTNER_MODULES + ENGINE_MODULES) - _LEFT_OUT)
 
 
 class ExampleSections(griffe.Extension):

@@ -27,6 +27,10 @@ def needs_partners(page):
     return bool(_PARTNER.search(page.read_text(encoding="utf-8")))
 
 
+def needs_engines(page):
+    return bool(re.search(r"^(import|from) recordio\.(ray|spark|beam)\b", page.read_text("utf-8"), re.M))
+
+
 def run_page(page):
     """Run the Python blocks and `$ recordio` lines of a page, in order. `# exits 1` expects that."""
     namespace = {"__name__": "__manual__"}

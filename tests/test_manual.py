@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests import manual
+from tests.release.surface import ENGINE_MODULES
 
 
 @pytest.fixture(autouse=True)
@@ -11,14 +12,21 @@ def _in_tmp(tmp_path, monkeypatch, limits):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in manual.PAGES if not manual.needs_partners(p)], ids=lambda p: p.name
+    "page",
+    [p for p in manual.PAGES if not (manual.needs_partners(p) or manual.needs_engines(p))],
+    ids=lambda p: p.name,
 )
 def test_page(page):
     manual.run_page(page)
 
 
 @pytest.mark.parametrize(
-    "module", [m for m in manual.documented_modules("recordio") if not manual.needs_framework(m)]
+    "module",
+    [
+        m
+        for m in manual.documented_modules("recordio")
+        if not manual.needs_framework(m) and m not in ENGINE_MODULES
+    ],
 )
 def test_docstrings(module):
     manual.run_docstrings(module)

@@ -138,7 +138,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        # These load on first use, so that reading records never waits for Pillow, Arrow or PyTorch.
-        if name in ("arrow", "image", "random", "tasks", "testing", "tfds", "torch"):
+        # These load on first use, so that reading records never waits for Pillow, Arrow or a framework.
+        if name in ("arrow", "image", "random", "tasks", "testing", "tfds", "torch", "ray", "spark", "beam"):
             return importlib.import_module(f"recordio.{name}")
         raise AttributeError(f"module 'recordio' has no attribute {name!r}")

@@ -40,6 +40,7 @@ PARTNER_MODULES = [
     *(f"recordio_tf.tasks.{name}" for name in _TASKS),
     "recordio_tf.tfds",
 ]
+ENGINE_MODULES = ["recordio.beam", "recordio.ray", "recordio.spark"]
 # Users get these from a function. Their constructors take private types.
 NOT_CONSTRUCTED = {"Dataset", "DatasetIterator", "DatasetBuilder", *features.__all__}
 _PROTOCOLS = {"call", "enter", "exit", "getitem", "getitems", "iter", "len", "next"}

@@ -69,6 +69,7 @@ def publish(
     on_stale: OnStale,
     suffix: str = "",
     sidecars: Mapping[str, str] | None = None,
+    remove: Sequence[str] = (),
     storage_options: StorageOptions = None,
 ) -> list[str]:
     """Rename complete files to `prefix-00000-of-0000n` and so on, as one step for readers.
@@ -83,6 +84,7 @@ def publish(
         on_stale: What to do about older shards and indexes of this prefix that the new ones do not replace.
         suffix: The end of each shard's name, such as ".gz".
         sidecars: Other files to publish in the same step. Maps a name in the folder to its staged file.
+        remove: The names of other files in the folder to remove in the same step, unless they are replaced.
         storage_options: Passed to fsspec for remote files.
 
     Returns:
@@ -106,6 +108,7 @@ def publish(
         older = [found for found in names if pattern.fullmatch(found.removesuffix(INDEX_SUFFIX))]
         stale = [found for found in older if found not in new]
         plan.remove = stale if on_stale == "remove" else [found for found in stale if found in broken]
+        plan.remove = sorted({*plan.remove, *remove} - new)
         _keep_modes(plan, older)
         with AtomicFile(plan_path(given), storage_options, check=False) as file:
             file.write(plan.serialize())

@@ -1,0 +1,1 @@
+"""What the adapters for Ray, Spark and Beam share. Nothing here imports an engine."""

@@ -1,0 +1,175 @@
+"""One output that the tasks of a cluster write together.
+
+Each attempt of a task writes a file of its own in a hidden folder. The engine reports one attempt for each
+task, and only those files are published, so a retried or duplicated task adds nothing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import datetime
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias, get_args
+
+from recordio.errors import printable
+from recordio.records.formats import Compression, output_codec
+from recordio.records.writer import RecordWriter
+from recordio.storage.atomic import AtomicFile
+from recordio.storage.files import find_sidecars
+from recordio.storage.plan import LostShardError, plan_path
+from recordio.storage.shards import INDEX_SUFFIX, check_prefix, finish_shards, publish, shard_name
+from recordio.storage.stores import LOCAL, StorageOptions, StrPath, resolve
+
+SaveMode: TypeAlias = Literal["append", "overwrite", "error", "ignore"]
+
+_SUCCESS = "_SUCCESS"
+# Hadoop and Beam choose a codec by these endings.
+_SUFFIXES = {None: ".tfrecord", "gzip": ".tfrecord.gz", "zlib": ".tfrecord.deflate"}
+
+
+class StagedShards:
+    """The shards of `prefix`, from their first attempt until they are published. Tasks get pickled copies."""
+
+    def __init__(
+        self, prefix: StrPath, suffix: str, compression: Compression, storage_options: StorageOptions
+    ) -> None:
+        self._store, location = resolve(check_prefix(prefix), storage_options)
+        # Absolute, since workers have working directories of their own.
+        location = os.path.abspath(location) if self._store is LOCAL else location
+        self._folder, self._name = os.path.split(location)
+        self._suffix = suffix
+        self._codec = output_codec(compression, suffix or location)
+        self._storage_options = storage_options
+        self._staging = _staging_name(self._name)
+
+    def for_new_run(self) -> StagedShards:
+        """Return a copy with a hidden folder of its own."""
+        shards = copy.copy(self)
+        shards._staging = _staging_name(self._name)
+        return shards
+
+    def _path(self, name: str) -> str:
+        return f"{self._folder.rstrip('/')}/{name}"
+
+    def _url(self, name: str) -> str:
+        return self._store.name(self._path(name))
+
+    def open_attempt(self) -> tuple[str, RecordWriter]:
+        """Return the name of a new hidden file, and its writer."""
+        name = f"{self._staging}/.{os.urandom(8).hex()}"
+        writer = RecordWriter(self._url(name), compression=self._codec, storage_options=self._storage_options)
+        return name, writer
+
+    def write_attempt(self, groups: Iterable[list[bytes]]) -> str | None:
+        """Write lists of records to a new hidden file, and return its name, or None if there were none."""
+        filled = filter(None, groups)
+        if (first := next(filled, None)) is None:
+            return None
+        name, writer = self.open_attempt()
+        with writer:
+            writer.write_many(first)
+            for records in filled:
+                writer.write_many(records)
+        return name
+
+    def prepare(self, attempts: Iterable[str | None], min_shards: int = 1) -> dict[str, int | None]:
+        """Return the size of each file that is to be a shard, by name. Empty files make up `min_shards`."""
+        names = list(filter(None, attempts))
+        while len(names) < min_shards:
+            name, writer = self.open_attempt()
+            writer.close()
+            names.append(name)
+        sizes = self._sizes(self._staging)
+        if missing := [name for name in names if name not in sizes]:
+            raise FileNotFoundError(
+                f"{len(missing)} of {len(names)} new shards are missing from "
+                f"{printable(self._url(self._staging))}. Every worker must reach the output by the same "
+                "path: use a shared disk or a URL"
+            )
+        return {name: sizes[name] for name in names}
+
+    def publish(self, prepared: Mapping[str, int | None], remove: Sequence[str] = ()) -> list[str]:
+        """Publish what `prepare` returned, and return the shards' paths. A retry finishes an earlier call."""
+        prefix, count = self._url(self._name), len(prepared)
+        finals = [shard_name(self._name, number, count) + self._suffix for number in range(count)]
+        with contextlib.suppress(LostShardError):  # An older job's remains, which `publish` removes.
+            finish_shards(prefix, storage_options=self._storage_options)
+        is_staged = prepared.keys() <= self._sizes(self._staging).keys()
+        if is_staged or list(map(self._sizes().get, finals)) != list(prepared.values()):
+            publish(
+                list(map(self._url, prepared)),
+                prefix,
+                on_stale="remove",
+                suffix=self._suffix,
+                remove=remove,
+                storage_options=self._storage_options,
+            )
+        self.discard()
+        return list(map(self._url, finals))
+
+    def discard(self) -> None:
+        """Delete the hidden files, unless an interrupted `publish` still needs them."""
+        if not self._store.info(plan_path(self._path(self._name))):
+            self._store.remove(self._path(self._staging))
+
+    def _sizes(self, subfolder: str = "") -> dict[str, int | None]:
+        """Return the size of each file in the output's folder, or in a folder inside it."""
+        try:
+            entries = self._store.listing(self._path(subfolder))
+        except FileNotFoundError:
+            return {}
+        start = subfolder and f"{subfolder}/"
+        return {start + os.path.basename(entry.path): entry.size for entry in entries if not entry.is_folder}
+
+
+def _staging_name(name: str) -> str:
+    return f".{name[:48]}.{os.urandom(6).hex()}.staging"
+
+
+class FolderOutput(StagedShards):
+    """Shards that are added to a folder or replace its records, as the save modes of Spark and Ray ask.
+
+    Attributes:
+        is_ignored: Whether nothing is to be written, since the mode is "ignore" and the folder has records.
+    """
+
+    def __init__(
+        self, folder: StrPath, mode: str, compression: Compression, storage_options: StorageOptions
+    ) -> None:
+        if mode not in get_args(SaveMode):
+            raise ValueError(f'mode must be "append", "overwrite", "error" or "ignore", not {mode!r}')
+        store, location = resolve(folder, storage_options)
+        if (entry := store.info(location)) and not entry.is_folder:
+            raise NotADirectoryError(printable(f"{store.name(location)} is a file; give a folder's name"))
+        self._mode = mode
+        name = "part"
+        if mode != "overwrite":  # A set of its own, which sorts after older ones and cannot replace any.
+            name += f"-{datetime.datetime.now(datetime.UTC):%Y%m%dT%H%M%S%f}-{os.urandom(3).hex()}"
+        codec = output_codec(compression, "")
+        prefix = store.name(f"{location.rstrip('/')}/{name}")
+        super().__init__(prefix, _SUFFIXES[codec], codec, storage_options)
+        self.is_ignored = mode in ("error", "ignore") and bool(self._record_files())
+        if self.is_ignored and mode == "error":
+            raise FileExistsError(printable(f"{store.name(location)} already holds files"))
+
+    def _record_files(self) -> set[str]:
+        """Return the names of the files that a reader of the folder would read."""
+        names = set(self._sizes())
+        return names - find_sidecars(names)
+
+    def commit(self, attempts: Iterable[str | None]) -> None:
+        """Publish one attempt of each task, in order, and then mark the folder with `_SUCCESS`."""
+        if self.is_ignored:
+            return
+        older = self._record_files()
+        replaces = self._mode == "overwrite"
+        # An empty shard is needed only if the folder would otherwise have no file to read.
+        prepared = self.prepare(attempts, min_shards=int(replaces or not older))
+        if prepared:
+            indexes = {name + INDEX_SUFFIX for name in older} & self._sizes().keys()
+            self._store.remove(self._path(_SUCCESS))
+            self.publish(prepared, remove=sorted(older | indexes) if replaces else ())
+        with AtomicFile(self._url(_SUCCESS), self._storage_options, check=False):
+            pass

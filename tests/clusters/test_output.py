@@ -1,0 +1,112 @@
+import os
+import pickle
+import shutil
+
+import pytest
+
+import recordio as rio
+from recordio.clusters.output import FolderOutput, StagedShards
+from recordio.storage.stores import LocalStore
+
+
+@pytest.fixture(params=["local", "remote"])
+def folder(request, tmp_path):
+    return str(tmp_path / "out") if request.param == "local" else f"memory:/{tmp_path}/out"
+
+
+def write(folder, mode, *tasks, compression=None):
+    output = FolderOutput(folder, mode, compression, None)
+    output.commit([pickle.loads(pickle.dumps(output)).write_attempt([records]) for records in tasks])
+
+
+def fail_to_rename_shard(monkeypatch, number):
+    def rename(self, source, target):
+        if f"-{number:05d}-of-" in target:
+            raise OSError("the disk is gone")
+        os.replace(source, target)
+
+    monkeypatch.setattr(LocalStore, "rename", rename)
+
+
+def test_only_the_reported_attempts_are_published(folder):
+    output = FolderOutput(folder, "overwrite", None, None)
+    attempts = [output.write_attempt([[record]]) for record in (b"a", b"b", b"b")]
+    with pytest.raises(FileNotFoundError):
+        rio.count_records(folder)
+    output.commit([attempts[0], None, attempts[2]])
+    assert list(rio.read_records(f"{folder}/part@2.tfrecord")) == [b"a", b"b"]
+
+
+def test_save_modes(folder):
+    write(folder, "error", [b"a"], [], [b"b"])
+    write(folder, "append", [b"c"], compression="zlib")
+    write(folder, "append", [])
+    write(folder, "ignore", [b"d"])
+    with pytest.raises(FileExistsError, match="already holds files"):
+        write(folder, "error", [b"e"])
+    assert list(rio.read_records(folder)) == [b"a", b"b", b"c"]
+    write(folder, "overwrite", [b"f"], [b"g"])
+    write(folder, "overwrite", [b"h"], [b"i"])
+    assert list(rio.read_records(folder)) == [b"h", b"i"]
+    write(folder, "overwrite")
+    assert rio.count_records(folder) == 0
+
+
+def test_overwriting_removes_other_record_files_and_their_indexes(tmp_path):
+    with rio.RecordWriter(tmp_path / "older", index=True) as writer:
+        writer.write(b"old")
+    (tmp_path / "README.md").touch()
+    write(tmp_path, "overwrite", [b"new"])
+    assert sorted(os.listdir(tmp_path)) == ["README.md", "_SUCCESS", "part-00000-of-00001.tfrecord"]
+
+
+def test_appends_at_the_same_time_both_arrive(folder):
+    outputs = [FolderOutput(folder, "append", None, None) for _ in range(2)]
+    attempts = [output.write_attempt([[b"x"]]) for output in outputs]
+    for output, attempt in zip(outputs, attempts, strict=True):
+        output.commit([attempt])
+    assert rio.count_records(folder) == 2
+
+
+def test_an_interrupted_commit_keeps_its_shards_and_does_not_look_complete(tmp_path, monkeypatch):
+    write(tmp_path, "append", [b"old"])
+    output = FolderOutput(tmp_path, "overwrite", None, None)
+    attempts = [output.write_attempt([[record]]) for record in (b"a", b"b")]
+    with monkeypatch.context() as patch:
+        fail_to_rename_shard(patch, 1)
+        with pytest.raises(OSError, match="the disk is gone"):
+            output.commit(attempts)
+    output.discard()  # Ray and Spark do this after any failure.
+    assert not (tmp_path / "_SUCCESS").exists()
+    with pytest.raises(rio.UnfinishedShardsError):
+        rio.count_records(tmp_path)
+    rio.finish_shards(tmp_path / "part")
+    assert list(rio.read_records(tmp_path)) == [b"a", b"b"]
+
+
+@pytest.mark.parametrize("failing", [0, 1, 2])
+def test_publishing_can_be_retried(tmp_path, monkeypatch, failing):
+    shards = StagedShards(tmp_path / "train", "", "auto", None)
+    prepared = shards.prepare([shards.write_attempt([[b"a"]])], min_shards=3)
+    with monkeypatch.context() as patch:
+        fail_to_rename_shard(patch, failing)
+        with pytest.raises(OSError, match="the disk is gone"):
+            shards.publish(prepared)
+    assert shards.publish(prepared) == shards.publish(prepared) == sorted(map(str, tmp_path.iterdir()))
+    assert list(rio.read_records(tmp_path / "train@3")) == [b"a"]
+
+
+def test_a_worker_that_wrote_to_its_own_disk_is_noticed(tmp_path):
+    output = FolderOutput(tmp_path / "out", "overwrite", None, None)
+    attempt = output.write_attempt([[b"a"]])
+    shutil.rmtree(tmp_path / "out")
+    with pytest.raises(FileNotFoundError, match="Every worker must reach the output"):
+        output.commit([attempt])
+
+
+def test_bad_arguments(tmp_path):
+    with pytest.raises(ValueError, match="mode must be"):
+        FolderOutput(tmp_path, "replace", None, None)
+    (tmp_path / "file").touch()
+    with pytest.raises(NotADirectoryError, match="is a file"):
+        FolderOutput(tmp_path / "file", "overwrite", None, None)
