@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,6 +13,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No `fastmath`: it would change the last bits of floats. NumPy's error model drops the zero-division checks.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
+# Numba's cache notices edits to a kernel's own file, but not to the helpers that it inlines, and it ignores
+# whether bounds checks are on. It does tell functions apart by name.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_CACHE_TAG = f"_{zlib.crc32(_SOURCES):08x}{'_checked' if numba.config.BOUNDSCHECK else ''}"
 
 
 def reads(dtype: str, ndim: int = 1, layout: str = "C") -> Any:
@@ -31,8 +37,7 @@ def kernel(*signatures: tuple[Any, ...], release_gil: bool = True) -> Callable[[
     options = {**_OPTIONS, "nogil": release_gil}
 
     def compile_now(function: Function) -> Function:
-        if numba.config.BOUNDSCHECK:  # Numba's cache tells functions apart by name, and ignores this setting.
-            function.__qualname__ += "_checked"
+        function.__qualname__ += _CACHE_TAG
         try:
             cached = numba.njit(function, cache=True, **options)
             return cast(Function, _compile(cached, signatures))
