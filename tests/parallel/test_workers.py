@@ -1,3 +1,4 @@
+import glob
 import os
 import signal
 import subprocess
@@ -80,6 +81,11 @@ def test_an_exception_that_cannot_be_pickled(plain):
         list(rio.dataset(plain, transform=transform, worker_type="process"))
 
 
+def shared_memory_files():
+    """Leave out semaphores, which tests that run at the same time create."""
+    return set(glob.glob("/dev/shm/*")) - set(glob.glob("/dev/shm/sem.*"))
+
+
 @pytest.mark.parametrize(
     ("worker_type", "sent"), [("thread", "SIGINT"), ("process", "SIGINT"), ("process", "SIGKILL")]
 )
@@ -93,7 +99,7 @@ for i, _ in enumerate(values):
     if i == 5:
         print(flush=True)
 """
-    shared_before = set(os.listdir("/dev/shm")) if os.path.isdir("/dev/shm") else None
+    shared_before = shared_memory_files()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], cwd=plain, **pipes) as process:
         assert process.stdout.readline()
@@ -102,7 +108,7 @@ for i, _ in enumerate(values):
         errors = process.communicate(timeout=30)[1]  # Workers share the pipe, so this waits for them too.
     assert len(children) == (2 if worker_type == "process" else 0)
     assert errors.count(b"Traceback") == (sent == "SIGINT")
-    assert shared_before is None or set(os.listdir("/dev/shm")) <= shared_before
+    assert shared_memory_files() <= shared_before
 
 
 def test_a_process_outlives_the_errors_of_its_calls(plain):
