@@ -145,7 +145,7 @@ def builder(
     """Open a prepared TFDS folder by the dataset's name. Nothing is downloaded.
 
     Args:
-        name: "name[/config][:x.y.z]", where any number of the version may be "*". The defaults are the
+        name: `name[/config][:x.y.z]`, where any number of the version may be "*". The defaults are the
             dataset's default config and its highest version.
         data_dir: The path or URL of the folder of datasets. The default is $TFDS_DATA_DIR, or else
             ~/tensorflow_datasets.
@@ -179,7 +179,7 @@ def load(
     """Stream a prepared dataset by its name. This is `builder(name).as_dataset(split)`.
 
     Args:
-        name: "name[/config][:x.y.z]", as for `builder`.
+        name: `name[/config][:x.y.z]`, as for `builder`.
         split: A split expression, a list or dict of them, or None for a dict of all the splits.
         data_dir: The path or URL of the folder of datasets, as for `builder`.
         with_info: Whether to return the `DatasetInfo` too.
@@ -217,7 +217,7 @@ def data_source(
     """Give random access to a prepared dataset by its name. This is `builder(name).as_data_source(split)`.
 
     Args:
-        name: "name[/config][:x.y.z]", as for `builder`.
+        name: `name[/config][:x.y.z]`, as for `builder`.
         split: A split expression, a list or dict of them, or None for a dict of all the splits.
         data_dir: The path or URL of the folder of datasets, as for `builder`.
         download: Ignored, as for `load`.

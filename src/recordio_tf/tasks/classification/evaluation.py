@@ -136,7 +136,7 @@ class RecordInputImagePreprocessor(declared.PreprocessorDeclaration):
 
         Raises:
             tf.errors.InvalidArgumentError: The image is damaged, or `label_offset` would make the label
-            negative.
+                negative.
 
         Example:
             >>> from recordio.testing import create_classification_example

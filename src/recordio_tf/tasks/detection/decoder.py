@@ -55,7 +55,7 @@ class TfExampleDecoder(DetectionDeclaration):
 
         Raises:
             tf.errors.InvalidArgumentError: A required feature is absent or has the wrong type, or an image or
-            mask is damaged, or the box coordinate lists differ in length.
+                mask is damaged, or the box coordinate lists differ in length.
 
         Example:
             >>> from recordio.testing import create_detection_test_example

@@ -51,7 +51,7 @@ class SegmentationDecoder(SegmentationDeclaration):
 
         Raises:
             tf.errors.InvalidArgumentError: A required feature is absent or has the wrong type, or an image or
-            label is damaged, or a raw label has the wrong size.
+                label is damaged, or a raw label has the wrong size.
 
         Example:
             >>> from recordio.testing import create_segmentation_test_example

@@ -50,7 +50,7 @@ class VideoDecoder(VideoDeclaration):
 
         Raises:
             tf.errors.InvalidArgumentError: A required feature is absent or has the wrong type, or a frame is
-            damaged, or the frames or audio steps differ in size.
+                damaged, or the frames or audio steps differ in size.
 
         Example:
             >>> from recordio.testing import make_video_test_example
