@@ -46,7 +46,10 @@ def test_our_file_is_theirs_without_the_index(tmp_path):
     assert theirs(tmp_path, RECORDS, "uncompressed,group_size:1000").startswith(ours.getvalue())
 
 
-@pytest.mark.parametrize(("option", "message"), [("transpose", "transposed"), ("snappy", "Snappy")])
-def test_errors(tmp_path, option, message):
-    with pytest.raises(rio.CorruptRecordError, match=message):
-        read(theirs(tmp_path, RECORDS, option))
+def test_transposed_chunks_are_unsupported(tmp_path):
+    with pytest.raises(rio.UnsupportedFormatError, match="transposed"):
+        read(theirs(tmp_path, RECORDS, "transpose"))
+
+
+def test_snappy_chunks_are_read(tmp_path):
+    assert read(theirs(tmp_path, RECORDS, "snappy")) == RECORDS

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import multiprocessing
 import os
 import pickle
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from multiprocessing import reduction, sharedctypes
 from typing import Any, Generic, TypeVar
 
 from recordio.torch.callers import is_starting_worker
@@ -15,6 +17,10 @@ from recordio.torch.callers import is_starting_worker
 T = TypeVar("T")
 
 _CAPACITY = 1 << 16  # In bytes, for the pickled value.
+
+# multiprocessing registers this when the first such array is made. That is too late here: the array is made
+# while a spawned worker's dataset is being pickled, and that pickler has already copied the registry.
+reduction.register(ctypes.c_char * _CAPACITY, sharedctypes.reduce_ctype)  # type: ignore[attr-defined]
 
 
 class SharedWithWorkers(Generic[T]):

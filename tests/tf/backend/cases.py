@@ -336,7 +336,7 @@ NOT_PHOTOS = [
     example({"image/encoded": WEBP}),
     testing.create_classification_example(8, 8, is_multilabel=True),
 ]
-for method, offset in (("bilinear", 0), ("crop", -1)):
+for method, offset in (("bilinear", 0), ("crop", 1)):
     case(
         f"classification {method}",
         lambda b, m=method, o=offset: task(b, "classification").RecordInputImagePreprocessor(
