@@ -25,7 +25,8 @@ StorageOptions: TypeAlias = Mapping[str, Any] | None
 _HTTP = {"http", "https"}
 _CACHES = {"simplecache", "filecache", "blockcache", "cached"}
 _ARCHIVES = {"zip", "tar", "libarchive"}
-_NOT_THREAD_SAFE = {"tar", "libarchive", "ftp", "sftp", "ssh"}
+# In some versions of Python, seeking in a zip member starts from a position that all members share.
+_NOT_THREAD_SAFE = {"zip", "tar", "libarchive", "ftp", "sftp", "ssh"}
 
 
 class Entry(NamedTuple):
