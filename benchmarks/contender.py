@@ -36,12 +36,12 @@ def _cpu_seconds():
 
 
 def measure(work):
-    """Time `work`. What it returns is destroyed after the clock stops."""
+    """Time `work`. If it returns an iterator, that is run to its end after the clock stops."""
     cpu, consumer, wall = _cpu_seconds(), time.thread_time(), time.perf_counter()
-    kept = work()
+    iterator = work()
     times = {"wall": time.perf_counter() - wall, "consumer": time.thread_time() - consumer}
     times["cpu"] = _cpu_seconds() - cpu
-    del kept
+    collections.deque(iterator or (), 0)  # Leaving a loop early would also stop worker processes.
     return {**times, "peak": peak_megabytes()}
 
 
@@ -128,7 +128,8 @@ def _writing(module, job, folder):
 
         return digest(map(rio.parse_single_example, rio.read_records(path)), False, job["checked"])
 
-    for _ in range(3):  # As in `_reading`.
+    warm = time.perf_counter() + 3  # Long enough for the compiled kernels to load.
+    while time.perf_counter() < warm:
         run(path)
     return lambda: run(path), check
 

@@ -1,6 +1,7 @@
 """Our readers, of blocks (NumPy and compiled) and of single records, against the protobuf library."""
 
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -258,3 +259,14 @@ def test_cutting_up_a_large_batch_changes_nothing(monkeypatch):
         schema = Schema(random.Random(seed), sequence=seed % 2)
         records = [schema.record(misfit=0.02 * (seed > 1)) for _ in range(40)]
         assert_agrees(make_parser(schema.features, schema.lists), records)
+
+
+@pytest.mark.parametrize("bad", [b"not a message", rio.serialize_example({"other": 1})])
+def test_an_error_does_not_keep_its_block_alive(bad):
+    parser = make_parser({"n": rio.FixedLenFeature([], "int64")})
+    records = Payloads([flatten([*rio.serialize_examples({"n": np.arange(50)}), bad], b"")])
+    alive = weakref.ref(records)
+    _, errors = parser.parse_valid(records)
+    del records
+    assert len(errors) == 1
+    assert alive() is None

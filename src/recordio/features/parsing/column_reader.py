@@ -69,7 +69,7 @@ class ColumnReader:
             try:
                 stored.append(self._check_keys(read_stored(record, self._sequence)))
             except ParseError as error:
-                errors[row] = error.with_traceback(None)
+                errors[row] = detached(error)
                 stored.append(Stored({}, {}))
         return feature_columns(stored, self._kinds), list_columns(stored, self._list_kinds)
 
@@ -131,7 +131,7 @@ class ColumnReader:
             try:
                 message: Any = read_message(SequenceExample if self._sequence else Example, records[row])  # type: ignore[type-var]
             except ParseError as error:
-                errors[row], rewritten[row] = error.with_traceback(None), b""
+                errors[row], rewritten[row] = detached(error), b""
             else:
                 message.DiscardUnknownFields()
                 rewritten[row] = message.SerializeToString()
@@ -155,3 +155,9 @@ def _replaced(records: Sequence[bytes], others: dict[int, bytes]) -> list[bytes]
     for row, record in others.items():
         replaced[row] = record
     return replaced
+
+
+def detached(error: ParseError) -> ParseError:
+    """Drop an error's tracebacks. Their frames would keep the whole block alive in a reference cycle."""
+    error.__context__ = None
+    return error.with_traceback(None)

@@ -23,7 +23,7 @@ from recordio.features.messages import (
 )
 from recordio.features.parsing.block import ParsedBlock
 from recordio.features.parsing.column import Column, ListColumn
-from recordio.features.parsing.column_reader import ColumnReader
+from recordio.features.parsing.column_reader import ColumnReader, detached
 from recordio.features.parsing.fields import Field, feature_field, list_field, rows_of
 from recordio.features.parsing.mismatch import Mismatch, MissingKey
 from recordio.features.parsing.per_record import Stored, feature_columns, list_columns, read_stored
@@ -149,7 +149,7 @@ class Parser:
             try:
                 self.one(records[row])
             except ParseError as error:
-                errors[row] = error.with_traceback(None)
+                errors[row] = detached(error)
         return errors
 
     def _features_of(self, stored: Stored) -> dict[str, Any]:
