@@ -28,7 +28,7 @@ def heading():
 
 
 def _time(seconds):
-    size, unit = (1, "s") if seconds >= 1 else (1e-3, "ms") if seconds >= 1e-3 else (1e-6, "µs")
+    size, unit = (1, "s") if seconds > 0.999 else (1e-3, "ms") if seconds > 0.999e-3 else (1e-6, "µs")
     return f"{seconds / size:.3g} {unit}"
 
 
