@@ -41,7 +41,8 @@ def measure(work):
     iterator = work()
     times = {"wall": time.perf_counter() - wall, "consumer": time.thread_time() - consumer}
     times["cpu"] = _cpu_seconds() - cpu
-    collections.deque(iterator or (), 0)  # Leaving a loop early would also stop worker processes.
+    if iterator is not None:
+        collections.deque(iterator, 0)  # Leaving a loop early would also stop worker processes.
     return {**times, "peak": peak_megabytes()}
 
 
