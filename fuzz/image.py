@@ -40,6 +40,10 @@ def decode(data: bytes, settings: int) -> np.ndarray | None:
     with contextlib.suppress(DecodeError):
         if settings & 16 and data.startswith(b"\xff"):
             return image.decode_jpeg(data, channels, 1 << choice, fancy_upscaling=bool(settings & 32))
+        if settings & 128 and data.startswith(b"\xff\xd8\xff"):
+            height, width, _ = image.extract_jpeg_shape(data).tolist()
+            window = height * choice // 4, width // 2, -(-height // 4), -(-width // 3)
+            return image.decode_and_crop_jpeg(data, window, channels % 4)
         if choice == 3:
             pixels = image.decode_label(data, np.uint16)
         else:
@@ -50,7 +54,7 @@ def decode(data: bytes, settings: int) -> np.ndarray | None:
     return None
 
 
-def test_one_input(blob: bytes) -> None:
+def test_one_input(blob: bytes) -> bytes | None:
     settings, data = sum(blob[:1]), blob[1:]
     if data.startswith(b"\x89PNG") and not settings & 64:
         data = with_valid_crcs(data)
@@ -60,8 +64,11 @@ def test_one_input(blob: bytes) -> None:
     with mock.patch.object(jpeg, "optional", {}.get), mock.patch.object(png_samples, "optional", {}.get):
         plain = decode(data, settings)
     assert np.array_equal(fast, plain)
+    return None if fast is None else fast.tobytes()
 
 
 if __name__ == "__main__":
     limits.max_image_bytes = 1 << 20
-    fuzz(test_one_input, (bytes([n % 64]) + file for n, file in enumerate(catalogue().values())))
+    files = catalogue().values()
+    crops = [bytes([128 + n % 16]) + file for n, file in enumerate(files) if image.is_jpeg(file)]
+    fuzz(test_one_input, [*(bytes([n % 64]) + file for n, file in enumerate(files)), *crops])

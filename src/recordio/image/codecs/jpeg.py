@@ -15,9 +15,10 @@ from recordio.errors import DecodeError
 from recordio.extras import optional
 from recordio.image import rgbx
 from recordio.image.codecs import jpeg_planes, pillow
-from recordio.image.codecs.jpeg_header import JpegHeader, has_one_whole_scan, read_header
+from recordio.image.codecs.jpeg_header import JpegHeader, has_one_whole_scan, mcu_size, read_header
 from recordio.image.header import check_limit, check_plausible
 from recordio.image.options import JpegOptions
+from recordio.kernels.loader import load
 
 _PIXELS_PER_BYTE = 512  # Huffman coding spends at least one bit on each 8x8 block.
 _MAX_SIDE = 65500  # libjpeg's limit.
@@ -42,6 +43,18 @@ class Jpeg:
         self.height, self.width = -(-header.height // options.ratio), -(-header.width // options.ratio)
         self.mode = "CMYK" if len(header.sampling) == 4 else "L" if channels == 1 else "RGB"
         self._strict = True  # Otherwise simplejpeg fills a truncated image with grey.
+
+    def cut_to(self, top: int, left: int, height: int, width: int) -> bool:
+        """Reduce the file to a window whose corner is that of an MCU. Return whether that was possible."""
+        if self.options.ratio > 1 or not (kernels := load("jpeg_cut", len(self.data) * 1e-8)):
+            return False
+        header, data = self.header, np.frombuffer(self.data, np.uint8)
+        markers = header.frame_offset - 2, header.scan_offset - 2
+        smaller = kernels.cut(data, *markers, *mcu_size(header.sampling), top, left, height, width).tobytes()
+        if smaller:  # `header` still holds for all that decoding at full scale takes from it.
+            self.data, self.height, self.width = smaller, height, width
+            self._strict = False  # The scan is whole, so no warning can hide a truncation.
+        return bool(smaller)
 
     def stop_after(self, rows: int) -> None:
         """Decode only the first `rows` rows, if the file allows it, by lowering the height in its header."""

@@ -4,6 +4,9 @@ TensorFlow has libjpeg-turbo decode only the columns from the start of the windo
 8x8 blocks that is coded together) to the window's right edge. Fancy upsampling treats the ends of that strip
 as the edges of the image, so the window's first and last column can differ from those of a full decode. Rows
 are not affected.
+
+Neither Pillow nor simplejpeg can decode a strip. So the strip is cut out as a JPEG of its own or, where that
+is not possible, the planes are decoded at full width and smoothed here.
 """
 
 from __future__ import annotations
@@ -13,10 +16,13 @@ from numpy.typing import NDArray
 
 from recordio.image import rgbx
 from recordio.image.codecs import jpeg, jpeg_planes
+from recordio.image.codecs.jpeg_header import mcu_size
 from recordio.image.options import JpegOptions, check_window
 from recordio.kernels.loader import load
 
 _USUAL_FACTORS = ([None, (2, 2), (2, 2)], [None, (2, 1), (2, 1)])  # 4:2:0 and 4:2:2.
+_WORTH_CUTTING = 0.75  # Stepping over a block takes about a quarter of the time that decoding it does.
+_NARROWEST = 4  # libjpeg smooths a strip of this width, but not a whole image.
 
 
 def decode(
@@ -27,10 +33,16 @@ def decode(
     check_window(window, (source.height, source.width))
     top, left, height, width = window
     bottom, right = top + height, left + width
-    source.stop_after(bottom + 2)  # Smoothing reads one row of samples below the window.
+    mcu_height, mcu_width = mcu_size(source.header.sampling)
+    start = left - left % (mcu_width // options.ratio)
+    # Smoothing reads one row of samples above the window, and one below.
+    first, stop = max(top - 1, 0) // mcu_height * mcu_height, min(bottom + 2, source.height)
+    is_small = (stop - first) * (right - start) < _WORTH_CUTTING * stop * source.width
+    if is_small and right - start > _NARROWEST and source.cut_to(first, start, stop - first, right - start):
+        return source.pixels()[top - first : bottom - first, left - start :].copy()
+
+    source.stop_after(stop)
     factors = source.smoothing_factors() if options.fancy_upscaling else []
-    mcu_width = max(source.header.sampling)[0] * 8 // options.ratio
-    start = left - left % mcu_width
     # An even column is blended with the sample to its left, and an odd one with the sample to its right.
     touches_edge = 0 < start == left or (right < source.width and (right % 2 == 0 or right - start <= 2))
     if not (touches_edge and ((2, 2) in factors or (2, 1) in factors)):
@@ -46,6 +58,6 @@ def decode(
         return result
     # Start at an even row, one chroma row above the window, which smoothing reads.
     first_row = max(top - top % 2 - 2, 0)
-    strip = source.planes()[first_row : bottom + 2, start:right]
+    strip = source.planes()[first_row:stop, start:right]
     pixels = source.to_output(jpeg_planes.finish(strip, factors, source.header.colour_space, source.mode))
     return pixels[top - first_row : bottom - first_row, left - start :].copy()

@@ -51,11 +51,15 @@ def info(data: bytes) -> ImageInfo:
 
 
 def read_header(data: bytes) -> JpegHeader:
-    """Parse the header, or reuse the last result: training reads an image's shape, then decodes it."""
+    """Parse the header, or reuse the last result if the bytes are the same.
+
+    They often are: training reads an image's shape and then decodes it, and a video's frames share a header.
+    """
     global _latest
     latest = _latest
-    if latest is None or latest[0] is not data:
-        latest = _latest = data, _parse(data)
+    if latest is None or not data.startswith(latest[0]):
+        header = _parse(data)
+        latest = _latest = data[: header.scan_offset], header
     return latest[1]
 
 
@@ -117,6 +121,13 @@ def _sampling(factors: bytes) -> tuple[tuple[tuple[int, int], ...], bool]:
     """Return each component's (horizontal, vertical) factors, and whether all are valid."""
     sampling = tuple(divmod(pair, 16) for pair in factors)
     return sampling, all(1 <= across <= 4 and 1 <= down <= 4 for across, down in sampling)
+
+
+@functools.lru_cache(64)
+def mcu_size(sampling: tuple[tuple[int, int], ...]) -> tuple[int, int]:
+    """Return the height and width of an MCU, the group of 8x8 blocks that is coded together."""
+    across, down = map(max, zip(*sampling, strict=True)) if len(sampling) > 1 else (1, 1)
+    return 8 * down, 8 * across
 
 
 def has_one_whole_scan(data: bytes, header: JpegHeader) -> bool:

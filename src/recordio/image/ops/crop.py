@@ -32,7 +32,8 @@ def central_crop(image: ArrayLike, central_fraction: float) -> NDArray[Any]:
     checks.check_central_fraction(central_fraction)
     pixels = as_images(image)
     height, width = pixels.shape[-3:-1]
-    top, left = (int((side - side * float(central_fraction)) / 2) for side in (height, width))
+    fraction = float(central_fraction)
+    top, left = int((height - height * fraction) / 2), int((width - width * fraction) / 2)
     return pixels[..., top : height - top, left : width - left, :]
 
 
