@@ -58,8 +58,8 @@ class Offer(NamedTuple):
     known: frozenset[int]
 
 
-class _Lease(np.ndarray[Any, Any]):
-    """The bytes of a segment while they hold one reply. Every array of the reply has this as its `base`.
+class Joinable(np.ndarray[Any, Any]):
+    """Memory in which a worker placed arrays end to end. Each of them has this as its `base`.
 
     NumPy shortens a chain of bases only through plain arrays, so this stays alive as long as any view does.
     """
@@ -68,7 +68,7 @@ class _Lease(np.ndarray[Any, Any]):
 def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any] | None:
     """Return the arrays' values as one vector without copying, if a worker placed them end to end."""
     lease, dtype = arrays[0].base, arrays[0].dtype
-    if type(lease) is not _Lease:
+    if type(lease) is not Joinable:
         return None
     start = end = arrays[0].ctypes.data
     for array in arrays:
@@ -91,7 +91,7 @@ class Layout:
         self.size = 0
         self.arrays: dict[int, tuple[int, NDArray[Any]]] = {}  # By `id`.
         for group in groups:
-            if all(map(_is_plain, group)) and len({array.dtype for array in group}) == 1:
+            if all(map(is_plain, group)) and len({array.dtype for array in group}) == 1:
                 self._add(group)
 
     def _add(self, group: Sequence[NDArray[Any]]) -> None:
@@ -107,13 +107,14 @@ class Layout:
         """Return how to pickle `value` as a reference to the segment, or None if it does not belong there."""
         if type(value) is not np.ndarray:
             return None
-        if id(value) not in self.arrays and value.nbytes >= SHARE_FROM and _is_plain(value):
+        if id(value) not in self.arrays and value.nbytes >= SHARE_FROM and is_plain(value):
             self._add([value])
         place = self.arrays.get(id(value))
         return place and (_shared_array, (place[0], value.shape, value.dtype))
 
 
-def _is_plain(array: object) -> bool:
+def is_plain(array: object) -> bool:
+    """Return whether this is an ordinary array, whose bytes are all there is to it."""
     return type(array) is np.ndarray and not array.dtype.hasobject and array.dtype.isnative
 
 
@@ -165,7 +166,7 @@ class Receiver:
             return pickle.load(reply)
         if number != offer.free:
             self._replace(offer.free, number)
-        lease = _Lease(len(self._segments[number]), np.uint8, self._segments[number])
+        lease = Joinable(len(self._segments[number]), np.uint8, self._segments[number])
         weakref.finalize(lease, _give_back, self._segments, self._free, number, _forks)
         copy = len(self._segments) - len(self._free) > _MOST_LENT
         return _Unpickler(reply, functools.partial(_view, lease, copy)).load()
@@ -192,7 +193,7 @@ def _give_back(segments: dict[int, mmap.mmap], free: deque[int], number: int, fo
         segments.pop(number, None)
 
 
-def _view(lease: _Lease, copy: bool, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+def _view(lease: Joinable, copy: bool, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
     view = np.ndarray(shape, dtype, lease, offset)
     return view.copy() if copy else view
 

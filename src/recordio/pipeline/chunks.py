@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import RecordError
+from recordio.pipeline.batch_buffers import Slot
 from recordio.records.payloads import concatenate
 
 Origins: TypeAlias = NDArray[np.int64]
@@ -51,12 +52,14 @@ class Chunk:
         marks: For each record, a point at or before it from which reading can restart: a `Mark` or, after the
             shuffle buffer, a `Place`.
         elements: After a shuffle buffer of elements, those elements. The worker gets them, not `records`.
+        slots: If given, where in a batch each record's element is expected to go.
     """
 
     records: Sequence[bytes]
     origins: Origins
     marks: Objects
     elements: list[Any] | None = None
+    slots: Sequence[Slot] = ()
 
     def __len__(self) -> int:
         return len(self.origins)

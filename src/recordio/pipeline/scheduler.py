@@ -10,6 +10,8 @@ from contextlib import closing
 from typing import TypeAlias
 
 from recordio.errors import RecordError
+from recordio.parallel.shared_arrays import SHARE_FROM
+from recordio.pipeline.batch_buffers import Slots
 from recordio.pipeline.chunks import PIECE, Chunk, Part, Processed, rechunk
 from recordio.pipeline.order.epoch_order import RngKey
 from recordio.pipeline.stages import Outcome, Phase
@@ -38,6 +40,9 @@ class Scheduler:
         # If a process makes exactly one batch's elements, the batch can stay in shared memory.
         one_each = phase != "before_buffer" and stages.filter is None and stages.flat_map is None
         self._aligns = workers.remote and workers.stages.batched and stages.per_element and one_each
+        # Threads share the caller's memory, so several of them can fill one batch.
+        fills = not workers.remote and workers.stages.stacks and stages.per_element and one_each
+        self._slots = Slots(batch_size) if fills and batch_size else None
         self._planned = 0  # An estimate of how many values this epoch's chunks have given so far.
         # What recent chunks have shown:
         self._affordable = 1  # How many records the caller's functions handle in the target time.
@@ -55,7 +60,8 @@ class Scheduler:
         def work(item: Chunk | RecordError) -> tuple[Chunk, Outcome] | RecordError:
             if not isinstance(item, Chunk):
                 return item
-            return item, self._workers.call("process", item.inputs, item.origins, key, self._phase)
+            arguments = item.inputs, item.origins, key, self._phase, item.slots
+            return item, self._workers.call("process", *arguments)
 
         if self._stages.loader.parser is None and not self._stages.per_element:
             results = ((item, Outcome(item.inputs)) if isinstance(item, Chunk) else item for item in items)
@@ -74,7 +80,10 @@ class Scheduler:
 
     def _chunks(self, items: Iterable[Chunk | RecordError]) -> Iterator[Chunk | RecordError]:
         for item in rechunk(items, self._chunk_size):
-            self._planned += len(item) if isinstance(item, Chunk) else 0
+            if isinstance(item, Chunk):
+                if self._slots is not None and self._result_bytes >= SHARE_FROM:
+                    item.slots = self._slots.take(self._planned, len(item))
+                self._planned += len(item)
             yield item
 
     def _measure(self, chunk: Chunk, outcome: Outcome) -> None:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from recordio.errors import RecordError, locate
 from recordio.features.parsing.block import ParsedBlock
+from recordio.pipeline.batch_buffers import Slot
 from recordio.pipeline.chunks import FILE, OFFSET, PIECE, POSITION, Origins
 from recordio.pipeline.loader import Loader, distinct
 from recordio.pipeline.memory import size_in_bytes
@@ -21,6 +22,7 @@ from recordio.pipeline.order.epoch_order import RngKey
 # Which stages to run: all of them, or those on one side of the shuffle buffer.
 Phase: TypeAlias = Literal["all", "before_buffer", "after_buffer"]
 _Rows: TypeAlias = NDArray[np.int64]
+_Slots: TypeAlias = Sequence[Slot]
 
 
 class Outcome(NamedTuple):
@@ -131,10 +133,12 @@ class Stages:
     def phase(self, phase: Phase) -> Stages:
         return self if phase == "all" else self.phases[phase]
 
-    def process(self, inputs: Sequence[Any], origins: Origins, key: RngKey, phase: Phase = "all") -> Outcome:
+    def process(
+        self, inputs: Sequence[Any], origins: Origins, key: RngKey, phase: Phase = "all", slots: _Slots = ()
+    ) -> Outcome:
         """Run the stages before batching. `flat_map` skips as many results as a record's PIECE says."""
         if phase != "all":
-            return self.phases[phase].process(inputs, origins, key)
+            return self.phases[phase].process(inputs, origins, key, slots=slots)
         start = time.perf_counter()
         failures: list[_Failure] = []
         values: Any = inputs
@@ -149,7 +153,7 @@ class Stages:
             if not self.columnar and not self.rows_only:
                 values = values.elements()
         if self.per_element:
-            values, rows, pieces = self._each_element(values, rows, origins, key, failures)
+            values, rows, pieces = self._each_element(values, rows, origins, key, slots, failures)
         failures.sort(key=lambda failure: failure.row)
         for row, _, failure in failures:
             self.locate(failure, origins[row])
@@ -178,7 +182,13 @@ class Stages:
         return block if self.rows_only or len(chosen) == len(block) else block.take(chosen), rows[chosen]
 
     def _each_element(
-        self, inputs: Iterable[Any], rows: _Rows, origins: Origins, key: RngKey, failures: list[_Failure]
+        self,
+        inputs: Iterable[Any],
+        rows: _Rows,
+        origins: Origins,
+        key: RngKey,
+        slots: _Slots,
+        failures: list[_Failure],
     ) -> tuple[list[Any], _Rows, list[int] | None]:
         """Return the values that the inputs give, and the row and piece number of each."""
         values: list[Any] = []
@@ -197,7 +207,7 @@ class Stages:
                 if self.flat_map is None:
                     if self.random_transform is not None:
                         element = self._randomize(element, key, *origins[row, POSITION : PIECE + 1].tolist())
-                    values.append(element)
+                    values.append(slots[row].fill(element) if slots else element)
                     kept.append(row)
                     continue
                 position, skipped = origins[row, POSITION : PIECE + 1].tolist()

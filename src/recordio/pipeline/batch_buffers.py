@@ -1,0 +1,59 @@
+"""Letting worker threads copy each element's large arrays straight into its batch.
+
+The copy is then made in parallel, and while the element is still in the CPU's cache. `collate` finds the
+arrays end to end, and returns a view of them. Where a skipped record has shifted the batches, it stacks them
+as usual, so only speed depends on predicting an element's place.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordio.parallel.shared_arrays import SHARE_FROM, Joinable, is_plain
+
+_LARGEST_BUFFER = 1 << 30  # A `batch_size` may be far larger than the dataset.
+
+
+class Slot(NamedTuple):
+    """One element's place in a batch of `size`. The slots of a batch share `buffers`, keyed by field."""
+
+    buffers: dict[tuple[Any, ...], Joinable]
+    size: int
+    row: int
+
+    def fill(self, value: Any, path: tuple[Any, ...] = ()) -> Any:
+        """Return an equal element, whose large arrays are views of the batch's buffers."""
+        if type(value) is dict:
+            return {key: self.fill(field, (*path, key)) for key, field in value.items()}
+        if type(value) is tuple:
+            return tuple([self.fill(field, (*path, key)) for key, field in enumerate(value)])
+        if not (is_plain(value) and SHARE_FROM <= value.nbytes <= _LARGEST_BUFFER // self.size):
+            return value
+        if (buffer := self.buffers.get(path)) is None:  # If two threads get here, the first one's is kept.
+            buffer = self.buffers.setdefault(path, Joinable((self.size, *value.shape), value.dtype))
+        if buffer.shape[1:] != value.shape or buffer.dtype != value.dtype:
+            return value
+        view = np.ndarray(value.shape, value.dtype, buffer, self.row * value.nbytes)
+        view[...] = value
+        return view
+
+
+class Slots:
+    """Hands out the slots of consecutive batches, each slot only once."""
+
+    def __init__(self, batch_size: int) -> None:
+        self._size, self._next_row = batch_size, 0
+        self._buffers: dict[tuple[Any, ...], Joinable] = {}
+
+    def take(self, first: int, count: int) -> list[Slot]:
+        """Return slots for `count` elements, which `first` others are expected to precede."""
+        slots = []
+        for number in range(first, first + count):
+            row = number % self._size
+            if row != self._next_row:  # A new batch, or a corrected prediction.
+                self._buffers = {}
+            slots.append(Slot(self._buffers, self._size, row))
+            self._next_row = row + 1
+        return slots
