@@ -34,12 +34,12 @@ from recordio.kernels.words import Array, i64, u32_at, u64
 
 _DATA, _NUMBERS, _CELLS = reads("uint8"), reads("int64"), writes("int64", 3)
 # The keys' bytes end to end, where each key starts, and a hash table of their numbers.
-_KEYS = types.Tuple((_DATA, _NUMBERS, _NUMBERS))
+_KEYS = types.Tuple((_DATA, _NUMBERS, reads("int32")))
 _TILE = 16  # Records to fill at a time: their cells stay in the CPU cache while each column gets a run.
 _SHORT = 64  # Equal strings up to this size share one `bytes` object.
 
 
-@kernel((_DATA, _NUMBERS, writes("int64")))
+@kernel((_DATA, _NUMBERS, writes("int32")))
 def hash_keys(names: Array, bounds: Array, slots: Array) -> None:
     """Fill the hash table of the keys. `slots` must hold -1 throughout, and have a power of two as size."""
     for key in range(len(bounds) - 1):
@@ -54,7 +54,7 @@ def _find_key(data: Array, at: int, stop: int, names: Array, bounds: Array, slot
     """Return the number of the key in `data[at:stop]`, or -1 if it was not requested."""
     slot = hash_bytes(data, at, stop)
     while True:
-        key = slots[slot & u64(len(slots) - 1)]
+        key = i64(slots[slot & u64(len(slots) - 1)])
         if key < 0:
             return key
         start = bounds[u64(key)]
@@ -75,6 +75,12 @@ def _count_steps(data: Array, at: int, stop: int) -> tuple[int, int, int]:
     return NO_KIND, at, count
 
 
+@helper
+def _clear(cells: Array, row: int) -> None:
+    for key in range(cells.shape[1]):
+        cells[row, key, 0] = cells[row, key, 1] = 0
+
+
 @kernel((_DATA, _NUMBERS, _NUMBERS, types.boolean, types.boolean, _KEYS, _CELLS, writes("boolean")))
 def scan(
     data: Array,
@@ -88,12 +94,13 @@ def scan(
 ) -> None:
     """Fill the cells of each record's features or, if `of_lists`, of its feature lists.
 
-    `cells` must start as zeros. A record that cannot be read here is marked in `unusual`, and so, if
-    `strict`, is one with a key that was not requested.
+    A record that cannot be read here is marked in `unusual`, and so, if `strict`, is one with a key that was
+    not requested.
     """
     names, bounds, slots = keys
     for row in range(len(starts)):
         first, last = starts[row], stops[row]
+        _clear(cells, row)  # Clearing it only now brings it into the cache for the scattered writes below.
         # A record is its features, then its feature lists. Either may be left out.
         at, stop = field(data, first, last, FIELD_1)
         stop = max(stop, first)
@@ -120,8 +127,7 @@ def scan(
                 cells[row, u64(key), 0], cells[row, u64(key), 1] = start, count << 8 | kind - ABSENT
         if not valid:
             unusual[row] = True
-            for key in range(cells.shape[1]):
-                cells[row, key, 1] = 0
+            _clear(cells, row)
 
 
 @kernel((_DATA, reads("int64", 2, "A"), _CELLS))
@@ -164,7 +170,7 @@ def _string_number(data: Array, at: int, stop: int, spans: Array, found: int, re
 
 
 _POOLS = writes("int64"), writes("uint32"), writes("int64")
-_OUTPUT = types.Tuple((writes("int8", 2), writes("int64", 2), _NUMBERS, *_POOLS))
+_OUTPUT = types.Tuple((writes("int8", 2), writes("int64", 2), _NUMBERS, writes("int64"), *_POOLS))
 
 
 @kernel((_DATA, _CELLS, _NUMBERS, types.int64, _OUTPUT, writes("int64", 2), types.int64, writes("int64")))
@@ -173,18 +179,18 @@ def fill(
 ) -> int:
     """Decode the values of the records that `cells` describes, which are the output's rows from `first` on.
 
-    In `output`, `kinds` and `splits` have a row for each key, and the values of key `k` go in the pool of its
-    kind from `offsets[k]` on. A string's value is the index of its start and end in `spans`, of which `found`
-    are taken. Return how many are taken afterwards. `recent` is an empty hash table. If it has no
-    slots, equal strings do not share a span.
+    In `output`, key `k` has the row `places[k]` of `kinds` and `splits`, unless that is -1. Its values go in
+    the pool of its kind at `cursors[k]`, which advances. A string's value is the index of its start and end
+    in `spans`, of which `found` are taken. Return how many are taken afterwards. `recent` is an empty hash
+    table. If it has no slots, equal strings do not share a span.
     """
-    kinds, splits, offsets, strings, floats, integers = output
+    kinds, splits, places, cursors, strings, floats, integers = output
     for tile in range(0, len(cells), _TILE):
         for key in range(len(wanted)):
-            done = splits[key, first + tile]
+            place, to = places[key], cursors[key]
             for row in range(tile, min(tile + _TILE, len(cells))):
                 at, cell = cells[u64(row), key, 0], cells[u64(row), key, 1]
-                kind, to = (cell & 0xFF) + ABSENT, offsets[key] + done
+                kind = (cell & 0xFF) + ABSENT
                 count = cell >> 8 if kind == wanted[key] else 0
                 if count == 1 and kind == INT64:
                     integers[u64(to)] = at
@@ -201,8 +207,11 @@ def fill(
                         number = _string_number(data, start, at, spans, found, recent)
                         strings[u64(to + i)] = number
                         found += number == found
-                done += count
-                kinds[key, u64(first + row)], splits[key, u64(first + row + 1)] = kind, done
+                to += count
+                if place >= 0:
+                    kinds[place, u64(first + row)] = kind
+                    splits[place, u64(first + row + 1)] = splits[place, u64(first + row)] + count
+            cursors[key] = to
     return found
 
 

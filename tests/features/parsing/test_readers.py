@@ -254,7 +254,7 @@ def test_records_in_several_blocks_of_a_file_are_read_in_place():
 
 
 def test_cutting_up_a_large_batch_changes_nothing(monkeypatch):
-    monkeypatch.setattr(parser_module, "_CELLS", 30)
+    monkeypatch.setattr(parser_module, "_records_for", lambda keys: 7)
     for seed in range(6):
         schema = Schema(random.Random(seed), sequence=seed % 2)
         records = [schema.record(misfit=0.02 * (seed > 1)) for _ in range(40)]

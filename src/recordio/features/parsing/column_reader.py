@@ -112,7 +112,7 @@ class ColumnReader:
             return size <= _HUGE
         if len(records) * (len(self._kinds) + size // 256) < _FEW:
             return False
-        if size <= _LARGE:
+        if size <= max(_LARGE, 64 * len(self._kinds)):
             return True
         # The columnar reader copies the records into one buffer. If they are mostly images, that is slower.
         try:

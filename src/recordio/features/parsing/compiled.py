@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -36,7 +37,7 @@ def prepare_keys(kernels: Any, kinds: Mapping[str, int]) -> Keys:
     """Build the kernels' hash table of the keys of `kinds`, which gives the requested kind by key."""
     encoded = [key.encode(errors="surrogatepass") for key in kinds]
     names, bounds = np.frombuffer(b"".join(encoded), np.uint8), splits_of(list(map(len, encoded)))
-    slots = np.full(8 << len(kinds).bit_length(), -1, np.int64)  # Mostly empty, so that few keys collide.
+    slots = np.full(8 << len(kinds).bit_length(), -1, np.int32)  # Mostly empty, so that few keys collide.
     kernels.hash_keys(names, bounds, slots)
     return Keys(list(kinds), np.array(list(kinds.values()), np.int64), (names, bounds, slots))
 
@@ -66,7 +67,7 @@ def read_columns(
         first += len(starts)
         for scanned, wanted in ((features, keys), (lists, list_keys)):
             if wanted is not None:
-                cells = np.zeros((len(starts), len(wanted.names), 2), np.int64)
+                cells = np.empty((len(starts), len(wanted.names), 2), np.int64)
                 kernels.scan(view, starts, stops, scanned is lists, strict, wanted.table, cells, marks)
                 scanned.append(_Scanned(data, view, cells))
     columns = dict(zip(keys.names, _columns(kernels, features, keys.kinds, spans), strict=True))
@@ -103,8 +104,13 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array, as_spans: boo
         offsets[wanted == kind] = bounds[:-1]
         pools.append(np.empty(bounds[-1], dtype))
     count = sum(len(part.cells) for part in scanned)
-    kinds, splits = np.empty((len(wanted), count), np.int8), np.empty((len(wanted), count + 1), np.int64)
+    # A key with as many values in every row needs no kinds or splits of its own.
+    widths = np.where(least == greatest, least, 0)
+    places = np.where(widths, -1, np.cumsum(widths == 0) - 1)
+    varying = len(wanted) - np.count_nonzero(widths)
+    kinds, splits = np.empty((varying, count), np.int8), np.empty((varying, count + 1), np.int64)
     splits[:, 0] = 0
+    output = (kinds, splits, places, offsets.copy(), *pools)
     spans = np.empty((len(pools[0]), 2), np.int64)
     strings: list[bytes] = []
     packed: list[Array] = []
@@ -112,9 +118,7 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array, as_spans: boo
     for data, view, cells in scanned:
         known = found
         recent = np.full(0 if as_spans else _RECENT_STRINGS, -1, np.int64)
-        found = kernels.fill(
-            view, cells, wanted, first, (kinds, splits, offsets, *pools), spans, known, recent
-        )
+        found = kernels.fill(view, cells, wanted, first, output, spans, known, recent)
         if as_spans:
             packed.append(np.empty(int((spans[known:found, 1] - spans[known:found, 0]).sum()), np.uint8))
             kernels.pack_strings(view, spans[known:found], packed[-1], sum(map(len, packed[:-1])))
@@ -125,14 +129,17 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array, as_spans: boo
     distinct = spans.view(SPAN).reshape(-1) if as_spans else np.fromiter(strings, object, len(strings))
     buffer = b"".join([part.data for part in packed]) if as_spans else None
     pool_of = {BYTES: pools[0], FLOAT: pools[1].view(np.float32), INT64: pools[2]}
-    widths = np.where(least == greatest, least, 0)
-    layouts = np.stack([wanted, offsets, totals, widths], axis=1).tolist()
+    uniform = functools.cache(
+        lambda kind, width: (np.full(count, kind, np.int8), np.arange(count + 1) * width)
+    )
     columns = []
-    for number, (kind, start, total, width) in enumerate(layouts):
-        values = pool_of[kind][start : start + total]
+    for kind, start, total, width, place in np.stack([wanted, offsets, totals, widths, places], 1).tolist():
+        pool = pool_of[kind]
+        values = pool[start : start + total]
         if kind == BYTES:
             values = distinct.take(values)
-        elif total < 0.9 * len(pool_of[kind]):  # Copied, so that keeping it does not keep the others alive.
+        elif total < 0.9 * len(pool):  # Copied, so that keeping it does not keep the others alive.
             values = values.copy()
-        columns.append(Column(kind, kinds[number], values, splits[number], width, buffer))
+        own_kinds, own_splits = uniform(kind, width) if width else (kinds[place], splits[place])
+        columns.append(Column(kind, own_kinds, values, own_splits, width, buffer))
     return columns

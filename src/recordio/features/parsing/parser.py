@@ -33,6 +33,7 @@ Specs: TypeAlias = Mapping[str, Any]
 _Errors: TypeAlias = dict[int, ParseError]
 
 _CELLS = 3 << 19  # The limit on the number of keys times the number of records in a block.
+_CELLS_PER_KEY = 80  # What a key's own Python objects count as, against that limit.
 _OUTPUT_BYTES = 24 << 20  # glibc maps arrays of 32 MiB or more afresh each time, which costs page faults.
 _ROW_ID_RECORDS = 16  # Records in a block with `ValueRowIds`: each may imply `limits.max_empty_rows` rows.
 _NOTHING, _ANY = (ABSENT, None), -1
@@ -94,7 +95,7 @@ class Parser:
         Bad records are removed from the columns, so the valid records are not read again.
         """
         # Reading takes several times the memory of its result, so a batch with very many keys is cut up.
-        step = max(_CELLS // max(len(self._kinds), 1), 1)
+        step = _records_for(len(self._kinds))
         if len(records) <= step:
             return self._parse_at_once(records)
         step = math.ceil(len(records) / math.ceil(len(records) / step))
@@ -204,9 +205,12 @@ def _block_records(features: Mapping[str, specs.Spec], lists: Mapping[str, specs
     # A one-byte varint becomes eight bytes, and an absent feature becomes its whole default.
     integers = max((8 * math.prod(spec.shape) for spec in fixed if spec.dtype is np.int64), default=0)
     defaults = sum(spec.default_value.nbytes for spec in fixed if np.size(spec.default_value) > 1)
-    # Each key takes memory in every record of a block, even where it is absent.
-    by_keys = min(max(_CELLS // max(keys, 1), 64), 16384)
-    return min(by_keys, max(_OUTPUT_BYTES // max(integers, defaults, 1), 1))
+    return min(_records_for(keys), 16384, max(_OUTPUT_BYTES // max(integers, defaults, 1), 1))
+
+
+def _records_for(keys: int) -> int:
+    """Return how many records fit in a block. Each key takes memory in every one, even where it is absent."""
+    return max(_CELLS // max(keys, 1) - _CELLS_PER_KEY, 64)
 
 
 def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
