@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,7 @@ __all__ = ["ReadExamples", "ReadFromTFRecord", "WriteToTFRecord"]
 _SPLIT_BYTES = 64 << 20
 _STEP_BYTES = 16 << 20  # A runner can take over the rest of a range after each step.
 _BUFFER_ROWS = 256
+_ROWS_AT_ONCE = 128  # Few enough that their lists seldom start the garbage collector.
 
 
 class ReadFromTFRecord(beam.PTransform):
@@ -132,12 +134,23 @@ class ReadExamples(beam.PTransform):
         reader = TableReader(features, sequence_features, columns, on_corrupt)
         reader = reader.settle(self._files, infer_limit)
         self.schema = reader.schema()
-        self._read = _ReadFn(reader.read if as_batches else reader.read_rows, split_bytes)
-        self._element_type = pa.RecordBatch if as_batches else dict[str, Any]
+        self._read, self._as_batches = _ReadFn(reader.read, split_bytes), as_batches
 
     def expand(self, pbegin: Any) -> Any:
         """Build the transform. Beam calls this."""
-        return self._read.apply(pbegin, self._files, self._element_type)
+        batches = self._read.apply(pbegin, self._files, pa.RecordBatch)
+        # Rows are made in a step of their own, since Beam updates a watermark for each output of the read.
+        return batches if self._as_batches else batches | "Rows" >> beam.FlatMap(_rows)
+
+
+def _rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:
+    """Yield what the batch's own `to_pylist` gives, but faster."""
+    names = batch.schema.names
+    for start in range(0, len(batch), _ROWS_AT_ONCE):
+        part = batch.slice(start, _ROWS_AT_ONCE)
+        columns = [column.to_pylist() for column in part.columns]
+        rows = zip(*columns, strict=True) if columns else [()] * len(part)
+        yield from map(dict, map(zip, itertools.repeat(names), rows))
 
 
 class _ReadFn(beam.DoFn, beam.RestrictionProvider):

@@ -16,8 +16,8 @@ def test_large_files_are_cut_and_small_ones_grouped(tmp_path):
     assert tasks[0][:2] == files[:2]
     assert all(sum(part.num_bytes for part in parts) <= 3000 for parts in tasks)
     reader = TableReader(None).settle(files, None)
-    assert [row for parts in tasks for row in reader.read_rows(parts)] == data.ROWS[:100]
-    assert list(TableReader(None, columns=[]).settle(files, 1).read_rows(files)) == [{}] * 100
+    batches = [batch for parts in tasks for batch in reader.read(parts)]
+    assert [row for batch in batches for row in batch.to_pylist()] == data.ROWS[:100]
     assert plan_tasks(files, 100, None) == [files]
 
 

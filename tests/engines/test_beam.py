@@ -25,6 +25,12 @@ def test_round_trip(large, tmp_path, how):
     assert data.read(tmp_path) == data.ROWS
 
 
+def test_no_columns_gives_an_empty_dict_for_each_record(tmp_path):
+    data.write(tmp_path / "rows", data.ROWS[:200])
+    with beam_pipeline() as pipeline:
+        assert_that(pipeline | ReadExamples(tmp_path, columns=[]), equal_to([{}] * 200))
+
+
 def test_sequences(tmp_path):
     table = pa.Table.from_pylist(data.SEQUENCES)
     with beam_pipeline() as pipeline:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import dataclasses
 import io
-import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -24,7 +23,6 @@ from recordio.storage.files import File
 _MIN_TASK_BYTES = 4 << 20
 _MAX_TASK_BYTES = 128 << 20
 _SAMPLE_BYTES = 1 << 20
-_ROWS_AT_ONCE = 512  # Few enough that their Python objects stay in the CPU's cache.
 
 
 def plan_tasks(files: Sequence[File], count: int, split_bytes: int | None) -> list[list[File]]:
@@ -72,16 +70,6 @@ class TableReader:
 
     def read(self, parts: Sequence[File]) -> Iterator[pa.RecordBatch]:
         yield from self._open(parts, self.on_corrupt)
-
-    def read_rows(self, parts: Sequence[File]) -> Iterator[dict[str, Any]]:
-        for batch in self.read(parts):
-            names = batch.schema.names
-            for start in range(0, len(batch), _ROWS_AT_ONCE):
-                part = batch.slice(start, _ROWS_AT_ONCE)
-                # This is faster than the batch's own to_pylist.
-                columns = [column.to_pylist() for column in part.columns]
-                rows = zip(*columns, strict=True) if columns else [()] * len(part)
-                yield from map(dict, map(zip, itertools.repeat(names), rows))
 
     def column_ratios(self, files: Sequence[File]) -> dict[str, float]:
         """Estimate each column's bytes in memory for each stored byte, from the start of the largest file."""
