@@ -41,6 +41,7 @@ def start(workload, contender, options):
         "function": contender.function or workload.function,
         "batched": workload.batched,
         "checked": workload.checked,
+        "warm_seconds": workload.warm_seconds,
         "arguments": workload.arguments | contender.arguments,
         "library": contender.library,
         "hidden": contender.hidden,

@@ -110,6 +110,9 @@ def _reading(module, job):
     # These runs also load the compiled kernels, as the first second of training would.
     walls = [min(measure(work)["wall"] for _ in range(2)) for work in works]
     best = walls.index(min(walls))
+    warm = time.perf_counter() + job["warm_seconds"]
+    while time.perf_counter() < warm:
+        measure(works[best])
     batched = job["batched"] or (job["function"] == "read" and hasattr(module, "TUNINGS"))
 
     def check():

@@ -27,7 +27,7 @@ class Contender:
 class Workload:
     """One job for several contenders. Ratios are throughput over that of the first.
 
-    `checked` is the number of records whose values are compared.
+    `checked` is the number of records whose values are compared. `warm_seconds` is the least warm-up time.
     """
 
     key: str
@@ -39,6 +39,7 @@ class Workload:
     batched: bool = True
     checked: int = 500
     charted: bool = True
+    warm_seconds: float = 0
 
 
 TF = Contender("tf.data", "tensorflow")
@@ -88,9 +89,9 @@ def _workers(dataset, title, arguments):
         contender("2 threads", num_workers=2),
         contender("2 processes", num_workers=2, worker_type="process"),
     )
-    return Workload(
-        f"workers-{dataset}", title, dataset, dataset, contenders, arguments, bool(arguments), 8, False
-    )
+    # Each process loads the kernels only once its own share of the work repays that.
+    options = {"batched": bool(arguments), "checked": 8, "charted": False, "warm_seconds": 12}
+    return Workload(f"workers-{dataset}", title, dataset, dataset, contenders, arguments, **options)
 
 
 def _arrow(key, title, hidden):
