@@ -61,8 +61,9 @@ def training(files, batch_size):
     )
 
 
-def recipe(files, batch_size):
-    return rio.dataset(files, transform=Decoder(), random_transform=Augment(224), batch_size=batch_size)
+def recipe(files, batch_size, normalize=True):
+    augment = Augment(224, normalize=normalize)
+    return rio.dataset(files, transform=Decoder(), random_transform=augment, batch_size=batch_size)
 
 
 def tfds_images(files, batch_size):

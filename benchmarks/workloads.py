@@ -59,7 +59,10 @@ EVALUATION = (TF, *PROFILED, replace(FULL, name="recordio's `minibatch`", functi
 TRAINING = (
     TF,
     *PROFILED,
-    Contender("recordio's `Augment`, which also normalizes", "recordio", function="recipe", comparable=False),
+    Contender(
+        "recordio's `Augment`", "recordio", (), {"normalize": False}, function="recipe", comparable=False
+    ),
+    Contender("The same, also normalizing", "recordio", function="recipe", comparable=False),
     Contender("Grain, ArrayRecord, OpenCV", "grain", dataset="imagenet-array-record", comparable=False),
     Contender("DataLoader, tfrecord, torchvision", "torchvision", comparable=False),
 )
