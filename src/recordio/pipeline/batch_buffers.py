@@ -29,9 +29,12 @@ class Slot(NamedTuple):
             return {key: self.fill(field, (*path, key)) for key, field in value.items()}
         if type(value) is tuple:
             return tuple([self.fill(field, (*path, key)) for key, field in enumerate(value)])
-        if not (is_plain(value) and SHARE_FROM <= value.nbytes <= _LARGEST_BUFFER // self.size):
+        if type(value) is not np.ndarray or value.nbytes < SHARE_FROM:
             return value
-        if (buffer := self.buffers.get(path)) is None:  # If two threads get here, the first one's is kept.
+        if (buffer := self.buffers.get(path)) is None:
+            if not is_plain(value) or value.nbytes * self.size > _LARGEST_BUFFER:
+                return value
+            # If two threads get here, both use the first one's buffer.
             buffer = self.buffers.setdefault(path, Joinable((self.size, *value.shape), value.dtype))
         if buffer.shape[1:] != value.shape or buffer.dtype != value.dtype:
             return value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,17 @@ Window = tuple[int, int, int, int]  # (top, left, height, width)
 
 def normalized(image: NDArray[np.float32], white: int) -> NDArray[np.float32]:
     """Standardize an RGB image, whose values run up to `white`, with ImageNet's statistics. Overwrites it."""
-    # The constants are repeated along a row, because broadcasting over three channels is slow.
-    mean, stddev = (np.tile(values, image.shape[1]) for values in normalization(white))
+    mean, stddev = _row_constants(white, image.shape[1])
     rows = image.reshape(len(image), -1)
     rows -= mean
     rows /= stddev
     return rows.reshape(image.shape)
+
+
+@functools.lru_cache(16)
+def _row_constants(white: int, width: int) -> NDArray[np.float32]:
+    """Repeat the means and the deviations along a row, because broadcasting over three channels is slow."""
+    return np.tile(np.array(normalization(white), np.float32), width)
 
 
 def random_window(height: int, width: int, seed: Seed, options: dict[str, Any]) -> Window:
