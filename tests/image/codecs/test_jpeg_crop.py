@@ -23,6 +23,12 @@ def test_only_the_edge_columns_differ_from_a_full_decode(either_way):
     assert window.flags.writeable
 
 
+def test_a_window_one_colour_sample_wide_is_not_smoothed(either_way):
+    # The last two of the 50 columns are an MCU of their own.
+    unsmoothed = decode_jpeg(JPEG, fancy_upscaling=False)
+    assert np.array_equal(decode_and_crop_jpeg(JPEG, (3, 49, 20, 1)), unsmoothed[3:23, 49:])
+
+
 @pytest.mark.parametrize("window", [(0, 0, 41, 1), (0, 49, 1, 2), (-1, 0, 2, 2), (0, 0, 0, 5)])
 def test_the_window_must_lie_within_the_image(window):
     with pytest.raises(ValueError, match="not within an image of height 40 and width 50"):
@@ -41,11 +47,13 @@ def test_a_truncated_file_is_rejected_even_if_the_window_is_intact(window, eithe
         decode_and_crop_jpeg(JPEG[:-20], window)
 
 
-def test_the_accurate_dct_needs_simplejpeg_for_the_edge_columns(either_way, monkeypatch):
+@pytest.mark.usefixtures("both_routes")
+@pytest.mark.parametrize("window", [(0, 0, 4, 4), (16, 16, 10, 10)])
+def test_the_accurate_dct_needs_simplejpeg_for_the_edge_columns(window, either_way, monkeypatch):
     monkeypatch.setitem(sys.modules, "simplejpeg", None)
     extras.optional.cache_clear()
     with pytest.raises(ValueError, match=r"crop window.*pip install simplejpeg"):
-        decode_and_crop_jpeg(JPEG, (0, 0, 4, 4), dct_method="INTEGER_ACCURATE")
+        decode_and_crop_jpeg(JPEG, window, dct_method="INTEGER_ACCURATE")
 
 
 def test_other_formats_are_rejected():

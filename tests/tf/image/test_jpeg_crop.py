@@ -1,10 +1,14 @@
 """`decode_and_crop_jpeg`, `extract_jpeg_shape` and `is_jpeg` in both backends, against TensorFlow."""
 
+import itertools
+
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import recordio_tf
 from recordio import DecodeError, extras, image
+from tests.image import writers
 from tests.image.catalogue import catalogue, outcome
 
 FILES = catalogue(seed=1, height=37, width=53)
@@ -35,6 +39,27 @@ def test_random_windows(either_way):
                 for module in (image, recordio_tf.image, tf.io)
             )
             assert ours == in_graph == expected, (name, window, settings)
+
+
+@pytest.mark.parametrize(
+    "sampling",
+    [
+        [(2, 2), (1, 1), (1, 1)],
+        [(2, 1), (1, 1), (1, 1)],
+        [(4, 1), (2, 1), (1, 1)],
+        [(4, 1), (2, 1), (2, 1)],
+        [(2, 2), (1, 1), (4, 1)],
+        [(1, 1), (1, 2), (2, 2)],
+    ],
+)
+def test_every_narrow_window(sampling, either_way):
+    for image_width in (3, 4, 5, 33, 34, 35, 36, 37):
+        data = writers.jpeg(24, image_width, sampling)
+        lefts = [left for left in range(image_width) if left % 16 < 5]
+        for left, width, channels in itertools.product(lefts, range(1, 7), (1, 3)):
+            if left + width <= image_width:
+                call = (), "decode_and_crop_jpeg", data, (3, left, 15, width), channels
+                assert outcome(image, *call) == outcome(tf.io, *call), (image_width, left, width, channels)
 
 
 def test_shapes():

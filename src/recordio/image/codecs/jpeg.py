@@ -51,7 +51,7 @@ class Jpeg:
         header, data = self.header, np.frombuffer(self.data, np.uint8)
         markers = header.frame_offset - 2, header.scan_offset - 2
         smaller = kernels.cut(data, *markers, *mcu_size(header.sampling), top, left, height, width).tobytes()
-        if smaller:  # `header` still holds for all that decoding at full scale takes from it.
+        if smaller:  # `header` keeps the old size, on which only scaled decoding depends.
             self.data, self.height, self.width = smaller, height, width
             self._strict = False  # The scan is whole, so no warning can hide a truncation.
         return bool(smaller)

@@ -21,8 +21,9 @@ from recordio.image.options import JpegOptions, check_window
 from recordio.kernels.loader import load
 
 _USUAL_FACTORS = ([None, (2, 2), (2, 2)], [None, (2, 1), (2, 1)])  # 4:2:0 and 4:2:2.
-_WORTH_CUTTING = 0.75  # Stepping over a block takes about a quarter of the time that decoding it does.
-_NARROWEST = 4  # libjpeg smooths a strip of this width, but not a whole image.
+# The largest share of the blocks that is worth cutting out: skipping one costs a quarter of decoding it.
+_WORTH_CUTTING = 0.75
+_MIN_CUT_WIDTH = 5  # libjpeg does not smooth a narrower image, although it may smooth such a strip.
 
 
 def decode(
@@ -34,30 +35,46 @@ def decode(
     top, left, height, width = window
     bottom, right = top + height, left + width
     mcu_height, mcu_width = mcu_size(source.header.sampling)
-    start = left - left % (mcu_width // options.ratio)
+    strip_left = left - left % (mcu_width // options.ratio)
     # Smoothing reads one row of samples above the window, and one below.
-    first, stop = max(top - 1, 0) // mcu_height * mcu_height, min(bottom + 2, source.height)
-    is_small = (stop - first) * (right - start) < _WORTH_CUTTING * stop * source.width
-    if is_small and right - start > _NARROWEST and source.cut_to(first, start, stop - first, right - start):
-        return source.pixels()[top - first : bottom - first, left - start :].copy()
+    first_row, stop_row = max(top - 1, 0) // mcu_height * mcu_height, min(bottom + 2, source.height)
+    strip_height, strip_width = stop_row - first_row, right - strip_left
+    is_small = strip_height * strip_width < _WORTH_CUTTING * stop_row * source.width
+    # With the accurate DCT, the code below refuses some files. That must not depend on the kernels.
+    should_cut = is_small and strip_width >= _MIN_CUT_WIDTH and options.fast_dct
+    if should_cut and source.cut_to(first_row, strip_left, strip_height, strip_width):
+        return source.pixels()[top - first_row : bottom - first_row, left - strip_left :].copy()
 
-    source.stop_after(stop)
+    source.stop_after(stop_row)
     factors = source.smoothing_factors() if options.fancy_upscaling else []
     # An even column is blended with the sample to its left, and an odd one with the sample to its right.
-    touches_edge = 0 < start == left or (right < source.width and (right % 2 == 0 or right - start <= 2))
-    if not (touches_edge and ((2, 2) in factors or (2, 1) in factors)):
+    touches_edge = 0 < strip_left == left or (right < source.width and right % 2 == 0)
+    is_narrow = _is_too_narrow_to_smooth(strip_width, source)
+    if not ((touches_edge or is_narrow) and ((2, 2) in factors or (2, 1) in factors)):
         return source.pixels()[top:bottom, left:right].copy()
 
-    if right - start <= 2:  # libjpeg replicates a plane that is one sample wide, in both directions.
+    if is_narrow:
         factors = [None if by and by[0] == 2 else by for by in factors]
     is_usual = source.header.colour_space == "YCbCr" and factors in _USUAL_FACTORS
     if is_usual and (kernels := load("jpeg", height * width * 2e-8)):
         planes, result = source.planes(), np.empty((height, width, 3), np.uint8)
         planes = rgbx.narrow(planes) if planes.shape[2] == 4 else planes  # Pillow pads each pixel.
-        kernels.smooth_window(planes, 2 if factors[1] == (2, 2) else 1, start, top, left, result)
+        kernels.smooth_window(planes, 2 if factors[1] == (2, 2) else 1, strip_left, top, left, result)
         return result
     # Start at an even row, one chroma row above the window, which smoothing reads.
     first_row = max(top - top % 2 - 2, 0)
-    strip = source.planes()[first_row:stop, start:right]
+    strip = source.planes()[first_row:stop_row, strip_left:right]
     pixels = source.to_output(jpeg_planes.finish(strip, factors, source.header.colour_space, source.mode))
-    return pixels[top - first_row : bottom - first_row, left - start :].copy()
+    return pixels[top - first_row : bottom - first_row, left - strip_left :].copy()
+
+
+def _is_too_narrow_to_smooth(width: int, source: jpeg.Jpeg) -> bool:
+    """Return whether libjpeg only replicates the half-width planes of a strip, in both directions.
+
+    It does so if the strip, unlike the image, is only one sample wide in some plane.
+    """
+    if width > 4:
+        return False
+    across = [horizontal for horizontal, _ in source.header.sampling]
+    pixels_per_sample = max(across) // min(across) if source.options.ratio == 1 else 2
+    return width <= pixels_per_sample < source.width
