@@ -158,7 +158,8 @@ def dataset(
         features: The feature specs to parse each record with. With None, an element is the record's bytes.
         sequence_features: The specs of a SequenceExample's feature lists. An element is then a pair of dicts.
         filter: Returns whether to keep an element, which it must not change.
-        transform: Turns an element into another, as a task's decoder does.
+        transform: Turns an element into another, as a task's decoder does. Like the other functions, it must
+            not overwrite an array that an earlier call returned.
         flat_map: Returns or yields any number of elements for each element.
         shuffle_buffer: Shuffle the elements through a buffer that holds this many, to mix those that
             `flat_map` makes from one record.
