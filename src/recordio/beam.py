@@ -37,7 +37,7 @@ __all__ = ["ReadExamples", "ReadFromTFRecord", "WriteToTFRecord"]
 _SPLIT_BYTES = 64 << 20
 _STEP_BYTES = 16 << 20  # A runner can take over the rest of a range after each step.
 _BUFFER_ROWS = 256
-_ROWS_AT_ONCE = 128  # Few enough that their lists seldom start the garbage collector.
+_ROWS_AT_ONCE = 128  # Converting more rows at once makes the garbage collector run more often.
 
 
 class ReadFromTFRecord(beam.PTransform):
@@ -139,8 +139,10 @@ class ReadExamples(beam.PTransform):
     def expand(self, pbegin: Any) -> Any:
         """Build the transform. Beam calls this."""
         batches = self._read.apply(pbegin, self._files, pa.RecordBatch)
+        if self._as_batches:
+            return batches
         # Rows are made in a step of their own, since Beam updates a watermark for each output of the read.
-        return batches if self._as_batches else batches | "Rows" >> beam.FlatMap(_rows)
+        return batches | "Rows" >> beam.FlatMap(_rows).with_output_types(dict[str, Any])
 
 
 def _rows(batch: pa.RecordBatch) -> Iterator[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Stepping over the Huffman-coded blocks of a JPEG without decoding their coefficients.
 
-A table is given by its position in the file: one byte that names it, the number of codes of each length from
-1 to 16, and then the symbols. `bits` is a scan without its stuffed bytes, followed by `PADDING` others.
+A table is given by its position in the file: one byte with its id, the number of codes of each length from
+1 to 16, and then the symbols. `bits` is a scan without its stuffed zeros, and then `PADDING` spare bytes.
 """
 
 from __future__ import annotations
@@ -14,8 +14,9 @@ from recordio.kernels.words import Array, byte_at, i64, u64
 PADDING = 512  # More than the longest block, so that the position needs checking only between blocks.
 _WIDTH = 12  # The bits that one look-up reads.
 LOOKUP_SIZE = 2 << _WIDTH
-# An entry of a look-up table is `advance << 6 | bits`, summed over all the codes that start in its index.
-# `advance` counts coefficients, except for these two values, which are too large to be mistaken for a count.
+# A look-up table is indexed by the next bits of the scan. An entry is `advance << 6 | size`: how many
+# coefficients to step over, and how many bits they take. If the index holds three short codes, one look-up
+# steps over all three. These two values of `advance` are too large to be mistaken for a count.
 _UNKNOWN, _END_OF_BLOCK = 256, 512
 
 
@@ -60,21 +61,21 @@ def fill_lookup(data: Array, table: int, is_ac: bool, lookup: Array) -> bool:
                 if length > width:
                     continue
                 size, advance = length + (symbol & 15), _advance(symbol) if is_ac else symbol
-                first, span = (1 << width) + (code + number << width - length), 1 << width - length
+                first, span = (1 << width) + ((code + number) << (width - length)), 1 << (width - length)
                 if not is_ac or advance == _END_OF_BLOCK or size >= width:
                     lookup[first : first + span] = advance << 6 | size
                     continue
-                rest = 1 << width - size
+                rest = 1 << (width - size)
                 for start in range(first, first + span, rest):
                     for i in range(rest):
                         lookup[u64(start + i)] = lookup[u64(rest + i)] + (advance << 6 | size)
-            code, at = code + count << 1, at + count
+            code, at = (code + count) << 1, at + count
     return True
 
 
 @helper
 def read_dc(word: Any, lookup: Array) -> tuple[int, int]:
-    """Return the DC difference that `word` starts with, and its bits, which are 0 if the code is unknown."""
+    """Return the DC difference that `word` starts with, and its size in bits: 0 for an unknown code."""
     entry = i64(lookup[_index(word)])
     used, size = entry & 63, entry >> 6 & 15
     ones = (1 << size) - 1
@@ -90,7 +91,7 @@ def _read_symbol(word: Any, data: Array, table: int) -> tuple[int, int]:
         count, number = byte_at(data, table + length), i64(word >> u64(64 - length)) - code
         if number < count:
             return byte_at(data, at + number), length
-        code, at = code + count << 1, at + count
+        code, at = (code + count) << 1, at + count
     return 0, 0
 
 
@@ -100,7 +101,7 @@ def skip_ac(bits: Array, position: int, word: Any, lookup: Array, data: Array, t
     done = 1
     while True:
         entry = i64(lookup[_index(word)])
-        # Loading from the old position lets the CPU overlap this with the look-up.
+        # Loading from the old position and shifting later lets the CPU load while it does the look-up.
         word, size, reached = bits_at(bits, position), entry & 63, done + (entry >> 6)
         if reached >= 64:
             if _END_OF_BLOCK <= reached < _END_OF_BLOCK + 64:

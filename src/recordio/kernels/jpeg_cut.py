@@ -13,18 +13,18 @@ from numba import types
 
 from recordio.kernels.compiler import helper, kernel, reads
 from recordio.kernels.huffman import LOOKUP_SIZE, PADDING, fill_lookup
-from recordio.kernels.jpeg_scan import DC_TABLE, copy_blocks, stuff, unstuff
+from recordio.kernels.jpeg_scan import AC_TABLE_AT, BLOCKS, DC_TABLE, DC_TABLE_AT, copy_blocks, stuff, unstuff
 from recordio.kernels.words import Array, byte_at, copy_bytes
 
 _BASELINE, _EXTENDED, _HUFFMAN, _RESTART_INTERVAL = 0xC0, 0xC1, 0xC4, 0xDD
-_AC = 0x10  # A Huffman table's name is this or 0, plus a number from 0 to 3.
+_AC = 0x10  # A Huffman table's id is this or 0, plus a number from 0 to 3.
 # The copy has other DC differences, for which the file's own tables may have no code. So these segments
 # replace the four DC tables, and turn restart markers off.
 _TABLES = b"".join(bytes([number]) + DC_TABLE for number in range(4))
 _SEGMENTS = np.frombuffer(
     b"\xff\xc4" + (2 + len(_TABLES)).to_bytes(2) + _TABLES + b"\xff\xdd\0\4\0\0", np.uint8
 )
-# libjpeg-turbo uses its slower Huffman decoder when under 512 bytes remain for each block of an MCU.
+# The end marker and padding: libjpeg-turbo decodes more slowly when under 512 bytes remain per block.
 _END = np.frombuffer(b"\xff\xd9" + bytes(6 * 512), np.uint8)
 
 
@@ -35,7 +35,7 @@ def _u16_at(data: Array, at: int) -> Any:
 
 @helper
 def _find_tables(data: Array, at: int, end: int, tables: Array) -> bool:
-    """Note the position of each Huffman table in a segment, by its name. Return whether they fill it."""
+    """Note the position of each Huffman table in a segment, by id. Return whether no bytes are left over."""
     while at + 17 <= end and byte_at(data, at) & ~(_AC | 3) == 0:
         tables[byte_at(data, at)], symbols = at, 0
         for length in range(1, 17):
@@ -63,18 +63,19 @@ def _read_segments(data: Array, scan: int, tables: Array) -> int:
 
 @helper
 def _read_components(data: Array, frame: int, scan: int, tables: Array, components: Array) -> Any:
-    """Fill `components` for `copy_blocks`. Return whether the scan is sequential, and of all of them."""
+    """Fill `components` for `copy_blocks`. Return whether the scan is sequential and has every component."""
     count = len(components)
     end = scan + 8 + 2 * count
     if end > len(data) or _u16_at(data, scan + 2) != end - scan - 2 or byte_at(data, scan + 4) != count:
         return False
     for number in range(count):
         declared, chosen = frame + 10 + 3 * number, scan + 5 + 2 * number
-        factors, names = byte_at(data, declared + 1), byte_at(data, chosen + 1)
-        if byte_at(data, declared) != byte_at(data, chosen) or names & ~0x33:
+        factors, table_ids = byte_at(data, declared + 1), byte_at(data, chosen + 1)
+        if byte_at(data, declared) != byte_at(data, chosen) or table_ids & ~0x33:
             return False
-        components[number, 0] = (factors >> 4) * (factors & 15) if count > 1 else 1
-        components[number, 1], components[number, 2] = tables[names >> 4], tables[_AC + (names & 3)]
+        components[number, BLOCKS] = (factors >> 4) * (factors & 15) if count > 1 else 1
+        components[number, DC_TABLE_AT] = tables[table_ids >> 4]
+        components[number, AC_TABLE_AT] = tables[_AC + (table_ids & 3)]
     is_whole = _u16_at(data, end - 3) == 63 and byte_at(data, end - 1) == 0  # All bits of all coefficients.
     return is_whole and _BASELINE <= byte_at(data, frame + 1) <= _EXTENDED
 
@@ -83,7 +84,7 @@ def _read_components(data: Array, frame: int, scan: int, tables: Array, componen
 def _fill_lookups(data: Array, components: Array, lookups: Array) -> bool:
     for number in range(len(components)):
         for kind in range(2):
-            table = components[number, 1 + kind]
+            table = components[number, AC_TABLE_AT if kind else DC_TABLE_AT]
             if table == 0 or not fill_lookup(data, table, kind == 1, lookups[number, kind]):
                 return False
     return True
@@ -122,11 +123,11 @@ def cut(
 
     rows = top // mcu_height, -(-(top + height) // mcu_height)
     columns = left // mcu_width, -(-(left + width) // mcu_width)
-    blocks = (rows[1] - rows[0]) * (columns[1] - columns[0]) * components[:, 0].sum()
+    blocks = (rows[1] - rows[0]) * (columns[1] - columns[0]) * components[:, BLOCKS].sum()
     kept = np.empty(len(data) + 2 * blocks + 8, np.uint8)  # A block's DC code grows by under two bytes.
-    levels = np.zeros((2, count), np.int64)
+    last_dc = np.zeros((2, count), np.int64)
     size = copy_blocks(
-        data, (bits, ends), components, lookups, (across, interval, rows, columns), levels, kept
+        data, (bits, ends), components, lookups, (across, interval, rows, columns), last_dc, kept
     )
     if size < 0:
         return failed

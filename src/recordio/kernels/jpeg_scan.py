@@ -11,6 +11,8 @@ from recordio.kernels.words import Array, byte_at, put_u32, u64, u64_at
 _ONES = 0x0101010101010101
 _FIRST_RESTART, _END_OF_IMAGE = 0xD0, 0xD9
 _LARGEST_DC_SIZE = 11
+# The columns of `components`: the number of blocks in an MCU, and the positions of the two Huffman tables.
+BLOCKS, DC_TABLE_AT, AC_TABLE_AT = range(3)
 # The Huffman table that DC differences are written with: each size's code is that size in four bits.
 DC_TABLE = bytes([0, 0, 0, _LARGEST_DC_SIZE + 1, *[0] * 12, *range(_LARGEST_DC_SIZE + 1)])
 
@@ -80,7 +82,7 @@ def _append(bits: Array, position: int, pending: Any, value: Any, size: int) -> 
     pending |= u64(value) << u64(64 - used)
     for i in range(8):
         bits[u64((position >> 3) + i)] = pending >> u64(56 - 8 * i)
-    return position + size, pending << u64(used & 56)
+    return position + size, pending << u64(used & ~7)  # The whole bytes are shifted out.
 
 
 @helper
@@ -88,52 +90,53 @@ def _append_dc(bits: Array, position: int, pending: Any, difference: int) -> tup
     size = 0
     for power in range(_LARGEST_DC_SIZE):
         size += abs(difference) >> power != 0
-    stored = difference - (difference < 0) & (1 << size) - 1
+    stored = (difference - (difference < 0)) & ((1 << size) - 1)
     return _append(bits, position, pending, size << size | stored, 4 + size)
 
 
 @helper
 def copy_blocks(
-    data: Array, scan: Any, components: Array, lookups: Array, geometry: Any, levels: Array, kept: Array
+    data: Array, source: Any, components: Array, lookups: Array, geometry: Any, last_dc: Array, kept: Array
 ) -> int:
     """Copy a rectangle of MCUs to `kept`. Return the number of bytes, or -1 if the scan is damaged.
 
-    `scan` is the two results of `unstuff`. Each row of `components` has a component's blocks per MCU, and the
-    positions of its DC and AC tables. `geometry` counts MCUs: those in a row of the image and in a restart
-    interval, and the rectangle's range of rows and of columns. `levels` must start as zeros.
+    `source` is the two arrays that `unstuff` filled. `components` has a row for each colour component.
+    `geometry` counts MCUs: those across the image and in a restart interval, and the rectangle's range of
+    rows and of columns. `last_dc`, zeros at first, holds each component's last DC value read and written.
     """
-    (bits, ends), (columns, interval, (top, bottom), (left, right)) = scan, geometry
-    # A DC coefficient is coded as a difference from the component's last one, which is another in the copy.
-    read_levels, written_levels = levels[0], levels[1]
+    (bits, ends), (across, interval, (top, bottom), (left, right)) = source, geometry
+    # A DC coefficient is coded as a difference from the previous block's, and the copy leaves blocks out.
+    read_dc_values, written_dc_values = last_dc[0], last_dc[1]
     position = written = restarts = column = 0
     pending, until_restart = u64(0), interval
-    for mcu in range((bottom - 1) * columns + right):
+    for mcu in range((bottom - 1) * across + right):
         if until_restart == 0:
-            if position + 7 >> 3 != ends[restarts]:
+            if (position + 7) >> 3 != ends[restarts]:
                 return -1
             position, restarts, until_restart = 8 * ends[restarts], restarts + 1, interval
-            read_levels[:] = 0
-        is_kept, limit = mcu >= top * columns and left <= column < right, 8 * ends[restarts]
+            read_dc_values[:] = 0
+        is_kept, limit = mcu >= top * across and left <= column < right, 8 * ends[restarts]
         for component in range(len(components)):
             dc_lookup, ac_lookup = lookups[component, 0], lookups[component, 1]
-            for _ in range(components[component, 0]):
+            ac_table = components[component, AC_TABLE_AT]
+            for _ in range(components[component, BLOCKS]):
                 word = bits_at(bits, position)
                 difference, used = read_dc(word, dc_lookup)
-                read_levels[component] += difference
+                read_dc_values[component] += difference
                 first = position + used
-                position = skip_ac(bits, first, word << u64(used), ac_lookup, data, components[component, 2])
+                position = skip_ac(bits, first, word << u64(used), ac_lookup, data, ac_table)
                 if used == 0 or not 0 <= position <= limit:
                     return -1
                 if is_kept:
-                    difference = read_levels[component] - written_levels[component]
+                    difference = read_dc_values[component] - written_dc_values[component]
                     if abs(difference) >> _LARGEST_DC_SIZE:
                         return -1
-                    written_levels[component] = read_levels[component]
+                    written_dc_values[component] = read_dc_values[component]
                     written, pending = _append_dc(kept, written, pending, difference)
                     for at in range(first, position, 56):
                         size = min(position - at, 56)
                         value = bits_at(bits, at) >> u64(64 - size)
                         written, pending = _append(kept, written, pending, value, size)
-        column, until_restart = 0 if column + 1 == columns else column + 1, until_restart - 1
+        column, until_restart = 0 if column + 1 == across else column + 1, until_restart - 1
     _append(kept, written, pending, 0x7F, 7)  # The last byte is filled with ones.
-    return written + 7 >> 3
+    return (written + 7) >> 3

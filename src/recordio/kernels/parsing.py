@@ -179,15 +179,15 @@ def fill(
 ) -> int:
     """Decode the values of the records that `cells` describes, which are the output's rows from `first` on.
 
-    In `output`, key `k` has the row `places[k]` of `kinds` and `splits`, unless that is -1. Its values go in
-    the pool of its kind at `cursors[k]`, which advances. A string's value is the index of its start and end
-    in `spans`, of which `found` are taken. Return how many are taken afterwards. `recent` is an empty hash
-    table. If it has no slots, equal strings do not share a span.
+    In `output`, key `k` has the row `split_rows[k]` of `kinds` and `splits`, unless that is -1. Its values
+    go in the pool of its kind at `cursors[k]`, which advances. A string's value is the index of its start and
+    end in `spans`, of which `found` are taken. Return how many are taken afterwards. `recent` is an empty
+    hash table. If it has no slots, equal strings do not share a span.
     """
-    kinds, splits, places, cursors, strings, floats, integers = output
+    kinds, splits, split_rows, cursors, strings, floats, integers = output
     for tile in range(0, len(cells), _TILE):
         for key in range(len(wanted)):
-            place, to = places[key], cursors[key]
+            split_row, to = split_rows[key], cursors[key]
             for row in range(tile, min(tile + _TILE, len(cells))):
                 at, cell = cells[u64(row), key, 0], cells[u64(row), key, 1]
                 kind = (cell & 0xFF) + ABSENT
@@ -208,9 +208,9 @@ def fill(
                         strings[u64(to + i)] = number
                         found += number == found
                 to += count
-                if place >= 0:
-                    kinds[place, u64(first + row)] = kind
-                    splits[place, u64(first + row + 1)] = splits[place, u64(first + row)] + count
+                if split_row >= 0:
+                    kinds[split_row, u64(first + row)] = kind
+                    splits[split_row, u64(first + row + 1)] = splits[split_row, u64(first + row)] + count
             cursors[key] = to
     return found
 

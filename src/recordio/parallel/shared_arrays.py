@@ -67,17 +67,17 @@ class Joinable(np.ndarray[Any, Any]):
 
 def joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any] | None:
     """Return the arrays' values as one vector without copying, if a worker placed them end to end."""
-    lease, dtype = arrays[0].base, arrays[0].dtype
-    if type(lease) is not Joinable:
+    memory, dtype = arrays[0].base, arrays[0].dtype
+    if type(memory) is not Joinable:
         return None
     start = end = arrays[0].ctypes.data
     for array in arrays:
-        if array.base is not lease or array.dtype != dtype or not array.flags.c_contiguous:
+        if array.base is not memory or array.dtype != dtype or not array.flags.c_contiguous:
             return None
         if array.size and array.ctypes.data != end:
             return None
         end += array.nbytes
-    return np.ndarray((end - start) // dtype.itemsize, dtype, lease, start - lease.ctypes.data)
+    return np.ndarray((end - start) // dtype.itemsize, dtype, memory, start - memory.ctypes.data)
 
 
 def _shared_array(offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -166,10 +166,10 @@ class Receiver:
             return pickle.load(reply)
         if number != offer.free:
             self._replace(offer.free, number)
-        lease = Joinable(len(self._segments[number]), np.uint8, self._segments[number])
-        weakref.finalize(lease, _give_back, self._segments, self._free, number, _forks)
+        memory = Joinable(len(self._segments[number]), np.uint8, self._segments[number])
+        weakref.finalize(memory, _give_back, self._segments, self._free, number, _forks)
         copy = len(self._segments) - len(self._free) > _MOST_LENT
-        return _Unpickler(reply, functools.partial(_view, lease, copy)).load()
+        return _Unpickler(reply, functools.partial(_view, memory, copy)).load()
 
     def _replace(self, too_small: int | None, number: int) -> None:
         if too_small is not None:
@@ -193,8 +193,8 @@ def _give_back(segments: dict[int, mmap.mmap], free: deque[int], number: int, fo
         segments.pop(number, None)
 
 
-def _view(lease: Joinable, copy: bool, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-    view = np.ndarray(shape, dtype, lease, offset)
+def _view(memory: Joinable, copy: bool, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    view = np.ndarray(shape, dtype, memory, offset)
     return view.copy() if copy else view
 
 

@@ -38,11 +38,11 @@ class Scheduler:
         self._batch_size = batch_size
         self._keeps_records = workers.stages.may_remake or stages.rows_only
         # If a process makes exactly one batch's elements, the batch can stay in shared memory.
-        one_each = phase != "before_buffer" and stages.filter is None and stages.flat_map is None
-        self._aligns = workers.remote and workers.stages.batched and stages.per_element and one_each
+        one_to_one = phase != "before_buffer" and stages.filter is None and stages.flat_map is None
+        self._aligns = workers.remote and workers.stages.batched and stages.per_element and one_to_one
         # Threads share the caller's memory, so several of them can fill one batch.
-        fills = not workers.remote and workers.stages.stacks and stages.per_element and one_each
-        self._slots = Slots(batch_size) if fills and batch_size else None
+        in_place = not workers.remote and workers.stages.stacks and stages.per_element and one_to_one
+        self._slots = Slots(batch_size) if in_place and batch_size else None
         self._planned = 0  # An estimate of how many values this epoch's chunks have given so far.
         # What recent chunks have shown:
         self._affordable = 1  # How many records the caller's functions handle in the target time.

@@ -112,7 +112,7 @@ class ColumnReader:
             return size <= _HUGE
         if len(records) * (len(self._kinds) + size // 256) < _FEW:
             return False
-        if size <= max(_LARGE, 64 * len(self._kinds)):
+        if size <= max(_LARGE, 64 * len(self._kinds)):  # Up to 64 bytes per key, its values are small.
             return True
         # The columnar reader copies the records into one buffer. If they are mostly images, that is slower.
         try:

@@ -104,13 +104,13 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array, as_spans: boo
         offsets[wanted == kind] = bounds[:-1]
         pools.append(np.empty(bounds[-1], dtype))
     count = sum(len(part.cells) for part in scanned)
-    # A key with as many values in every row needs no kinds or splits of its own.
+    # A key with the same number of values in every row needs no kinds or splits of its own.
     widths = np.where(least == greatest, least, 0)
-    places = np.where(widths, -1, np.cumsum(widths == 0) - 1)
+    split_rows = np.where(widths, -1, np.cumsum(widths == 0) - 1)
     varying = len(wanted) - np.count_nonzero(widths)
     kinds, splits = np.empty((varying, count), np.int8), np.empty((varying, count + 1), np.int64)
     splits[:, 0] = 0
-    output = (kinds, splits, places, offsets.copy(), *pools)
+    output = (kinds, splits, split_rows, offsets.copy(), *pools)
     spans = np.empty((len(pools[0]), 2), np.int64)
     strings: list[bytes] = []
     packed: list[Array] = []
@@ -132,14 +132,15 @@ def _columns(kernels: Any, scanned: list[_Scanned], wanted: Array, as_spans: boo
     uniform = functools.cache(
         lambda kind, width: (np.full(count, kind, np.int8), np.arange(count + 1) * width)
     )
+    layouts = np.stack([wanted, offsets, totals, widths, split_rows], axis=1).tolist()
     columns = []
-    for kind, start, total, width, place in np.stack([wanted, offsets, totals, widths, places], 1).tolist():
+    for kind, start, total, width, split_row in layouts:
         pool = pool_of[kind]
         values = pool[start : start + total]
         if kind == BYTES:
             values = distinct.take(values)
         elif total < 0.9 * len(pool):  # Copied, so that keeping it does not keep the others alive.
             values = values.copy()
-        own_kinds, own_splits = uniform(kind, width) if width else (kinds[place], splits[place])
+        own_kinds, own_splits = uniform(kind, width) if width else (kinds[split_row], splits[split_row])
         columns.append(Column(kind, own_kinds, values, own_splits, width, buffer))
     return columns

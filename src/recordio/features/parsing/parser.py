@@ -33,7 +33,7 @@ Specs: TypeAlias = Mapping[str, Any]
 _Errors: TypeAlias = dict[int, ParseError]
 
 _CELLS = 3 << 19  # The limit on the number of keys times the number of records in a block.
-_CELLS_PER_KEY = 80  # What a key's own Python objects count as, against that limit.
+_CELLS_PER_KEY = 80  # A key's Python objects take about as much memory as this many records' cells.
 _OUTPUT_BYTES = 24 << 20  # glibc maps arrays of 32 MiB or more afresh each time, which costs page faults.
 _ROW_ID_RECORDS = 16  # Records in a block with `ValueRowIds`: each may imply `limits.max_empty_rows` rows.
 _NOTHING, _ANY = (ABSENT, None), -1
