@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recordio.image import ImageInfo, decode_image, decode_label
 from recordio.tasks import keys
 from recordio.tasks.declarations.detection import BOX_KEYS
+from recordio.tools.content import LABEL_KEY
 from recordio.tools.record import OpenedRecord, as_text
 
 IMAGENET_BOX_LABEL = "image/object/bbox/label"
@@ -26,6 +27,7 @@ STANDARD_LABEL_KEYS = (
     keys.EncodedPanopticMaskFeatureKey().category_mask,
 )
 BACKGROUND, IGNORE_LABEL = 0, 255
+ALPHA = 3
 
 # Each key of class ids, and the key of the names that go with them.
 NAME_KEYS = {
@@ -40,7 +42,6 @@ NAME_KEYS = {
 }
 _PNG_COLOUR_TYPE, _PALETTE = 25, 3  # The offset of that byte in every PNG, and its value for a palette.
 _CLASS_KEY = re.compile(r"label|class|categor|name|type", re.IGNORECASE)
-_LABEL_KEY = re.compile(r"mask|label|segment|annot|semantic|(^|[/_])seg(map)?($|[/_])", re.IGNORECASE)
 _NOT_CLASSES_KEY = re.compile(r"visuali[sz]|object|instance", re.IGNORECASE)
 
 
@@ -80,7 +81,7 @@ def likely_class_key(record: OpenedRecord) -> str | None:
 
 def is_label_key(key: str) -> bool:
     """Return whether an image under `key` is probably a segmentation label, with a class for each pixel."""
-    return key in STANDARD_LABEL_KEYS or (bool(_LABEL_KEY.search(key)) and not _NOT_CLASSES_KEY.search(key))
+    return key in STANDARD_LABEL_KEYS or (bool(LABEL_KEY.search(key)) and not _NOT_CLASSES_KEY.search(key))
 
 
 def is_lossy(data: bytes, info: ImageInfo) -> bool:
@@ -118,18 +119,25 @@ def colour_channels(data: bytes, info: ImageInfo) -> list[int]:
     return [channel for channel in range(3) if pixels[..., channel].any()]
 
 
+def varies_only_in_alpha(data: bytes, info: ImageInfo) -> bool:
+    """Return whether an image has one colour throughout, and several values in its alpha channel."""
+    if info.channels not in (2, 4):
+        return False
+    pixels = decode_image(data, 4, sample_dtype(info), expand_animations=False)
+    varies = (pixels != pixels[0, 0]).any(axis=(0, 1))
+    return bool(varies[ALPHA] and not varies[:ALPHA].any())
+
+
 def label_classes(data: bytes, info: ImageInfo, channels: list[int]) -> NDArray[Any] | None:
     """Return the class of each pixel, or None for a label in several colours, which has no class numbers.
 
-    `channels` is the label's `colour_channels`.
+    `channels` is the label's `colour_channels`, or `[ALPHA]`.
     """
     if len(channels) > 1:
         return None
     if not channels and info.format == "PNG":
         return decode_label(data, sample_dtype(info))[..., 0]
-    return decode_image(data, 3, sample_dtype(info), expand_animations=False)[
-        ..., channels[0] if channels else 0
-    ]
+    return decode_label(data, sample_dtype(info), channel=channels[0] if channels else 0)[..., 0]
 
 
 def raw_label(data: bytes, size: tuple[int, int]) -> NDArray[Any] | None:

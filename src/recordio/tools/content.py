@@ -21,10 +21,13 @@ from recordio.tools.record import OpenedRecord
 IMAGE_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")
 # The Object Detection API's and ImageNet's keys, then those of TensorFlow Datasets and of common scripts.
 NAME_KEYS = (keys.KEY_IMAGE_FILENAME, "file_name", "filename", keys.KEY_SOURCE_ID)
-# Keys that hold an annotation of the image, not the image itself.
-ANNOTATION_KEY = re.compile(
-    r"mask|label|segment|annot|depth|panoptic|semantic|(^|[/_])seg(map)?($|[/_])", re.IGNORECASE
+# Keys named like a segmentation label. "gt" alone is not one: it is as often a photograph, as in denoising.
+LABEL_KEY = re.compile(
+    r"mask|label|segment|annot|semantic|class_?map|trimap|gt_?(fine|coarse)|(^|[/_])seg(map)?($|[/_])",
+    re.IGNORECASE,
 )
+# Keys that hold an annotation of the image, not the image itself.
+ANNOTATION_KEY = re.compile(f"{LABEL_KEY.pattern}|depth|panoptic", re.IGNORECASE)
 IMAGE_START = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM.{4}\0\0\0\0|RIFF....WEBP", re.DOTALL)
 TIFF_START = re.compile(rb"II[*+]\0|MM\0[*+]")
 

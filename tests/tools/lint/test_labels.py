@@ -30,6 +30,9 @@ def report_of(tmp_path, records, **options):
             "label-in-one-channel",
             "0, 1, 3 in the blue",
         ),
+        (segmentation(png(CLASSES * np.uint8([0, 0, 0, 1]))), "warning", "label-in-one-channel", "alpha"),
+        (segmentation(png(CLASSES * np.uint8([0, 1]))), "warning", "label-in-one-channel", "3 in the alpha"),
+        ({"image": encoded_image(), "gtFine": encoded_image(mode="L")}, "warning", "lossy-mask", "JPEG"),
         (segmentation(palette_png(CLASSES[..., 0])), "warning", "palette-label", "indices 0, 1, 3, but tf"),
         ({"depth": png(np.full((2, 2), 3070, np.uint16))}, "warning", "16-bit-image", "8 bits"),
         (detection(object__class__label=[1, -1]), "warning", "negative-class", "-1"),
@@ -50,12 +53,18 @@ def report_of(tmp_path, records, **options):
         (segmentation(encoded_image(format="GIF")), "warning", "colour-label", "in colour"),
         ({"x": base64.b64encode(png(np.uint16(CLASSES)))}, "warning", "16-bit-image", "8 bits"),
     ],
-    ids=range(14),
+    ids=range(17),
 )
 def test_each_fault_is_found_alone(tmp_path, record, severity, kind, text):
     (finding,) = report_of(tmp_path, [record]).findings
     assert (finding.severity, finding.kind) == (severity, kind)
     assert text in finding.detail
+
+
+def test_a_grey_label_with_transparent_parts_keeps_its_classes(tmp_path):
+    label = png(np.concatenate([CLASSES, np.uint8(CLASSES > 0) * 255], axis=2))
+    report = report_of(tmp_path, [segmentation(label)])
+    assert ([v.value for v in report.label_values[PLANE]], report.findings) == ([0, 1, 3], [])
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from recordio.tools import classes
 from recordio.tools.lint.rule import Fault, rule
 from recordio.tools.lint.sample import Sample
 
-_CHANNEL_NAMES = ("red", "green", "blue")
+_CHANNEL_NAMES = ("red", "green", "blue", "alpha")
 _VALUES_SHOWN = 8
 _MAX_CLASSES = 100_000  # Bounds the memory of `class-clash` when every record has a name of its own.
 

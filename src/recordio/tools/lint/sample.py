@@ -181,7 +181,8 @@ class Sample:
             self.images.append(DecodedImage(key, position, data, info))
 
     def _read_label(self, key: str, data: bytes, info: ImageInfo) -> None:
-        if channels := classes.colour_channels(data, info):
+        in_alpha = classes.varies_only_in_alpha(data, info)
+        if channels := [classes.ALPHA] if in_alpha else classes.colour_channels(data, info):
             self.label_channels[key] = channels
         if (label := classes.label_classes(data, info, channels)) is not None:
             self._count_pixels(key, label)
