@@ -6,6 +6,7 @@ import threading
 import time
 import zipfile
 
+import aiohttp
 import pytest
 
 import recordio as rio
@@ -173,9 +174,22 @@ def test_a_server_that_ignores_ranges_is_resumed_and_not_split(server):
 @pytest.mark.parametrize("version", ["ETag", "Last-Modified", None])
 @pytest.mark.parametrize("ranges", [True, False])
 @pytest.mark.parametrize("new", [OTHER, DATA[:5000], DATA * 2], ids=len)
-def test_a_file_replaced_during_a_cut_is_not_spliced(server, version, ranges, new):
-    server.version, server.ranges, server.cuts = version, ranges, 1
-    server.on_cut = lambda: server.files.update(a=new)
+def test_a_file_replaced_during_a_cut_is_not_spliced(server, monkeypatch, version, ranges, new):
+    # A cut discards what aiohttp has buffered. A reader that has taken nothing yet starts again and rightly
+    # gets the new file whole, so the server waits until it has taken some of the old one.
+    received, read = threading.Event(), aiohttp.StreamReader.read
+
+    async def read_and_signal(stream, size=-1):
+        if data := await read(stream, size):
+            received.set()
+        return data
+
+    def replace():
+        received.wait(30)
+        server.files["a"] = new
+
+    monkeypatch.setattr(aiohttp.StreamReader, "read", read_and_signal)
+    server.version, server.ranges, server.cuts, server.on_cut = version, ranges, 1, replace
     with pytest.raises(rio.FileChangedError):
         skipping(f"{server.url}/a")
 
