@@ -11,7 +11,7 @@ import pyarrow as pa
 from recordio.arrow import arrays
 from recordio.arrow.schema import list_name
 from recordio.errors import ParseError
-from recordio.features import specs
+from recordio.features import normalization, specs
 from recordio.features.messages import BYTES, KINDS
 from recordio.features.parsing.column import Column
 from recordio.features.parsing.column_reader import ColumnReader
@@ -57,7 +57,7 @@ class SpecParser:
 
 
 def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
-    return {key: KINDS[dtype] for key, dtype in specs.stored_dtypes(features).items()}
+    return {key: KINDS[dtype] for key, dtype in normalization.stored_dtypes(features).items()}
 
 
 def _number_strings(column: Column, spec: Any) -> tuple[Column, Any, pa.Array]:

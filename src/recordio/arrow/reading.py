@@ -16,7 +16,7 @@ from recordio.arrow.by_schema import SchemaParser
 from recordio.arrow.by_specs import SpecParser
 from recordio.arrow.schema import list_name
 from recordio.errors import OnCorrupt, ParseError, error_handler
-from recordio.features import specs
+from recordio.features import normalization, specs
 from recordio.parallel.ordered import usable_cores
 from recordio.records.formats import Compression
 from recordio.records.reader import read_blocks
@@ -183,9 +183,9 @@ def _spec_parser(
 ) -> SpecParser:
     lists: dict[str, specs.Spec]
     if sequence_features is None:
-        context, lists = specs.normalize(features), {}
+        context, lists = normalization.normalize(features), {}
     else:
-        context, lists = specs.normalize_sequence(features, sequence_features)
+        context, lists = normalization.normalize_sequence(features, sequence_features)
     if columns:
         names = {key: list_name(key, context) for key in lists}
         inference.check_columns(columns, [*context, *names.values()], " in the specs")

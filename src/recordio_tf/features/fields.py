@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.features import specs
+from recordio.features import normalization, specs
 from recordio_tf.features.partitions import one_row, partition_rows, partition_uniformly, unchecked
 from recordio_tf.graph import as_dtype, checked
 
@@ -32,7 +32,7 @@ def tf_io_specs(features: Specs) -> tuple[dict[str, Any], dict[str, Any]]:
             dense[key] = tf.io.FixedLenSequenceFeature(
                 spec.shape, dtype, spec.allow_missing, spec.default_value
             )
-    stored = specs.stored_dtypes({key: spec for key, spec in features.items() if key not in dense})
+    stored = normalization.stored_dtypes({key: spec for key, spec in features.items() if key not in dense})
     return dense, {
         key: tf.io.RaggedFeature(as_dtype(dtype), row_splits_dtype=tf.int64) for key, dtype in stored.items()
     }
@@ -51,7 +51,7 @@ def feature_fields(features: Specs, dense: Tensors, lists: Tensors, batched: boo
         elif batched:
             fields[key] = _partitioned(spec, lists).with_row_splits_dtype(spec.row_splits_dtype)
         elif spec.partitions:
-            rows = {name: one_row(lists[name]) for name in specs.stored_dtypes({key: spec})}
+            rows = {name: one_row(lists[name]) for name in normalization.stored_dtypes({key: spec})}
             fields[key] = _partitioned(spec, rows).with_row_splits_dtype(spec.row_splits_dtype).values
         else:
             fields[key] = lists[spec.value_key or key]
@@ -65,7 +65,7 @@ def list_fields(features: Specs, dense: Tensors, lists: Tensors, batched: bool) 
         if not isinstance(spec, specs.RaggedFeature):
             fields[key] = dense[key] if isinstance(spec, _DENSE) else lists[key]
             continue
-        used = {name: lists[name] for name in specs.stored_dtypes({key: spec})}
+        used = {name: lists[name] for name in normalization.stored_dtypes({key: spec})}
         values = used[spec.value_key or key]
         steps = {}
         for name, other in used.items():

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from recordio.features import specs
+from recordio.features import normalization, specs
 from recordio.features.options import check_batch
 from recordio_tf.features.fields import feature_fields, list_fields, tf_io_specs
 from recordio_tf.graph import as_strings, graph_ops
@@ -22,10 +22,10 @@ class Parser:
     def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
         self._lists: dict[str, specs.Spec] | None = None
         if sequence_features is None:
-            self._features = specs.normalize(features)
+            self._features = normalization.normalize(features)
         else:
-            self._features, self._lists = specs.normalize_sequence(features, sequence_features)
-        self.ragged_keys = specs.ragged_keys(self._features, self._lists or ())
+            self._features, self._lists = normalization.normalize_sequence(features, sequence_features)
+        self.ragged_keys = normalization.ragged_keys(self._features, self._lists or ())
 
     @graph_ops
     def one(self, record: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from recordio.features import specs
+from recordio.features import normalization, specs
 from recordio.features.messages import ABSENT, KIND_NAMES, NO_KIND
 from recordio.features.parsing.column import Column, ListColumn
 from recordio.features.parsing.mismatch import Mismatch, MissingKey
@@ -85,7 +85,7 @@ def list_field(key: str, spec: specs.Spec, lists: Mapping[str, ListColumn]) -> F
     """Apply the spec of one feature list of a SequenceExample."""
     value_key = getattr(spec, "value_key", key)
     splits, present = lists[value_key].splits, lists[value_key].present
-    used = {name: lists[name] for name in specs.stored_dtypes({key: spec})}
+    used = {name: lists[name] for name in normalization.stored_dtypes({key: spec})}
     for name, other in used.items():
         if not np.array_equal(other.splits, splits):
             counts = f'{other.splits[-1]} steps, but "{value_key}" has {splits[-1]}'

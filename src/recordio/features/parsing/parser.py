@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from recordio.errors import ParseError
-from recordio.features import specs
+from recordio.features import normalization, specs
 from recordio.features.messages import (
     ABSENT,
     DTYPES,
@@ -54,13 +54,13 @@ class Parser:
     def __init__(self, features: Specs | None, sequence_features: Specs | None = None) -> None:
         self._sequence = sequence_features is not None
         if self._sequence:
-            self._features, self._lists = specs.normalize_sequence(features, sequence_features)
+            self._features, self._lists = normalization.normalize_sequence(features, sequence_features)
         else:
-            self._features, self._lists = specs.normalize(features), {}
+            self._features, self._lists = normalization.normalize(features), {}
         self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
         self._plan = [_step(key, spec) for key, spec in self._features.items()]
         self._reader = ColumnReader(self._kinds, self._list_kinds if self._sequence else None)
-        self.ragged_keys = specs.ragged_keys(self._features, self._lists)
+        self.ragged_keys = normalization.ragged_keys(self._features, self._lists)
         self.block_records = _block_records(self._features, self._lists, len(self._kinds))
         # Each key costs some NumPy calls in every block, so more keys need larger blocks.
         self.block_bytes = min(max(12 << 20, len(self._kinds) << 15), 32 << 20)
@@ -214,7 +214,7 @@ def _records_for(keys: int) -> int:
 
 
 def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
-    return {key: KINDS[dtype] for key, dtype in specs.stored_dtypes(features).items()}
+    return {key: KINDS[dtype] for key, dtype in normalization.stored_dtypes(features).items()}
 
 
 def _step(key: str, spec: specs.Spec) -> tuple[str, int, tuple[int, ...], int | None]:

@@ -14,8 +14,8 @@ import numpy as np
 
 from recordio.errors import ParseError
 from recordio.features.messages import NO_KIND, Example, Feature, Serialized, as_bytes, read_message
+from recordio.features.normalization import normalize
 from recordio.features.parsing.parse import make_parser
-from recordio.features.specs import normalize
 from recordio.features.wire import entry_head, feature_entry_head, feature_head, field_head
 from recordio.features.writing.flatten import stored_columns
 from recordio.features.writing.rows import encode_rows, heads_of, join_pieces, row_count, rows_in
