@@ -11,13 +11,13 @@ import pyarrow as pa
 from recordio.arrow import arrays
 from recordio.arrow.schema import list_name
 from recordio.errors import ParseError
-from recordio.features import normalization, specs
-from recordio.features.messages import BYTES, KINDS
+from recordio.features import specs
+from recordio.features.messages import BYTES
 from recordio.features.parsing.column import Column
 from recordio.features.parsing.column_reader import ColumnReader
 from recordio.features.parsing.fields import Field, Padded, Scattered, feature_field, list_field
 from recordio.features.parsing.mismatch import Mismatch
-from recordio.features.parsing.parser import Parser
+from recordio.features.parsing.parser import Parser, stored_kinds
 from recordio.features.ragged import Ragged
 
 
@@ -28,7 +28,9 @@ class SpecParser:
         self._features, self._lists, self._sequence = features, lists or {}, lists is not None
         self._parser = Parser(features, lists)
         self.block_records = self._parser.block_records
-        self._reader = ColumnReader(_kinds(features), None if lists is None else _kinds(lists), spans=True)
+        self._reader = ColumnReader(
+            stored_kinds(features), None if lists is None else stored_kinds(lists), spans=True
+        )
         names = [*features, *(list_name(key, features) for key in self._lists)]
         self.schema = pa.schema(zip(names, [array.type for array in self.parse([], {})], strict=True))
 
@@ -54,10 +56,6 @@ class SpecParser:
         except Mismatch:
             errors.update(self._parser.parse_valid(records)[1])
         return columns
-
-
-def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
-    return {key: KINDS[dtype] for key, dtype in normalization.stored_dtypes(features).items()}
 
 
 def _number_strings(column: Column, spec: Any) -> tuple[Column, Any, pa.Array]:

@@ -57,7 +57,7 @@ class Parser:
             self._features, self._lists = normalization.normalize_sequence(features, sequence_features)
         else:
             self._features, self._lists = normalization.normalize(features), {}
-        self._kinds, self._list_kinds = _kinds(self._features), _kinds(self._lists)
+        self._kinds, self._list_kinds = stored_kinds(self._features), stored_kinds(self._lists)
         self._plan = [_step(key, spec) for key, spec in self._features.items()]
         self._reader = ColumnReader(self._kinds, self._list_kinds if self._sequence else None)
         self.ragged_keys = normalization.ragged_keys(self._features, self._lists)
@@ -181,7 +181,7 @@ class Parser:
             return np.empty(0, DTYPES[self._kinds[key]])
         if found == ABSENT and isinstance(spec, specs.FixedLenFeature) and spec.default_value is not None:
             return spec.default_value.copy()[()]
-        columns = feature_columns([stored], _kinds({key: spec}))
+        columns = feature_columns([stored], stored_kinds({key: spec}))
         return next(iter(rows_of(feature_field(key, spec, columns, context=self._sequence))))
 
     def _hint(self, key: str, stored: Stored, in_lists: bool) -> str:
@@ -213,7 +213,8 @@ def _records_for(keys: int) -> int:
     return max(_CELLS // max(keys, 1) - _CELLS_PER_KEY, 64)
 
 
-def _kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
+def stored_kinds(features: Mapping[str, specs.Spec]) -> dict[str, int]:
+    """Return the kind of each stored key that the normalized specs read."""
     return {key: KINDS[dtype] for key, dtype in normalization.stored_dtypes(features).items()}
 
 
