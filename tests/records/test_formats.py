@@ -40,6 +40,14 @@ def test_no_damage_to_hadoop_snappy_goes_unnoticed():
         assert errors or records == RECORDS[:5]  # Cut between two blocks, and also between two records.
 
 
+@pytest.mark.parametrize("size", [9, 90, 70_000])
+def test_a_damaged_first_header_is_not_taken_for_hadoop_snappy(size):
+    data = flip(flip(frames([bytes(size), b"next"]), 0, 0), 5, 0)
+    data = data[:8] + b"\x80\x80\x04" + data[11:]  # A checksum that reads as a plausible Snappy size.
+    records, (error,) = skipping(io.BytesIO(data))
+    assert (records, error.length) == ([b"next"], size + 16)
+
+
 def test_snappy_without_pyarrow_is_unsupported(monkeypatch):
     data = hadoop(frames(RECORDS))
     monkeypatch.setitem(sys.modules, "pyarrow", None)

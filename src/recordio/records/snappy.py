@@ -33,6 +33,9 @@ def decompress(data: bytes) -> bytes:
 def is_hadoop_snappy(head: bytes) -> bool:
     """Return whether a file starts like Hadoop's Snappy blocks. They have no magic number."""
     total, stored, size = int.from_bytes(head[:4]), int.from_bytes(head[4:8]), _declared_size(head[8:13])
+    # A record's little-endian length, read as big-endian, is a round number of many megabytes.
+    if total >= 1 << 24 and total % 256 == 0:
+        return False
     # Hadoop cuts a block into several pieces only if it is larger than its buffer.
     if not (size == total or 32 << 10 <= size < total):
         return False
