@@ -191,7 +191,7 @@ class Epochs:
         """Yield the values of one pass over a shard, from `place` on."""
         key, stages, size = order.rng_key(cursor.epoch), self.workers.stages, self.options.shuffle_buffer
         with (
-            closing(order.read(cursor.epoch, place.mark, place.position)) as chunks,
+            closing(order.read(cursor.epoch, place)) as chunks,
             closing(self._schedulers[0].parts(_resume_record(chunks, place), key, repetition)) as parts,
         ):
             if size is None:

@@ -46,6 +46,7 @@ class File:
         byte_range: For a part from `split_files`, the bytes that it was given. None means the whole file.
         weak_version: See `Entry.weak_version`.
         inode: See `Entry.inode`.
+        may_grow: Whether a local file may have another size than the listed one, as after an append.
     """
 
     name: str
@@ -60,6 +61,7 @@ class File:
     byte_range: range | None = None
     weak_version: str = field(default="", repr=False)
     inode: int | None = field(default=None, compare=False, repr=False)
+    may_grow: bool = field(default=True, compare=False, repr=False)
     # Empty until a local file is first opened. It is a list so that copies of this File share it.
     _first_opened: list[Snapshot] = field(default_factory=list, compare=False, repr=False)
 
@@ -154,7 +156,9 @@ class File:
         if isinstance(self.store, RemoteStore):
             entry = Entry(self.path, False, self.size, self.version, self.weak_version)
             return open_remote(self.store, entry, self.byte_range.stop if self.byte_range else None)
-        file = LocalFile(self.path, self.name)
+        file = LocalFile(self.path, self.name, may_grow=self.may_grow)
+        if not self.may_grow and file.size != self.size:
+            raise changed_error(self.name, describe_change(self.size, file.size))
         if not self._first_opened and file.snapshot is not None:
             self._require_listed_shard(file)
             self._first_opened.append(file.snapshot)

@@ -36,6 +36,7 @@ class LocalFile(io.FileIO):
         name: The file's name, for messages.
         expected: The version to assume until `check` is called. That saves system calls, which matters
             when random access reopens a file for each record.
+        may_grow: Whether appending is allowed. If not, it is a change like any other.
 
     Attributes:
         snapshot: The file's version when it was opened. None for a pipe or device.
@@ -44,8 +45,11 @@ class LocalFile(io.FileIO):
 
     _lock = threading.Lock()
 
-    def __init__(self, path: str, name: str, expected: Snapshot | None = None) -> None:
+    def __init__(
+        self, path: str, name: str, expected: Snapshot | None = None, *, may_grow: bool = True
+    ) -> None:
         super().__init__(path)
+        self._may_grow = may_grow
         self._name = name
         self._number = self.fileno()
         self.snapshot = expected or self._take_snapshot()
@@ -95,7 +99,8 @@ class LocalFile(io.FileIO):
         if size == earlier.size and not is_unmodified:
             time.sleep(0.05)  # An append that is under way has set the time, but not yet the size.
             size = os.fstat(self._number).st_size
-        if not (is_unmodified or size > earlier.size) or self._ends_crc(earlier.size) != earlier.ends_crc:
+        is_appended = self._may_grow and size > earlier.size
+        if not (is_unmodified or is_appended) or self._ends_crc(earlier.size) != earlier.ends_crc:
             raise changed_error(self._name, describe_change(earlier.size, size))
 
     def _ends_crc(self, size: int) -> int:

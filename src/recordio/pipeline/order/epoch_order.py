@@ -20,7 +20,7 @@ from recordio.pipeline.order.catalog import Catalog
 from recordio.pipeline.order.permutation import permutation, permute
 from recordio.pipeline.order.subset import Integers
 from recordio.pipeline.order.windows import Piece, Pieces, in_sequence, in_windows
-from recordio.pipeline.state import Mark
+from recordio.pipeline.state import Place
 from recordio.records.payloads import Payloads
 from recordio.records.table import HiddenRecordError
 
@@ -118,19 +118,24 @@ class Order:
             return None
         return next((rank for rank in range(ranks) if not any(sizes[rank::ranks])), None)
 
-    def read(self, epoch: int, mark: Mark, position: int) -> Chunks:
-        """Yield this shard's records from `position` on. `mark` is that of a record at or before it."""
+    def read(self, epoch: int, place: Place) -> Chunks:
+        """Yield this shard's records from `place` on."""
         options, catalog = self._options, self._catalog
         ids = self._file_order(epoch)
         if self._by_file:
             ids = ids[options.shard[0] :: options.shard[1]]
         if self.by_number:
-            return self._by_number(ids, epoch, position)
+            return self._by_number(ids, epoch, place.position)
         start: Any
-        at, start = mark or (0, None)
+        at, start = place.mark or (0, None)
+        files = catalog.files
+        # Appended records shift the positions of later ones. Other shards, or the run that saved `place`,
+        # may not have seen them, so records would be repeated and lost.
+        if self._stride > 1 or (place != Place() and (options.shuffle or options.shuffle_buffer)):
+            files = [dataclasses.replace(file, may_grow=False) for file in files]
         if options.shuffle:
             pieces = in_windows(
-                catalog.files,
+                files,
                 ids,
                 start,
                 ("window", self._seed, epoch, self._stream),
@@ -140,8 +145,8 @@ class Order:
                 threads=self._threads,
             )
         else:
-            pieces = in_sequence(catalog.files, ids, start, recover=catalog.recover, threads=self._threads)
-        return self._own_records(pieces, at, position)
+            pieces = in_sequence(files, ids, start, recover=catalog.recover, threads=self._threads)
+        return self._own_records(pieces, at, place.position)
 
     def _own_records(self, pieces: Pieces, at: int, position: int) -> Chunks:
         """Yield this shard's records of a stream that starts at `at`. Every shard reports every error."""
