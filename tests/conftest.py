@@ -8,6 +8,7 @@ import pytest
 import recordio as rio
 from recordio import extras
 from recordio.kernels import loader
+from tests import platforms
 from tests.pipeline.data import write_files
 
 # No client may look for credentials or a metadata service beyond this machine.
@@ -85,10 +86,11 @@ def files(request, tmp_path):
 
 
 def pytest_sessionfinish(session):
-    """Fail CI on a skipped test, which has silently stopped running. A plain clone has no corpus, though."""
+    """Fail CI on a skipped test, which has silently stopped running, unless the machine cannot run it."""
     if hasattr(session.config, "workerinput"):  # pytest-xdist reports to the main process.
         return
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     reasons = [report.longrepr[2] for report in reporter.stats.get("skipped", [])]
-    if os.environ.get("CI") and not all(reason.endswith(NO_CORPUS) for reason in reasons):
+    accepted = (NO_CORPUS, *platforms.REASONS)
+    if os.environ.get("CI") and not all(reason.endswith(accepted) for reason in reasons):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
