@@ -5,6 +5,9 @@ The layer that finds a fault raises it with the cause. Higher layers add the fil
 
 from __future__ import annotations
 
+import re
+import shlex
+import sys
 import warnings
 from collections.abc import Callable
 from typing import Literal, TypeAlias
@@ -226,11 +229,14 @@ class UnfinishedShardsError(FileNotFoundError):
 class RecordWarning(UserWarning):
     """Data was skipped or left out, and the program continues without it.
 
-    Example:
-        >>> import warnings
-        >>> with warnings.catch_warnings():
-        ...     warnings.simplefilter("error", rio.RecordWarning)  # Make any loss of data fatal.
-        ...     example = rio.parse_single_example(rio.serialize_example({"label": 7}))
+        Example:
+            >>> import re
+    import shlex
+    import sys
+    import warnings
+            >>> with warnings.catch_warnings():
+            ...     warnings.simplefilter("error", rio.RecordWarning)  # Make any loss of data fatal.
+            ...     example = rio.parse_single_example(rio.serialize_example({"label": 7}))
     """
 
 
@@ -275,3 +281,14 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def shell_word(text: str) -> str:
+    """Quote `text` as one argument of a suggested command: for cmd.exe on Windows, and otherwise for sh."""
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    if re.fullmatch(r"[\w+:./\\-]+", text):
+        return text
+    quoted = '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", text).replace('"', '\\"') + '"'
+    # Quotes protect neither %NAME% nor another quote from cmd.exe. Only its own escape does.
+    return re.sub(r'[()%^"<>&|]', r"^\g<0>", quoted) if re.search('[%"]', text) else quoted

@@ -7,10 +7,9 @@ import fnmatch
 import os
 import posixpath
 import re
-import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from recordio.errors import UnfinishedShardsError, printable
+from recordio.errors import UnfinishedShardsError, printable, shell_word
 from recordio.parallel.ordered import map_files
 from recordio.storage.atomic import AtomicFile, check_target, file_mode, set_mode
 from recordio.storage.locks import lock_file
@@ -300,5 +299,5 @@ def _is_web(store: Store) -> bool:
 def _how_to_finish(store: Store, prefix: str) -> str:
     name = store.shown(prefix)
     return printable(
-        f"To finish it, run `recordio finish {shlex.quote(name)}` or call recordio.finish_shards({name!r})"
+        f"To finish it, run `recordio finish {shell_word(name)}` or call recordio.finish_shards({name!r})"
     )

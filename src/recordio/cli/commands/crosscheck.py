@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import importlib
 import os
-import shlex
 from typing import Any
 
 import click
 
 from recordio.cli import options
 from recordio.cli.terminal import progress, say, show_json, show_table
+from recordio.errors import shell_word
 from recordio.tfds.declarations.folder import is_dataset_folder
 from recordio.tools.document import counted
 
@@ -175,6 +175,6 @@ def _show(report: Any, saved: list[str]) -> None:
         if unmatched:
             say(f"{kind.capitalize()} {counted(unmatched.count, 'record')}; first at {unmatched.first}")
     if keys := [name if name == own else f"{name}={own}" for name, own in report.suggested_keys.items()]:
-        flags = " ".join(f"-k {shlex.quote(key)}" for key in keys)
+        flags = " ".join(f"-k {shell_word(key)}" for key in keys)
         say(f"To compare only the fields that seem to match, add {flags}")
     say(str(report).partition("\n")[0])

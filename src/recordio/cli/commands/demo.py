@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import shlex
 from pathlib import Path
 
 import click
 
 from recordio.cli import options
 from recordio.cli.terminal import files_text, say, show_json, show_table
+from recordio.errors import shell_word
 from recordio.tools.demo.run import run_demo
 
 
@@ -35,4 +35,4 @@ def demo(folder: Path, as_json: bool) -> None:
     show_table(["field", "in the first record"], result.fields.items(), indent=2)
     say()
     say(f"Drew the first images in {result.sheet}.")
-    say(f"Next: recordio inspect {shlex.quote(str(folder))}")
+    say(f"Next: recordio inspect {shell_word(str(folder))}")

@@ -9,14 +9,13 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recordio.errors import DecodeError
+from recordio.errors import DecodeError, shell_word
 from recordio.tasks import keys
 from recordio.tools.contents.axes import Shape, as_frames, holds_pixels
 from recordio.tools.contents.content import (
@@ -102,7 +101,7 @@ def no_image_error(
     if first is None:
         return DecodeError("there are no records to take images from")
     if first.kind == "other" and (read_event(first.payload) or ".tfevents." in first.path):
-        folder = shlex.quote(os.path.dirname(first.path) or ".")
+        folder = shell_word(os.path.dirname(first.path) or ".")
         advice = f"To see its images and curves, run `tensorboard --logdir {folder}`"
         return DecodeError(f"this is a TensorBoard event file. {advice}", path=first.path)
     where = "".join(f' under "{key}"' for key in searched[:1])
