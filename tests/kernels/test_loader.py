@@ -12,7 +12,9 @@ import psutil
 import pytest
 
 import recordio
+from recordio.kernels.background import Compiler
 from recordio.records.riegeli.highway import highway_hash
+from tests.platforms import needs_fork
 
 HASH = """
 import os, sys, time
@@ -80,6 +82,19 @@ def test_workers_that_compile_at_once_share_one_cache(tmp_path, expected):
     assert finish(start(script, NUMBA_CACHE_DIR=str(tmp_path))) == (["1"], "")
 
 
+def test_only_one_child_compiles_a_module_at_a_time(tmp_path, monkeypatch):
+    (tmp_path / "slow.py").write_text("import time; time.sleep(600)")
+    monkeypatch.syspath_prepend(tmp_path)
+    first, second = Compiler(), Compiler()
+    for compiler in (first, second):
+        compiler.start("slow", str(tmp_path))
+    assert (first.is_busy(), second.is_busy(), second.has_tried("slow")) == (True, False, False)
+    first._stop()
+    while not second.is_busy():  # In a Windows virtual environment, the child outlives its launcher briefly.
+        second.start("slow", str(tmp_path))
+    second._stop()
+
+
 def test_they_compile_where_no_cache_can_be_written(tmp_path, expected):
     # Files in place of the folders stop even root from writing.
     shutil.copytree(
@@ -92,6 +107,7 @@ def test_they_compile_where_no_cache_can_be_written(tmp_path, expected):
     assert finish(process) == (["True", expected], "")
 
 
+@needs_fork
 def test_a_fork_during_a_load_gives_a_child_that_works(expected):
     script = """
 import os, threading, time, warnings
@@ -127,6 +143,7 @@ print(children[0].pid, flush=True)
     assert (errors, list(tmp_path.rglob("*.nbc"))) == ("", [])
 
 
+@needs_fork
 def test_later_forks_inherit_the_kernels_that_earlier_ones_had_work_for():
     script = """
 import warnings

@@ -13,6 +13,7 @@ import pytest
 
 from recordio.parallel import child
 from recordio.parallel.processes import ProcessPool
+from tests.platforms import WINDOWS, needs_fork
 
 
 @pytest.fixture
@@ -35,15 +36,16 @@ def wait_until_gone(pid):
         pytest.fail("a process was left behind")
 
 
-@pytest.mark.parametrize("is_posix", [True, False])
+@pytest.mark.parametrize("is_posix", sorted({child.IS_POSIX, False}))
 def test_printing_at_start_up(at_start_up, monkeypatch, capfd, is_posix):
     monkeypatch.setattr(child, "IS_POSIX", is_posix)
     at_start_up("print('loaded\\n' * 20_000, end='no newline')")
     with contextlib.closing(ProcessPool(bytes(1 << 20))) as pool:
         assert pool.call(len) == 1 << 20
-    assert capfd.readouterr() == ("", "loaded\n" * 20_000 + "no newline")
+    assert capfd.readouterr() == ("", f"loaded{os.linesep}" * 20_000 + "no newline")
 
 
+@needs_fork
 def test_dying_at_start_up_beside_a_fork(at_start_up, tmp_path):
     at_start_up(f"""
 import os, time
@@ -59,6 +61,7 @@ time.sleep(600)
 
 
 @pytest.mark.parametrize(("how", "code"), [("exit", 3), ("kill", -9), ("exec", -9)])
+@needs_fork
 def test_ending_beside_a_fork_and_a_thread(how, code):
     def start_others(_):
         if not (pid := os.fork()):
@@ -81,7 +84,8 @@ def test_ending_beside_a_fork_and_a_thread(how, code):
         wait_until_gone(pid)
 
 
-def test_a_killed_parent_takes_its_workers_and_their_children_with_it():
+@needs_fork
+def test_a_fork_of_a_killed_parent_does_not_keep_its_workers_alive():
     script = """
 import os, subprocess, time
 from recordio.parallel.processes import ProcessPool
@@ -99,3 +103,39 @@ os.kill(os.getpid(), 9)
             wait_until_gone(pid)
     finally:
         os.kill(fork, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("ending", ["pool.close()", "psutil.Process().kill()"])
+def test_workers_and_their_children_end_with_the_pool_or_its_owner(ending):
+    script = f"""
+import os, psutil, subprocess, sys
+from recordio.parallel.processes import ProcessPool
+pool, sleep = ProcessPool(0), [sys.executable, "-c", "import time; time.sleep(600)"]
+print(*pool.call(lambda _: (os.getpid(), subprocess.Popen(sleep).pid)), flush=True)
+{ending}
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        worker, its_child = map(int, parent.stdout.readline().split())
+    wait_until_gone(worker)
+    wait_until_gone(its_child)
+
+
+def test_ctrl_c_ends_the_wait_for_a_busy_worker(plain):
+    script = """
+import os, signal, threading, time, recordio
+def press_ctrl_c():
+    while not os.path.exists("../busy"):
+        time.sleep(0.01)
+    os.kill(0, signal.CTRL_C_EVENT if os.name == "nt" else signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Thread(target=press_ctrl_c, daemon=True).start()
+stuck = lambda record: open("../busy", "w").close() or time.sleep(600)
+list(recordio.dataset(".", transform=stuck, num_workers=2, worker_type="process"))
+"""
+    # The key reaches every process of a terminal, so the script gets a terminal of its own.
+    apart = {"creationflags": subprocess.CREATE_NO_WINDOW} if WINDOWS else {"start_new_session": True}
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=plain, capture_output=True, timeout=50, **apart
+    )
+    assert result.stderr.count(b"Traceback") == 1
+    assert result.stderr.split()[-1] == b"KeyboardInterrupt"

@@ -9,6 +9,7 @@ import pytest
 
 import recordio as rio
 from tests.pipeline.data import TOTAL, id_of, write_files
+from tests.platforms import WINDOWS, needs_fork
 
 PROCESS = {"worker_type": "process", "num_workers": 1}
 
@@ -58,10 +59,12 @@ def test_batches_are_taken_without_a_copy_and_never_overwritten(numbers, sample)
     for batch in values:
         check(batch)
         shared.append(all(map(in_shared_memory, (batch["left"], batch["right"], batch["masks"].values))))
-    assert sum(shared[15:]) >= 5  # Also after the dropped record has shifted the batches.
-    descriptors = psutil.Process().num_fds()
+    # Also after the dropped record has shifted the batches. On Windows, arrays come through a pipe.
+    assert not any(shared) if WINDOWS else sum(shared[15:]) >= 5
+    count_open = psutil.Process().num_handles if WINDOWS else psutil.Process().num_fds
+    descriptors = count_open()
     kept = list(values)
-    assert psutil.Process().num_fds() < descriptors + 8
+    assert count_open() < descriptors + 8
     corners = [batch["left"][::2].T[0] for batch in values]
     values.close()
     for batch, corner in zip(kept, corners, strict=True):
@@ -71,6 +74,7 @@ def test_batches_are_taken_without_a_copy_and_never_overwritten(numbers, sample)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@needs_fork
 def test_a_forked_child_keeps_the_arrays_that_it_inherits(numbers, sample):
     values = rio.dataset(numbers, transform=sample, on_corrupt=id, epochs=None, prefetch_bytes=1, **PROCESS)
     iterator, context = iter(values), multiprocessing.get_context("fork")

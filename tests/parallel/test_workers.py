@@ -12,6 +12,7 @@ import pytest
 import recordio as rio
 from recordio.parallel import ordered
 from tests.pipeline.data import SPEC, TOTAL, id_of, ids, write_files
+from tests.platforms import needs_signals
 
 each_worker_type = pytest.mark.parametrize("worker_type", ["thread", "process"])
 
@@ -89,6 +90,7 @@ def shared_memory_files():
 @pytest.mark.parametrize(
     ("worker_type", "sent"), [("thread", "SIGINT"), ("process", "SIGINT"), ("process", "SIGKILL")]
 )
+@needs_signals
 def test_interrupted_scripts_leave_nothing(plain, worker_type, sent):
     script = f"""
 import signal, time, numpy, recordio

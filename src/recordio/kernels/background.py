@@ -12,6 +12,7 @@ import os
 import subprocess
 import sys
 import threading
+from typing import IO
 
 _MAIN = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
 
@@ -45,17 +46,17 @@ class Compiler:
             self._tried.add(module)
             return
         try:
-            with open(os.path.join(folder, f"{module}.lock"), "ab") as lock:
-                if not _try_lock(lock.fileno()):
-                    return
+            if (lock := _try_lock(os.path.join(folder, f"{module}.lock"))) is None:
+                return
+            with lock:
                 self._module = module
                 self._child = subprocess.Popen(
                     [sys.executable, "-c", _MAIN, module, *map(str, sys.path)],
                     stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
+                    stdout=lock,  # So it holds the lock to its end.
                     stderr=subprocess.DEVNULL,
-                    pass_fds=[lock.fileno()] if os.name == "posix" else [],  # It holds the lock to its end.
                     start_new_session=os.name == "posix",  # Only the parent should handle Ctrl-C.
+                    creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # The same on Windows.
                     bufsize=0,
                 )
         except OSError:
@@ -75,27 +76,40 @@ class Compiler:
             child.returncode = 0  # It is not this process's to wait for.
 
 
-def _try_lock(descriptor: int) -> bool:
-    """Return False if another process holds the lock. It only saves work, so doing without it is safe."""
-    with contextlib.suppress(ImportError, OSError):
-        import fcntl
-
+def _try_lock(path: str) -> IO[bytes] | None:
+    """Return a file that holds a lock while any process has it open, or None if the lock is taken."""
+    if sys.platform == "win32":
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-    return True
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(path)  # Windows refuses this while the file is open.
+            return open(path, "xb")
+        except (PermissionError, FileExistsError):
+            return None
+    import fcntl
+
+    file = open(path, "wb")  # noqa: SIM115
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    except OSError:  # The file system has no locks. They only save work, so doing without is safe.
+        pass
+    return file
 
 
 def main(module: str) -> None:
     """Compile the kernels of `module`. This is the main function of the child."""
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # On Windows, a library that looks at standard input as it loads would wait for a read in progress there.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_parent, args=(pipe,), daemon=True).start()
     try:
         importlib.import_module(module)
     finally:
         os._exit(0)  # The parent meets any error again when it imports the module itself.
 
 
-def _end_with_parent() -> None:
-    os.read(0, 1)
+def _end_with_parent(pipe: int) -> None:
+    os.read(pipe, 1)
     os._exit(0)

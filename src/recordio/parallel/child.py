@@ -17,6 +17,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import IO, Any, NoReturn
 
+from recordio.parallel.windows_job import tie_descendants_to_this_process
+
 IS_POSIX = os.name == "posix"
 
 _READY = b"recordio worker ready\n"
@@ -36,7 +38,10 @@ class Child:
         self._is_ready = False
         if not IS_POSIX:
             self._process = subprocess.Popen(
-                _command(main, []), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+                _command(main, []),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # Keeps Ctrl-C from it.
             )
             assert self._process.stdin is not None
             assert self._process.stdout is not None
@@ -74,7 +79,7 @@ class Child:
 
     def kill(self) -> None:
         """Kill the process and those that it started."""
-        if IS_POSIX and not self._ended:  # Only once, since the number can later be another group's.
+        if sys.platform != "win32" and not self._ended:  # Once, since the number can pass to another group.
             with contextlib.suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._ended = True
@@ -95,6 +100,7 @@ def _command(main: Callable[..., object], descriptors: Sequence[int]) -> list[st
 def connect_to_parent(descriptor: int | None) -> tuple[IO[bytes], IO[bytes]]:
     """In the child, return the streams of requests and of replies."""
     if descriptor is None:
+        tie_descendants_to_this_process()
         requests: IO[bytes] = os.fdopen(os.dup(0), "rb")
         replies: IO[bytes] = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
@@ -113,7 +119,7 @@ def connect_to_parent(descriptor: int | None) -> tuple[IO[bytes], IO[bytes]]:
 
 def end_with_descendants() -> NoReturn:
     """In the child, exit and kill the processes that it started."""
-    if IS_POSIX and os.getpgrp() == os.getpid():
+    if sys.platform != "win32" and os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGKILL)
     os._exit(0)
 

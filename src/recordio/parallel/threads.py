@@ -21,6 +21,9 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
+# On Windows, Ctrl-C takes effect only between waits for a lock. Elsewhere it ends the wait.
+_WAIT_SECONDS = 0.1 if os.name == "nt" else -1
+
 
 class Task(Generic[T]):
     """A call that another thread makes."""
@@ -49,10 +52,11 @@ class Task(Generic[T]):
 
     def result(self) -> T:
         """Wait for the call, and hand over its value or raise its error. Call this once."""
-        with self._unfinished:
-            if self._errors:
-                raise self._errors.pop()
-            return self._values.pop()
+        while not self._unfinished.acquire(True, _WAIT_SECONDS):
+            pass
+        if self._errors:
+            raise self._errors.pop()
+        return self._values.pop()
 
 
 class ThreadPool:
