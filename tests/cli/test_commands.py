@@ -11,6 +11,7 @@ from PIL import Image
 import recordio as rio
 from recordio.cli import main
 from recordio.storage.files import expand
+from tests.platforms import WINDOWS, needs_device_paths
 from tests.tools.helpers import coco_folder, detection, encoded_image, put, write
 
 READERS = [["inspect"], ["head"], ["count"], ["verify"], ["lint"]]
@@ -103,8 +104,9 @@ def test_usage_errors_are_one_line(run, arguments):
 @pytest.mark.parametrize("command", [["inspect"], ["head"], ["lint"], ["export"], ["head", "--json"]])
 def test_text_from_records_does_nothing_and_keys_are_whole(run, command):
     key = "[bold]\x1b[2J\x9b\u202e" + "long/" * 80 + "end"
-    write("\x1b]0;name", [{key: "\x1b]0;title\n[/red]:smile:"}, {key: 1}])
-    output = run(*command, "\x1b]0;name", status=None, color=True, env={"COLUMNS": "40"}).stdout
+    name = "\x9b\u202ename" if WINDOWS else "\x1b]0;name"  # Windows allows no escape in a name.
+    write(name, [{key: "\x1b]0;title\n[/red]:smile:"}, {key: 1}])
+    output = run(*command, name, status=None, color=True, env={"COLUMNS": "40"}).stdout
     assert not any(sequence in output for sequence in ("\x1b[2J", "\x1b]", "\x9b", "\u202e"))
     assert "[bold]" in output
     assert "long/" * 80 + "end" in output
@@ -244,6 +246,7 @@ def test_code_saved_from_a_legacy_console_runs(tmp_path):
     assert scope["example"] == {"é猫": 7}
 
 
+@needs_device_paths
 def test_the_report_stays_out_of_records_on_standard_output(tmp_path):
     write(tmp_path / "a", [b"one"])
     result = subprocess.run([*PROGRAM, "reshard", tmp_path / "a", "-o", "/dev/stdout"], capture_output=True)

@@ -10,6 +10,7 @@ from pycocotools.coco import COCO
 
 import recordio as rio
 from tests.cli.test_convert_detection import save, shape, written, xml
+from tests.platforms import needs_symlinks
 from tests.tools.helpers import coco_folder, detection, encoded_image, put, write
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")  # pycocotools, on NumPy 2
@@ -39,6 +40,7 @@ def test_stored_folders_stay_inside_and_apart(run):
     assert (len({os.path.dirname(name) for name in found}), sorted(os.listdir())) == (6, ["in", "out"])
 
 
+@needs_symlinks
 def test_a_link_in_the_output_is_not_followed(run):
     write("in", [{"image": encoded_image(), "filename": "cat/a.jpg"}])
     os.mkdir("out"), os.mkdir("other")

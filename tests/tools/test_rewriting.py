@@ -10,6 +10,7 @@ from recordio.storage.files import expand
 from recordio.tools import reshard
 from recordio.tools.damage import repair, verify
 from recordio.tools.output import Destination, OverwritePolicy
+from tests.platforms import needs_symlinks
 from tests.tools.helpers import put, write
 
 RECORDS = [b"%04d" % n for n in range(10)]  # 20 bytes each, framed
@@ -38,11 +39,12 @@ def test_nothing_to_save_writes_nothing(tmp_path):
     assert os.listdir(tmp_path) == ["a"]
 
 
-@pytest.mark.parametrize("name", ["a", "link", "hard", "absent/../a"])
+@pytest.mark.parametrize("name", ["a", pytest.param("link", marks=needs_symlinks), "hard", "absent/../a"])
 def test_an_input_is_never_an_output(tmp_path, name):
     files = write(tmp_path / "a", RECORDS)
-    (tmp_path / "link").symlink_to("a")
     os.link(tmp_path / "a", tmp_path / "hard")
+    if name == "link":
+        (tmp_path / "link").symlink_to("a")
     with pytest.raises(FileExistsError, match="is an input"):
         OverwritePolicy(files, force=True).check(str(tmp_path / name))
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import dataclasses
+import errno
 import json
 import os
 import shutil
@@ -33,14 +34,33 @@ def say(text: str = "", **style: Any) -> None:
 
 def write(line: str) -> None:
     """Print an already escaped line. A closed pipe is ignored, so the command keeps its exit status."""
-    with contextlib.suppress(BrokenPipeError):
+    with contextlib.suppress(BrokenPipeError), _writing():
         click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def write_bytes(data: bytes) -> None:
+    """Write to standard output as it is. A closed pipe raises `BrokenPipeError`, which ends the command."""
+    with _writing():
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+
+
+@contextlib.contextmanager
+def _writing() -> Iterator[None]:
+    """Raise `BrokenPipeError` for a closed pipe on Windows too, which reports an invalid argument."""
+    try:
+        yield
+    except OSError as error:
+        if os.name == "nt" and error.errno == errno.EINVAL:
+            raise BrokenPipeError from error
+        raise
 
 
 def discard_unread_output() -> None:
     """Drop any output that a closed pipe left buffered. Otherwise Python prints an error as it exits."""
     try:
-        sys.stdout.flush()
+        with _writing():
+            sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

@@ -17,6 +17,7 @@ from recordio.tools.convert.folders import plan_classes, plan_masks
 from recordio.tools.convert.job import convert
 from recordio.tools.lint.run import lint
 from recordio.tools.output import Destination, OverwritePolicy
+from tests.platforms import needs_symlinks
 from tests.tools.helpers import coco, coco_folder, encoded_image, png, put
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")  # pycocotools, on NumPy 2
@@ -51,7 +52,6 @@ def test_class_folders_as_people_have_them(tmp_path):
     }.items():
         put(tmp_path / "in" / name, data)
     (tmp_path / "in/dog").mkdir()
-    (tmp_path / "in/cat/loop").symlink_to(tmp_path / "in")
     result, records = run(plan_classes(tmp_path / "in"), tmp_path)
     examples = [rio.parse_single_example(record) for record in records]
     assert read_label_map(result.label_map) == {"cat": 0, "dog": 1, "été": 2}
@@ -59,6 +59,23 @@ def test_class_folders_as_people_have_them(tmp_path):
     assert [e["image/format"][0] for e in examples] == [b"jpeg", b"jpeg", b"png", b"jpeg", b"png", b"png"]
     assert [e["image/encoded"][0] for e in examples[:4]] == list(images.values())[:4]
     assert run(plan_classes(tmp_path / "in"), tmp_path, seed=0)[1] != records
+
+
+def test_files_are_in_the_same_order_on_every_system(tmp_path):
+    for name in ("ant/a.png", "ant/B.png", "Bee/c.png"):
+        put(tmp_path / "in" / name, encoded_image(format="PNG"))
+    _, records = run(plan_classes(tmp_path / "in"), tmp_path)
+    names = [rio.parse_single_example(record)["image/filename"][0] for record in records]
+    assert names == [b"Bee/c.png", b"ant/B.png", b"ant/a.png"]
+
+
+@needs_symlinks
+def test_a_loop_of_links_is_passed_over_and_a_dangling_link_is_named(tmp_path):
+    put(tmp_path / "in/cat/good.jpg", encoded_image())
+    (tmp_path / "in/cat/loop").symlink_to(tmp_path / "in")
+    (tmp_path / "in/cat/gone.jpg").symlink_to("nowhere")
+    result, _ = run(plan_classes(tmp_path / "in"), tmp_path, skip_bad=True)
+    assert (result.records, [os.path.basename(bad.path) for bad in result.bad_images]) == (1, ["gone.jpg"])
 
 
 def test_a_label_map_numbers_the_classes(tmp_path):
@@ -77,9 +94,8 @@ def test_every_bad_image_is_named_and_nothing_written(tmp_path):
         "good.jpg": encoded_image(),
     }.items():
         put(tmp_path / "in/cat" / name, data)
-    (tmp_path / "in/cat/gone.jpg").symlink_to("nowhere")
     result, _ = run(plan_classes(tmp_path / "in"), tmp_path)
-    assert [os.path.basename(bad.path) for bad in result.bad_images] == ["cut.jpg", "empty.png", "gone.jpg"]
+    assert [os.path.basename(bad.path) for bad in result.bad_images] == ["cut.jpg", "empty.png"]
     assert not os.listdir(tmp_path / "out")
     assert run(plan_classes(tmp_path / "in"), tmp_path, skip_bad=True)[0].records == 1
 

@@ -15,6 +15,7 @@ from recordio.tools.contents.table import read_tables
 from recordio.tools.export import parquet, tables
 from recordio.tools.export.images import extract_images
 from recordio.tools.output import OverwritePolicy
+from tests.platforms import needs_symlinks
 from tests.tools.helpers import encoded_image, put, write
 
 INTS = [-(2**63), 2**63 - 1, 2**53 + 1]
@@ -77,7 +78,7 @@ def test_parquet_keeps_records_with_no_keys(tmp_path):
 
 def test_stored_names_stay_in_the_folder_and_lose_no_image(tmp_path):
     names = ["a.JPEG", "a.JPEG", "a-2.JPEG", "../../up.png", "/etc/x", "C:\\y\\z.jpg", "..", "", ".hidden"]
-    names += ["NUL.jpg", "-rf", "é" * 500, "a\0\n\x1b[2J", b"\xff\xfe"]
+    names += ["NUL.jpg", "conout$", "-rf", "é" * 500, "a\0\n\x1b[2J", b"\xff\xfe"]
     images = [encoded_image(height) for height in range(1, len(names) + 1)]
     records = [{"image/encoded": i, "image/filename": n} for i, n in zip(images, names, strict=True)]
     files = write(tmp_path / "in/a", [*records, {"no": "image"}])
@@ -85,16 +86,18 @@ def test_stored_names_stay_in_the_folder_and_lose_no_image(tmp_path):
     written = {path.name: path.read_bytes() for path in (tmp_path / "x/out").iterdir()}
     assert (result.images, result.without_image) == (len(names), 1)
     assert sorted(written.values()) == sorted(images)
-    assert {"a.JPEG", "a-1.JPEG", "up.jpg", "z.jpg", "_NUL.jpg", "rf.jpg", "hidden.jpg"} < written.keys()
+    assert {"a.JPEG", "a-1.JPEG", "up.jpg", "z.jpg", "rf.jpg", "hidden.jpg"} < written.keys()
+    assert {"_NUL.jpg", "_conout$.jpg"} < written.keys()
     assert all(name.isprintable() for name in written)
     assert (sorted(os.listdir(tmp_path)), os.listdir(tmp_path / "x")) == (["in", "x"], ["out"])
 
 
-def test_images_replace_nothing_unasked_and_follow_no_link(tmp_path):
+@pytest.mark.parametrize("link", [os.link, pytest.param(os.symlink, marks=needs_symlinks)])
+def test_images_replace_nothing_unasked_and_follow_no_link(tmp_path, link):
     files = write(tmp_path / "a", [{"image": encoded_image(), "filename": name} for name in "ab"])
     other = put(tmp_path / "other", b"mine")
     (folder := tmp_path / "out").mkdir()
-    (folder / "b.jpg").symlink_to(other)
+    link(other, folder / "b.jpg")
     with pytest.raises(FileExistsError, match="--force"):
         extract_images(open_records(files), str(folder), (), OverwritePolicy())
     assert os.listdir(folder) == ["b.jpg"]

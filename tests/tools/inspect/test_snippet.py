@@ -10,6 +10,7 @@ from recordio.storage.files import expand
 from recordio.tasks.segmentation import create_tfexample
 from recordio.tools.inspect.snippet import make_snippet
 from recordio.tools.inspect.summary import summarize
+from tests.platforms import WINDOWS
 from tests.tasks.samples import detection_record
 from tests.tools.helpers import detection, encoded_image, palette_png, png, segmentation, wav, write
 
@@ -47,8 +48,8 @@ _CASES = {
 @pytest.mark.parametrize("case", _CASES)
 def test_the_code_runs_as_printed(tmp_path, case):
     task, records = _CASES[case]
-    write(tmp_path / 'it\'s "a" file', records)
-    snippet, printed = run_snippet(tmp_path / 'it\'s "a" file')
+    write(path := tmp_path / ("it's a file" if WINDOWS else 'it\'s "a" file'), records)
+    snippet, printed = run_snippet(path)
     assert snippet.task == task
     assert bool(snippet.obstacle) == (case in ("empty image", "classification", "unpaired"))
     assert len(printed) == len(records)

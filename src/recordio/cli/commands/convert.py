@@ -114,8 +114,7 @@ def masks(
     \b
     Examples:
       recordio convert masks JPEGImages/ SegmentationClass/ -o data/train
-      recordio convert masks leftImg8bit/train gtFine/train -o data/train \\
-        --image-suffix _leftImg8bit --mask-suffix _gtFine_labelIds
+      recordio convert masks photos/ gt/ -o train --image-suffix _leftImg8bit --mask-suffix _gtFine_labelIds
     """
     plan = plan_masks(
         images,

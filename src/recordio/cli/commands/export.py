@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from recordio.cli import options
-from recordio.cli.terminal import say, show_json, watching
+from recordio.cli.terminal import say, show_json, watching, write_bytes
 from recordio.storage.urls import mask_urls
 from recordio.tools.contents.metadata import declared_features
 from recordio.tools.contents.mixer import find_mixers
@@ -81,7 +81,7 @@ def export(
     if kind == "parquet" and any(file.size is None for file in found):
         raise click.UsageError("Parquet takes two passes, so its input cannot be a pipe.")
     if output == "-" and sys.stdout.isatty():  # A progress bar would be drawn over the lines.
-        write_json_lines(options.chosen_records(found, skip, limit, only), sys.stdout.buffer.write, only)
+        write_json_lines(options.chosen_records(found, skip, limit, only), write_bytes, only)
         return
     policy = OverwritePolicy(found, force, storage)
     with watching("Exporting", found, 2 if kind == "parquet" else 1) as files:
@@ -90,8 +90,7 @@ def export(
             return options.chosen_records(files, skip, limit, only)
 
         if output == "-":
-            write_json_lines(read(), sys.stdout.buffer.write, only)
-            sys.stdout.flush()
+            write_json_lines(read(), write_bytes, only)
             return
         if kind == "coco":
             names = options.find_label_map(label_map, storage)

@@ -15,6 +15,7 @@ from recordio.tools.convert.image import name_of
 from recordio.tools.convert.job import BadImage, ConversionPlan
 from recordio.tools.convert.label_maps import composed
 from recordio.tools.convert.losses import accept
+from recordio.tools.links import is_link
 
 MASK_SUFFIXES = (".png", ".bmp", ".gif", ".tif", ".tiff")
 # AVIF and HEIC are listed so that, if Pillow cannot read them, they get an error and are not skipped.
@@ -39,14 +40,19 @@ _UNREAD_SUFFIX = re.compile(
 _SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*", re.DOTALL)
 
 
+def in_order(folder: Path) -> list[Path]:
+    """Return a folder's entries in the same order on every system. Windows paths sort without case."""
+    return sorted(folder.iterdir(), key=lambda entry: entry.name)
+
+
 def walk(folder: Path) -> Iterator[Path]:
     """Yield every file below `folder` that is not hidden, in sorted order, following links."""
-    for entry in sorted(folder.iterdir()):
+    for entry in in_order(folder):
         if is_hidden(entry.name):
             continue
         if not entry.is_dir():
             yield entry
-        elif not (entry.is_symlink() and any(entry.samefile(above) for above in entry.absolute().parents)):
+        elif not (is_link(entry) and any(entry.samefile(above) for above in entry.absolute().parents)):
             yield from walk(entry)
 
 

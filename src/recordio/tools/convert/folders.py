@@ -17,6 +17,7 @@ from recordio.tasks.images import losses, open_image, upright
 from recordio.tools.convert.files import (
     IMAGE_SUFFIXES,
     MASK_SUFFIXES,
+    in_order,
     is_hidden,
     is_image,
     leave_out,
@@ -38,7 +39,7 @@ def plan_classes(
     allow: Collection[str] = (),
 ) -> ConversionPlan:
     """Plan classification records. Classes that no label map numbers are numbered in order of name."""
-    entries = sorted(entry for entry in root.iterdir() if not is_hidden(entry.name))
+    entries = [entry for entry in in_order(root) if not is_hidden(entry.name)]
     # An empty folder keeps its number, so that splits with the same folders agree.
     folders = [(composed(name_of(entry, root)), entry) for entry in entries if entry.is_dir()]
     plan = ConversionPlan([], {})

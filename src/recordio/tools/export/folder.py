@@ -14,10 +14,12 @@ from pathlib import Path
 from recordio.storage.stores import LOCAL, resolve
 from recordio.tools.contents.content import NAME_KEYS
 from recordio.tools.contents.record import OpenedRecord
+from recordio.tools.links import is_link
 from recordio.tools.output import OverwritePolicy
 
 _SUFFIX = re.compile(r"\.(jpe?g|png|gif|bmp|webp|tiff?|npy)$", re.IGNORECASE)
-_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)  # Reserved on Windows.
+# Reserved on Windows.
+_DEVICE = re.compile(r"(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)", re.IGNORECASE)
 _PART_BYTES = 100
 _MAX_FOLDERS = 8
 
@@ -37,7 +39,7 @@ class StagedFolder:
             name = f"{stem}-{position}{f'-{attempt}' if attempt > 1 else ''}{suffix}"
         for folder in (self._target / parent for parent in Path(name).parents[:-1]):
             # A link would let a record choose a place outside the output.
-            if folder.is_symlink() or folder.is_file():
+            if is_link(folder) or folder.is_file():
                 raise FileExistsError(f"{folder} is a link or a file, not a folder; export to another folder")
         self._policy.check(str(self._target / name))
         (self._staging / name).parent.mkdir(parents=True, exist_ok=True)
