@@ -44,6 +44,8 @@ _TILE = 16  # Records to fill at a time: their cells stay in the CPU cache while
 _KIND, _TOTAL, _LEAST, _GREATEST, _CURSOR, _SPLIT_ROW = range(6)
 _PLAN = writes("int64", 2)
 _SHORT = 64  # Equal strings up to this size share one `bytes` object.
+_PROBES = 3  # How many slots a string may be in. If all are taken, it replaces the last one's.
+_MIXER = u64(0x9E3779B97F4A7C15)
 
 
 @kernel((_DATA, _NUMBERS, writes("int32")))
@@ -195,13 +197,18 @@ def _string_number(
     """
     size = stop - at
     if 0 < size <= _SHORT and len(recent) > 0:
-        slot = hash_bytes(data, at, stop) & u64(len(recent) - 1)
         low = prefix_at(data, at, size)
         high = (prefix_at(data, at + 8, size - 8) if size > 8 else u64(0)) << u64(8) | u64(size)
-        if recent[slot, 0] == low and recent[slot, 1] == high:
-            other = i64(recent[slot, 2])
-            if size <= 15 or (other >= known and same_bytes(data, at, data, spans[u64(other), 0], size)):
-                return other
+        mixed = (low ^ high * _MIXER if size <= 15 else hash_bytes(data, at, stop)) * _MIXER
+        slot = home = (mixed ^ mixed >> u64(32)) * _MIXER >> u64(40)
+        for probe in range(_PROBES):
+            slot = home + u64(probe) & u64(len(recent) - 1)
+            if recent[slot, 0] == low and recent[slot, 1] == high:
+                other = i64(recent[slot, 2])
+                if size <= 15 or (other >= known and same_bytes(data, at, data, spans[u64(other), 0], size)):
+                    return other
+            elif not recent[slot, 1]:
+                break
         recent[slot, 0], recent[slot, 1], recent[slot, 2] = low, high, found
     spans[found, 0], spans[found, 1] = at, stop
     return found

@@ -15,8 +15,8 @@ from recordio.features.parsing.columnar.strings import cut_strings
 from recordio.features.ragged import Array, splits_of
 from recordio.records.payloads import buffers_of
 
-# The most slots in the hash table with which equal strings share one object. More would miss the CPU's cache.
-_RECENT_STRINGS = 1 << 14
+# The most slots in the hash table with which equal strings share one object. They hold a large vocabulary.
+_RECENT_STRINGS = 1 << 17
 _FEW_ROWS = 256  # Up to this many, kinds and splits are small enough to keep between blocks.
 _FEW_STRINGS = 256  # Fewer than this are not worth that table.
 
