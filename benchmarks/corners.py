@@ -146,6 +146,7 @@ def small_files():
     return 20000, _through(ours), lambda: _tf_runs(lambda tf: _parsed(tf, files, _fixed(tf.io, _SCALARS)))
 
 
+@case("100 strings per record, of 1,000,000 words", vocabulary=1000000)
 @case("100 strings per record, of 50,000 words", vocabulary=50000)
 @case("100 strings per record, of 1,000 words", vocabulary=1000)
 def strings(vocabulary):
@@ -160,19 +161,34 @@ def strings(vocabulary):
     return 10000, _through(ours), lambda: _tf_runs(build)
 
 
+@case("flat_map in recordio_tf, 10 elements per record", in_graph=True)
 @case("flat_map, 10 elements per record")
-def flat_map():
+def flat_map(in_graph=False):
     files = _store(
         rio.serialize_examples({"ids": np.random.default_rng(0).integers(30000, size=(10000, 80))})
     )
     features = {"ids": rio.FixedLenFeature([80], "int64")}
-    ours = rio.dataset(files, features, flat_map=lambda row: row["ids"].reshape(10, 8), batch_size=256)
+    if in_graph:
+        import recordio_tf
+
+        def rows(row):
+            return _tf().reshape(row["ids"], [10, 8])
+
+        # As for the peer, an iterator is kept, and it must not work ahead while the clock is stopped.
+        batches = iter(
+            recordio_tf.dataset(files, features, flat_map=rows, batch_size=256, epochs=None, num_workers=0)
+        )
+        ours = _each(lambda _: next(batches), range(391))
+    else:
+        ours = _through(
+            rio.dataset(files, features, flat_map=lambda row: row["ids"].reshape(10, 8), batch_size=256)
+        )
 
     def build(tf):
         batches = _parsed(tf, files, {"ids": tf.io.FixedLenFeature([80], tf.int64)})
         return _map(batches, lambda batch: tf.reshape(batch["ids"], [-1, 8])).rebatch(256)
 
-    return 10000, _through(ours), lambda: _tf_runs(build)
+    return 10000, ours, lambda: _tf_runs(build)
 
 
 @case("random_transform with one draw")

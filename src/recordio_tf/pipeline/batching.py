@@ -11,6 +11,7 @@ import tensorflow as tf
 from recordio.pipeline.declarations.options import Options
 from recordio_tf.graph import checked, graph_ops
 from recordio_tf.pipeline.collate import from_rows, has_rows, to_rows, with_one_argument
+from recordio_tf.pipeline.light import batched
 from recordio_tf.pipeline.padding import padded_batches
 
 
@@ -42,7 +43,7 @@ class Batching:
         if options.pads:
             batches = padded_batches(elements, options, drop_remainder)
         else:
-            batches = elements.batch(options.batch_size, drop_remainder)
+            batches = batched(elements, options.batch_size, drop_remainder)
         for function in (parse, from_rows if has_rows(batches.element_spec) else None, self.batch_transform):
             if function is not None:
                 batches = mapped(batches, with_one_argument(function, batches), calls)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 
 import tensorflow as tf
 
@@ -47,6 +48,12 @@ class Catalog:
     def is_empty(self) -> list[bool]:
         """Whether each file has no records."""
         return map_files(Source.is_empty, self.sources, self._is_remote)
+
+    @functools.cached_property
+    def first_record_bytes(self) -> float:
+        """The size of the first record, as a guess at the others. It is infinite if unknown."""
+        sizes = (source.first_record_bytes() for source in self.sources if source.size)
+        return next(sizes, None) or math.inf
 
     def check_unchanged(self) -> None:
         """Raise FileChangedError if a local file has changed since the dataset was built."""

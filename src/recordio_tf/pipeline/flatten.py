@@ -12,8 +12,10 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.data.ops.from_tensor_slices_op import _TensorSliceDataset
+from tensorflow.python.data.util.structure import normalize_element, type_spec_from_value
 
 from recordio_tf.graph import graph_ops
+from recordio_tf.pipeline.light import unbatched
 
 # Where an element came from: its record's index in the epoch and, after `flat_map`, its index in the record.
 # It is empty if no later stage needs a seed.
@@ -23,10 +25,12 @@ Origin = tuple[tf.Tensor, ...]
 @graph_ops
 def as_parts(result: Any, origin: Origin, option: str) -> Any:
     """Pair the elements in one record's `result` with their origins: as rows of tensors, or as a dataset."""
-    parts = _as_dataset(result, option)
-    if (rows := _rows(parts)) is not None:
-        count = tf.shape(tf.nest.flatten(rows)[0], tf.int64)[0]
-        return ((tf.fill([count], origin[0]), tf.range(count)) if origin else ()), rows
+    parts = _rows_or_dataset(result, option)
+    if not isinstance(parts, tf.data.Dataset):
+        if not origin:
+            return (), parts
+        count = tf.shape(tf.nest.flatten(parts)[0], tf.int64)[0]
+        return (tf.fill([count], origin[0]), tf.range(count)), parts
     if not origin:
         return tf.data.experimental.from_variant(
             tf.data.experimental.to_variant(parts), ((), parts.element_spec)
@@ -39,15 +43,23 @@ def flattened(parts: tf.data.Dataset) -> tf.data.Dataset:
     """Chain the pairs of origin and element in each result of `as_parts`."""
     if isinstance(parts.element_spec, tf.data.DatasetSpec):
         return parts.flat_map(graph_ops(lambda pairs: pairs))
-    return parts.unbatch()
+    return unbatched(parts)
 
 
-def _as_dataset(result: Any, option: str) -> tf.data.Dataset:
-    """Convert a function's result to a dataset of what the NumPy backend gets by iterating over it."""
-    if isinstance(result, tf.data.Dataset):
+def _rows_or_dataset(result: Any, option: str) -> Any:
+    """Convert a function's result to what the NumPy backend gets by iterating over it.
+
+    That is dense tensors whose rows are the elements if possible, since even an unused dataset op takes time.
+    """
+    if isinstance(result, tf.Tensor) and result.shape.rank:
         return result
     if tf.is_tensor(result) or hasattr(result, "__array__"):
-        return tf.data.Dataset.from_tensor_slices(result)
+        result = tf.data.Dataset.from_tensor_slices(result)
+    if isinstance(result, tf.data.Dataset):
+        is_dense = all(isinstance(spec, tf.TensorSpec) for spec in tf.nest.flatten(result.element_spec))
+        if isinstance(result, _TensorSliceDataset) and is_dense:
+            return tf.nest.pack_sequence_as(result.element_spec, result._tensors)
+        return result
     is_sequence = isinstance(result, Iterable) and not isinstance(result, Mapping | str | bytes)
     elements = list(result) if is_sequence else []
     if not elements:
@@ -55,20 +67,12 @@ def _as_dataset(result: Any, option: str) -> tf.data.Dataset:
             f"{option} must return a tf.data.Dataset, a tensor of rows or a non-empty list of elements, not "
             f"{type(result).__name__}. tf.data.Dataset.from_tensor_slices splits a dict into rows"
         )
-    datasets = [tf.data.Dataset.from_tensors(element) for element in elements]
-    spec = datasets[0].element_spec
+    elements = list(map(normalize_element, elements))
+    spec, *others = map(type_spec_from_value, elements)
     is_static = all(
         isinstance(s, tf.TensorSpec) and s.shape.is_fully_defined() for s in tf.nest.flatten(spec)
     )
-    if is_static and all(each.element_spec == spec for each in datasets):
-        columns = [tf.stack(column) for column in zip(*(each._tensors for each in datasets), strict=True)]
-        return tf.data.Dataset.from_tensor_slices(tf.nest.pack_sequence_as(spec, columns))
-    return functools.reduce(tf.data.Dataset.concatenate, datasets)
-
-
-def _rows(parts: tf.data.Dataset) -> Any:
-    """Return the dense tensors whose rows `parts` yields, or None if it is another kind of dataset."""
-    is_dense = all(isinstance(spec, tf.TensorSpec) for spec in tf.nest.flatten(parts.element_spec))
-    if isinstance(parts, _TensorSliceDataset) and is_dense:
-        return tf.nest.pack_sequence_as(parts.element_spec, parts._tensors)
-    return None
+    if is_static and all(other == spec for other in others):
+        columns = [tf.stack(column) for column in zip(*map(tf.nest.flatten, elements), strict=True)]
+        return tf.nest.pack_sequence_as(spec, columns)
+    return functools.reduce(tf.data.Dataset.concatenate, map(tf.data.Dataset.from_tensors, elements))

@@ -17,7 +17,10 @@ from recordio_tf.pipeline.batching import Batching, endlessly, mapped
 from recordio_tf.pipeline.cache import Cache
 from recordio_tf.pipeline.epoch_order import Epoch, Order
 from recordio_tf.pipeline.flatten import Origin, as_parts, flattened
+from recordio_tf.pipeline.light import map_lightly
 from recordio_tf.random import fold_in
+
+_SMALL_BYTES = 8 << 10  # Light ops on this much take less time than handing it to another thread.
 
 
 class DecodingParser(Parser):
@@ -53,6 +56,7 @@ class Stages:
     ) -> None:
         self.order, self.options, self._parser = order, options, parser
         self.functions = {stage.option: with_autograph(fn) for stage, fn in given(functions)}
+        self._flattens = "flat_map" in self.functions or "random_flat_map" in self.functions
         self._rewriting = rewriting(functions)
         self._dropping = resizing(functions) + ["on_corrupt"] * order.catalog.skip
         self._batching = Batching(options, self.ragged_keys_of, self.functions.get("batch_transform"))
@@ -97,7 +101,7 @@ class Stages:
             values = self._selected_records(records)
             return self.order.shuffled(values, buffer_size, "buffer", epoch) if buffer_size else values
         key = self.order.key("elements", epoch)
-        if not buffer_size and self.functions.keys().isdisjoint(("filter", "flat_map", "random_flat_map")):
+        if not buffer_size and not self._flattens and "filter" not in self.functions:
             return self._in_one_map(records, key)
 
         def finished(origin: Origin, element: Any) -> Any:
@@ -106,9 +110,12 @@ class Stages:
         pairs = self.order.catalog.readable(self._with_origins(records, key))
         if buffer_size:
             pairs = self.order.shuffled(pairs, buffer_size, "buffer", epoch)
-        if "random_transform" not in self.functions:
-            return pairs.map(finished)  # Too little work is left to be worth passing to a thread.
-        return self.order.catalog.readable(self._map(pairs, finished))
+        # Without `random_transform`, too little work is left to be worth passing to a thread.
+        is_random = "random_transform" in self.functions
+        calls = self.order.catalog.calls if is_random else None
+        is_light = self._flattens and (not is_random or _is_small(pairs.element_spec))
+        elements = (map_lightly if is_light else mapped)(pairs, finished, calls)
+        return self.order.catalog.readable(elements) if is_random else elements
 
     @graph_ops
     def batches(self, elements: tf.data.Dataset) -> tf.data.Dataset:
@@ -151,13 +158,13 @@ class Stages:
         functions = self.functions
         parses_early = "filter" in functions and self.cache is None
 
-        def judged(index: tf.Tensor, record: tf.Tensor) -> Any:
+        def judged(index: Any, record: tf.Tensor) -> Any:
             if not parses_early:
                 return index, record, self._keeps_record(record)
             parsed = self._parsed(record)
             return index, parsed, self._keeps(parsed)
 
-        def expanded(index: tf.Tensor, value: Any, *_: Any) -> Any:
+        def expanded(index: Any, value: Any, *_: Any) -> Any:
             element = self._transformed(value) if parses_early else self._element_of(value)
             origin = (index,) if "random_transform" in functions else ()
             if "flat_map" in functions:
@@ -167,11 +174,14 @@ class Stages:
                 return as_parts(parts, origin, "random_flat_map")
             return origin, element
 
-        values = records.enumerate()
+        if "flat_map" in functions and "random_transform" not in functions:  # Nothing needs an index.
+            values = map_lightly(records, lambda record: ((), record), None)
+        else:
+            values = records.enumerate()
         if "filter" in functions:
             values = self._map(values, judged).filter(lambda _index, _value, is_kept: is_kept)
         values = self._map(values, expanded)
-        return flattened(values) if "flat_map" in functions or "random_flat_map" in functions else values
+        return flattened(values) if self._flattens else values
 
     def _selected_records(self, records: tf.data.Dataset) -> tf.data.Dataset:
         """Drop the records that `filter` rejects and, when skipping, those that do not parse."""
@@ -202,7 +212,19 @@ class Stages:
         return self._batching.prepared(element)
 
     def _map(self, values: tf.data.Dataset, function: Callable[..., Any]) -> tf.data.Dataset:
-        return mapped(values, function, self.order.catalog.calls)
+        """Map over records, or over what was parsed from them."""
+        catalog = self.order.catalog
+        # Only with `flat_map`, since another kind of `map` cannot restore a checkpoint of the iterator.
+        is_light = self._flattens and catalog.first_record_bytes <= _SMALL_BYTES
+        return (map_lightly if is_light else mapped)(values, function, catalog.calls)
+
+
+def _is_small(spec: Any) -> bool:
+    """Return whether the elements that `spec` describes have small, fixed shapes."""
+    leaves = tf.nest.flatten(spec)
+    if any(not isinstance(leaf, tf.TensorSpec) or not leaf.shape.is_fully_defined() for leaf in leaves):
+        return False
+    return sum(leaf.shape.num_elements() * leaf.dtype.size for leaf in leaves) <= _SMALL_BYTES
 
 
 def _element_seed(key: tf.Tensor, origin: Origin) -> tf.Tensor:

@@ -7,8 +7,9 @@ dataset is built.
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -17,6 +18,7 @@ from recordio.errors import CorruptRecordError, RecordCountError, RecordError, e
 from recordio.parallel.ordered import map_files
 from recordio.records.ending import find_bad_end
 from recordio.records.formats import HEAD_BYTES, check_compression, detect, is_array_record_name
+from recordio.records.framing import HEADER, declared_length
 from recordio.records.index import scan_bounds, stored_bounds
 from recordio.records.reader import scan
 from recordio.storage.files import File, Files, expand
@@ -55,6 +57,15 @@ class Source(NamedTuple):
             return self.size == 0
         with closing(scan(self.file, recover=False)) as blocks:
             return next(blocks, None) is None
+
+    def first_record_bytes(self) -> int | None:
+        """Return the size of the first record, or None if it is damaged or would take a request to find."""
+        head = self.head
+        if self.compression_type and self.file.is_local:
+            with suppress(OSError, zlib.error):
+                inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # For either gzip or zlib.
+                head = inflater.decompress(self.file.head(_LARGEST_EMPTY_FILE), HEADER)
+        return declared_length(head[:HEADER])
 
     def stored_count(self) -> int | None:
         """Count the records from an index, or from a local file's headers. Return None if neither works."""
