@@ -229,14 +229,11 @@ class UnfinishedShardsError(FileNotFoundError):
 class RecordWarning(UserWarning):
     """Data was skipped or left out, and the program continues without it.
 
-        Example:
-            >>> import re
-    import shlex
-    import sys
-    import warnings
-            >>> with warnings.catch_warnings():
-            ...     warnings.simplefilter("error", rio.RecordWarning)  # Make any loss of data fatal.
-            ...     example = rio.parse_single_example(rio.serialize_example({"label": 7}))
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings():
+        ...     warnings.simplefilter("error", rio.RecordWarning)  # Make any loss of data fatal.
+        ...     example = rio.parse_single_example(rio.serialize_example({"label": 7}))
     """
 
 
