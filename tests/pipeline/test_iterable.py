@@ -9,6 +9,7 @@ import pytest
 import recordio as rio
 from recordio.storage.files import File, expand
 from tests.pipeline.data import SIZES, SPEC, TOTAL, example, id_of, resumed, write_files
+from tests.platforms import needs_fork
 from tests.records.frames import Trickle, flip, frames
 
 
@@ -150,6 +151,7 @@ def test_a_pipe_stays_failed():
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize("worker_type", ["thread", "process"])
+@needs_fork
 def test_a_started_iterator_is_an_error_in_a_forked_child(plain, worker_type):
     started = iter(rio.dataset(plain, transform=len, num_workers=1, worker_type=worker_type))
     fresh = iter(rio.dataset(plain))

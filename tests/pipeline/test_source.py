@@ -13,6 +13,7 @@ import pytest
 
 import recordio as rio
 from tests.pipeline.data import SPEC, TOTAL, id_of
+from tests.platforms import WINDOWS, needs_fork
 from tests.records.frames import flip, frames, random_records
 
 ALL = list(range(TOTAL))
@@ -52,7 +53,7 @@ def test_damage_and_change_are_noticed_on_reading(tmp_path):
 
 def test_file_objects_and_systems_without_pread(plain, monkeypatch):
     assert rio.RecordSource(io.BytesIO(frames([b"a", b"b"])))[1] == b"b"
-    monkeypatch.delattr(os, "pread")
+    monkeypatch.delattr(os, "pread", raising=False)
     assert list(rio.RecordSource(plain, transform=id_of)) == ALL
 
 
@@ -71,6 +72,7 @@ def test_threads_and_pickles(plain):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@needs_fork
 def test_forked_children_share_open_files(plain):
     source = rio.RecordSource(plain, transform=id_of)
     assert list(source) == ALL
@@ -86,13 +88,14 @@ def test_forked_children_share_open_files(plain):
     assert [child.exitcode for child in children] == [0, 0, 0]
 
 
-def test_five_thousand_shards(tmp_path):
-    for i in range(5000):
+def test_many_shards(tmp_path):
+    count = 500 if WINDOWS else 5000  # Wine reads the whole folder for each new name.
+    for i in range(count):
         (tmp_path / f"{i:04d}").write_bytes(frames([b"%d" % i]))
     gc.collect()  # An earlier test's traceback may still hold a file.
     before = len(psutil.Process().open_files())
     with rio.RecordSource(tmp_path, transform=int) as source:
-        assert [source[i] for i in range(4999, -1, -1)] == list(range(4999, -1, -1))
+        assert [source[i] for i in reversed(range(count))] == list(reversed(range(count)))
         assert len(psutil.Process().open_files()) - before == 64
     assert len(psutil.Process().open_files()) == before
 
