@@ -12,6 +12,7 @@ import numpy as np
 
 from recordio.features.messages import BYTES, NO_KIND
 from recordio.features.ragged import Array
+from recordio.kernels.loader import load
 from recordio.records.varint import varint
 
 FIELD_1, FIELD_2 = 0x0A, 0x12  # The tags of length-delimited fields 1 and 2.
@@ -25,6 +26,9 @@ def varints(numbers: Array) -> tuple[bytes, Array]:
     if len(numbers) > _CHUNK:
         chunks = [varints(numbers[first : first + _CHUNK]) for first in range(0, len(numbers), _CHUNK)]
         return b"".join([data for data, _ in chunks]), np.concatenate([sizes for _, sizes in chunks])
+    if kernels := load("serializing", len(numbers) * 2e-8):
+        encoded, lengths = np.empty(10 * len(numbers), np.uint8), np.empty(len(numbers), np.uint8)
+        return encoded[: kernels.encode_varints(numbers, encoded, lengths)].tobytes(), lengths
     unsigned: Array = numbers.view(np.uint64)
     width = len(varint(int(unsigned.max(initial=0))))
     if width <= 4:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ from recordio.features.ragged import Array, Ragged, splits_of
 from recordio.features.wire import ONE_STRING, field_head, varints
 from recordio.features.writing.nulls import Nullable, split_nulls
 from recordio.features.writing.values import SCALARS, collect, flatten, join, rounded, to_array
+from recordio.kernels.loader import load
 
 _SMALL = 256  # For pieces of up to this many bytes, copying with NumPy is faster than `bytes.join`.
 _CHUNK = 1 << 19  # Bytes of rows to assemble at a time.
@@ -151,11 +152,30 @@ def join_pieces(columns: Sequence[Pieces]) -> list[bytes]:
 
 def concatenate(columns: list[Pieces]) -> bytes:
     """Concatenate the pieces of all the rows."""
+    short = all(isinstance(pieces.data, bytes) for pieces in columns)
+    if short and (kernels := load("serializing", len(columns[0].sizes) * 2e-7)):
+        return b"".join(data for data, _, _ in _join_compiled(kernels, columns))
     return b"".join(join_pieces(columns))
+
+
+def _join_compiled(kernels: Any, columns: list[Pieces]) -> Iterator[Pieces]:
+    """Concatenate the short pieces of each row with a compiled kernel, a run of rows at a time."""
+    sources = [np.frombuffer(pieces.data, np.uint8) for pieces in columns]
+    totals = functools.reduce(np.add, (pieces.sizes for pieces in columns))
+    step = max(_CHUNK // int(totals.max(initial=1)), 512)
+    for first in range(0, len(totals), step):
+        rows = slice(first, first + step)
+        bounds = splits_of(totals[rows])
+        out, ends = np.empty(bounds[-1], np.uint8), bounds[:-1].copy()
+        for pieces, source in zip(columns, sources, strict=True):
+            kernels.append_pieces(source, pieces.starts[rows], pieces.sizes[rows], out, ends)
+        yield Pieces(out.tobytes(), bounds[:-1], totals[rows])
 
 
 def _join_small(columns: list[Pieces]) -> list[bytes]:
     """Concatenate the short pieces of each row."""
+    if kernels := load("serializing", len(columns) * len(columns[0].sizes) * 1e-7):
+        return [row for rows in _join_compiled(kernels, columns) for row in _slices(*rows)]
     # Each piece is copied at the width of the widest in its column. The next piece overwrites the excess.
     widths = [max(1, int(pieces.sizes.max(initial=0))) for pieces in columns]
     windows = [
