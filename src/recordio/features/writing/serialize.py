@@ -16,15 +16,13 @@ from recordio.errors import ParseError
 from recordio.features.declarations.normalization import normalize
 from recordio.features.messages import NO_KIND, Example, Feature, Serialized, as_bytes, read_message
 from recordio.features.parsing.parse import make_parser
-from recordio.features.wire import FIELD_1, entry_head, feature_entry_head, feature_head, field_head
+from recordio.features.wire import entry_head, feature_entry_head, feature_head, field_head
 from recordio.features.writing.flatten import stored_columns
 from recordio.features.writing.foreign import is_pandas_frame, pandas_columns
 from recordio.features.writing.rows import encode_rows, heads_of, join_pieces, row_count, rows_in
 from recordio.features.writing.tally import Tally
 from recordio.features.writing.values import payload_of
 from recordio.records.varint import read_varint
-
-_KEY_OF_LENGTH = [slice(4, 4 + length) for length in range(0x80)]  # Where a short map entry has its key.
 
 
 def to_feature(value: Any, key: str) -> Feature:
@@ -182,44 +180,64 @@ def update_example(
         {'label': array([7]), 'weight': array([0.5], dtype=float32)}
     """
     example = read_message(Example, serialized if type(serialized) is bytes else as_bytes(serialized))
-    # An Example has no required fields, so the partial form is whole, and skips the check for them.
-    entries, unknown, rest = _cut_up(example.SerializePartialToString(), len(example.features.feature))
+    features = example.features.feature
     if type(remove) is not tuple or remove:
-        for key in _sorted_keys(dict.fromkeys([remove] if isinstance(remove, str | bytes) else remove)):
-            entries.pop(key.encode(errors="surrogatepass"), None)
-    if values is not None:
-        for key in values if type(values) is dict else _sorted_keys(values):
-            if not isinstance(key, str):
-                raise _key_error(key)
-            kind, payload = payload_of(values[key], key)
-            entries[key.encode()] = feature_entry_head(key, kind, len(payload)) + payload
-    body = b"".join(map(entries.__getitem__, _in_order(tuple(entries)))) + unknown
-    return field_head(1, len(body)) + body + rest
+        unwanted = _sorted_keys(dict.fromkeys([remove] if isinstance(remove, str | bytes) else remove))
+        for key in set(features).intersection(unwanted):
+            del features[key]
+    values, parts = {} if values is None else values, []
+    for key in values if type(values) is dict else _sorted_keys(values):
+        if not isinstance(key, str):
+            raise _key_error(key)
+        kind, payload = payload_of(values[key], key)
+        parts.append(feature_entry_head(key, kind, len(payload)) + payload)
+    changes = b"".join(parts)
+    example.MergeFromString(field_head(1, len(changes)) + changes)
+    # An Example has no required fields, so the partial form is whole, and skips the check for them.
+    record: bytes = example.SerializePartialToString(deterministic=True)
+    return _reordered(record, runs) if (runs := _sorting_runs(frozenset(features))) else record
 
 
-@functools.lru_cache(16)
-def _in_order(keys: tuple[bytes, ...]) -> list[bytes]:
-    """Sort a record's keys. It is cached, since the records of a dataset have the same ones."""
-    return sorted(keys)
+@functools.lru_cache(64)
+def _sorting_runs(keys: frozenset[str]) -> list[list[int]]:
+    """Return how to sort the entries with these keys, as protobuf writes them, or [] if they are in order.
 
-
-def _cut_up(record: bytes, count: int) -> tuple[dict[bytes, bytes], bytes, bytes]:
-    """Cut up an Example with `count` features, as protobuf writes it: known fields before unknown ones.
-
-    Return its map entries by key, the unknown fields of its Features, and its own, such as feature lists.
+    The result is the start and stop of each run of entries, in the order that the runs must have. Entries
+    after those stay where they are.
     """
-    size, at = read_varint(record, 1) if record and record[0] == FIELD_1 else (0, 0)
-    entries, stop = {}, at + size
-    for _ in range(count):
-        if (size := record[at + 1]) < 0x80:
-            entry = record[at : (at := at + 2 + size)]
-            entries[entry[_KEY_OF_LENGTH[entry[3]]]] = entry
+    ordered = sorted(key.encode() for key in keys)
+    written = sorted(ordered, key=lambda key: key + b"\xff") if _puts_prefixes_last() else ordered
+    if written == ordered:
+        return []
+    places = {key: place for place, key in enumerate(written)}
+    runs: list[list[int]] = []
+    for place in map(places.__getitem__, ordered):
+        if runs and runs[-1][1] == place:
+            runs[-1][1] += 1
         else:
-            size, name = read_varint(record, at + 1)
-            (length, start), end = read_varint(record, name + 1), name + size
-            entries[record[start : start + length]] = record[at:end]
-            at = end
-    return entries, record[at:stop], record[stop:]
+            runs.append([place, place + 1])
+    return runs[:-1] if runs[-1][1] == len(keys) else runs
+
+
+@functools.cache
+def _puts_prefixes_last() -> bool:
+    """Return whether protobuf's deterministic order has "ab" before "a", as that of its upb core does."""
+    record = serialize_example({"a": None, "ab": None})
+    return Example.FromString(record).SerializeToString(deterministic=True) != record
+
+
+def _reordered(record: bytes, runs: list[list[int]]) -> bytes:
+    """Move runs of an Example's map entries. Protobuf writes those before any unknown field."""
+    at = read_varint(record, 1)[1]
+    bounds = [at]
+    for _ in range(max(runs)[1]):
+        at = at + 2 + size if (size := record[at + 1]) < 0x80 else sum(read_varint(record, at + 1))
+        bounds.append(at)
+    parts = [record[: bounds[0]]]
+    for start, stop in runs:
+        parts.append(record[bounds[start] : bounds[stop]])
+    parts.append(record[at:])
+    return b"".join(parts)
 
 
 def _sorted_keys(values: Mapping[str, Any]) -> list[str]:
