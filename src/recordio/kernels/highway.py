@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numba import typeof
 
 from recordio.kernels.compiler import helper, kernel, reads
 from recordio.kernels.words import Array, copy_bytes, u64, u64_at
@@ -80,7 +81,8 @@ def digest(initial: Array, data: Array) -> Any:
     return state[_V0] + state[_V1] + state[_MUL0] + state[_MUL1]
 
 
-@kernel((reads("uint64"), reads("uint8")), release_gil=False)
-def digest_parts(initial: Array, chunk: Array) -> tuple[Any, Any]:
+@kernel((reads("uint64"), typeof(b"")), release_gil=False)
+def digest_parts(initial: Array, data: bytes) -> tuple[Any, Any]:
     """Return the hashes of a short chunk's header and of its data."""
+    chunk = np.frombuffer(data, np.uint8)  # In Python, this would take as long as the hashes.
     return digest(initial, chunk[8:40]), digest(initial, chunk[40:])

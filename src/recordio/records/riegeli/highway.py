@@ -15,7 +15,6 @@ from recordio.kernels.loader import load
 
 _LANE_BITS = 72
 _LOW = 2**32 - 1
-_BYTE = np.dtype(np.uint8)
 
 
 def _vector(lanes: Iterable[int]) -> int:
@@ -74,7 +73,7 @@ def highway_hash(data: bytes) -> int:
 def chunk_hashes(chunk: bytes) -> tuple[int, int]:
     """Return the hashes of a short chunk's header and of its data. It saves a call of the kernel."""
     if kernels := load("highway", 0):
-        hashes: tuple[int, int] = kernels.digest_parts(_INITIAL_LANES, np.frombuffer(chunk, _BYTE))
+        hashes: tuple[int, int] = kernels.digest_parts(_INITIAL_LANES, chunk)
         return hashes
     return highway_hash(chunk[8:40]), highway_hash(chunk[40:])
 

@@ -19,6 +19,7 @@ from recordio.records.varint import INVALID, LONGEST, read_varint, varint
 
 _STEP = 1 << 20  # Output is taken in steps, so that a stream that outgrows its declared size stops early.
 _SHORT_TABLE = 32
+_SHORT_SIZE = 3  # The varint of a size up to `_STEP` has at most this many bytes.
 _local = threading.local()  # A Zstandard decompressor is slow to make, and is not thread-safe.
 
 
@@ -32,8 +33,10 @@ def unpack(data: bytes, num_records: int, decoded_size: int) -> list[bytes]:
     """Return the records in `data`, which must match the count and size from the chunk's header."""
     codec = data[:1]
     if num_records == 1 and len(data) > 1 and (end := data[1] + 2) <= _SHORT_TABLE:
-        size = _lone_size(data[:end])
-        if size == decoded_size and len(record := _expand(codec, data[end:], size)) == size:
+        start = _lone_start(data[: end + _SHORT_SIZE * (codec == b"z")], decoded_size)
+        if start and codec == b"z" and (small := _small_zstandard(data[start:], decoded_size)):
+            return [small]
+        if start and len(record := _expand(codec, data[end:], decoded_size)) == decoded_size:
             return [record]
     length, at = read_number(data, 1)
     sizes = _sizes(codec, data[at : at + length], num_records)
@@ -57,9 +60,14 @@ def _sizes(codec: bytes, stored: bytes, num_records: int) -> list[int] | None:
 
 # Decompressing the size of a lone record takes as long as decompressing the record, and sizes repeat.
 @functools.lru_cache(1 << 12)
-def _lone_size(head: bytes) -> int | None:
-    sizes = _sizes(head[:1], head[2:], 1)
-    return sizes[0] if sizes else None
+def _lone_start(head: bytes, size: int) -> int:
+    """Check the start of a chunk with one record of `size` bytes. Return where that is stored, or else 0."""
+    end = head[1] + 2
+    if _sizes(head[:1], head[2:end], 1) != [size]:
+        return 0
+    if head[:1] != b"z":
+        return end
+    return end + len(varint(size)) if size <= _STEP and head.startswith(varint(size), end) else 0
 
 
 def read_number(data: bytes, at: int) -> tuple[int, int]:
