@@ -227,15 +227,16 @@ def write(compression=None, shards=1):
     return len(records), ours, lambda: [theirs]
 
 
-@case("update_example")
-def update_example():
+@case("update_example, where one key starts with another", key="f10")
+@case("update_example", key="weight")
+def update_example(key):
     def edit(record):
         example = rio.Example.FromString(record)
-        example.features.feature["weight"].float_list.value[:] = [0.5]
+        example.features.feature[key].float_list.value[:] = [0.5]
         return example.SerializeToString()
 
     records = _table(5000)
-    ours = _each(lambda record: rio.update_example(record, {"weight": 0.5}), records)
+    ours = _each(lambda record: rio.update_example(record, {key: 0.5}), records)
     return len(records), ours, lambda: [_each(edit, records)]
 
 

@@ -8,6 +8,7 @@ import pytest
 from crc32c import crc32c
 
 import recordio as rio
+from recordio.features.wire import varints
 from recordio.records import framing
 from recordio.records.riegeli.highway import highway_hash
 
@@ -63,6 +64,34 @@ def test_the_crc_tables_stand_in_for_the_instruction():
 def test_highway_hash(both):
     data = random.Random(0).randbytes(300)
     assert len(set(both(lambda: [highway_hash(data[:size]) for size in range(300)]))) == 300
+
+
+def test_varints_of_every_width(both):
+    edges = [sign * (1 << bits) + step for bits in range(63) for sign in (1, -1) for step in (-1, 0, 1)]
+    numbers = np.array(edges * 100)[::-1]
+    both(lambda: [bytes(part) for part in varints(numbers)])
+
+
+def test_serializing_columns(both):
+    rng = random.Random(0)
+    columns = {
+        "id": np.arange(3000) ** 5,
+        "tags": [[rng.randbytes(rng.randrange(9)) for _ in range(rng.randrange(4))] for _ in range(3000)],
+        "text": [rng.randbytes(rng.randrange(300)) for _ in range(3000)],
+        "x": np.ma.masked_less(np.random.default_rng(0).normal(size=3000), 0),
+    }
+    records = both(lambda: rio.serialize_examples(columns))
+    assert records[7] == rio.serialize_example(
+        {key: rows[7] for key, rows in columns.items() if rows[7] is not np.ma.masked}
+    )
+
+
+@pytest.mark.parametrize("lengths", [{"a": 9}, {"a": 12, "b": 9}])
+def test_packing_chooses_the_same_rows(both, lengths):
+    rng = np.random.default_rng(0)
+    elements = [{key: rng.integers(1, 9, rng.integers(10)) for key in lengths} for _ in range(300)]
+    rows = both(lambda: [row["a"].tolist() for row in rio.pack(lengths)(elements, rng)])
+    assert np.sum(rows) == sum(element["a"].sum() for element in elements)
 
 
 def test_following_headers(both):

@@ -18,6 +18,7 @@ from recordio.pipeline.parts import Part, Parts, Processed, Trail
 from recordio.pipeline.stages.leg import check_results, owned_results
 from recordio.pipeline.stages.memory import size_in_bytes
 from recordio.pipeline.stages.owning import copied
+from recordio.pipeline.stages.pack import Pack
 
 _GROUP_STREAM = 0x67726F75  # Sets a run's random numbers apart from those of its first element.
 
@@ -133,7 +134,7 @@ def _call(
                 inputs.append(known.get(id(result), sources[0]))
                 yield result
 
-        return owned_results(results()), inputs
+        return (list if type(group) is Pack else owned_results)(results()), inputs
 
     try:
         return *call(elements, range(len(elements))), []

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.arguments import check_int
+from recordio.kernels.loader import load
 from recordio.pipeline.stages.collate import UnfitError, as_arrays
 
 _ADDED = ("_segment_ids", "_positions")
@@ -52,7 +53,7 @@ def pack(lengths: Mapping[str, int]) -> Callable[[list[Any], np.random.Generator
 
 @dataclass(frozen=True)
 class Pack:
-    """What `pack` returns."""
+    """What `pack` returns. Nothing else refers to the arrays of its rows, so they need no copy."""
 
     lengths: dict[str, int]
 
@@ -62,18 +63,13 @@ class Pack:
         scalars = self._check_keys(elements)
         sequences = {key: self._sequences(elements, key) for key in self.lengths}
         others = {key: as_arrays([element[key] for element in elements]) for key in scalars}
-        sizes = np.array([list(map(len, arrays)) for arrays in sequences.values()]).T
+        sizes = np.array([list(map(len, arrays)) for arrays in sequences.values()], np.int64)
         counting = np.arange(sizes.max(), dtype=np.int32)
-        for members in _first_fit(sizes, np.array(list(self.lengths.values()))):
+        for members in _first_fit(sizes, self.lengths.values()):
             row = {key: np.stack([values[i] for i in members]) for key, values in others.items()}
             for key, length in self.lengths.items():
-                pieces = [sequences[key][i] for i in members]
-                row[key] = _filled(np.concatenate(pieces), length)
-                ids, positions, at = np.zeros(length, np.int32), np.zeros(length, np.int32), 0
-                for number, size in enumerate(map(len, pieces), 1):
-                    ids[at : at + size], positions[at : at + size] = number, counting[:size]
-                    at += size
-                row[key + _ADDED[0]], row[key + _ADDED[1]] = ids, positions
+                packed = _packed([sequences[key][i] for i in members], length, counting)
+                row[key], row[key + _ADDED[0]], row[key + _ADDED[1]] = packed
             yield row
 
     def ragged_keys(self, row: Mapping[str, Any]) -> list[str]:
@@ -87,6 +83,8 @@ class Pack:
         """Return the keys that are not packed."""
         first = elements[0]
         for row, element in enumerate(elements):
+            if row and type(element) is dict and element.keys() == first.keys():
+                continue
             if not isinstance(element, Mapping):
                 raise UnfitError(f"pack takes dicts, not {type(element).__name__}", row)
             if missing := (self.lengths.keys() - element.keys()) or (first.keys() ^ element.keys()):
@@ -115,22 +113,37 @@ class Pack:
         return arrays
 
 
-def _first_fit(sizes: NDArray[np.int64], capacity: NDArray[np.int64]) -> list[list[int]]:
-    """Return the elements of each row, given their sizes for each key."""
-    free = [np.full(len(sizes), length) for length in capacity.tolist()]  # For each key, in each row.
-    rows: list[list[int]] = []
-    for element, own in enumerate(sizes.tolist()):
-        fits = [room[: len(rows) + 1] >= size for room, size in zip(free, own, strict=True)]
-        row = functools.reduce(np.logical_and, fits).argmax()
-        if row == len(rows):
-            rows.append([])
-        rows[row].append(element)
-        for room, size in zip(free, own, strict=True):
-            room[row] -= size
-    return rows
+def _first_fit(sizes: NDArray[np.int64], capacity: Iterable[int]) -> Iterable[list[int]]:
+    """Return the elements of each row. `sizes` has the size of every element for each key."""
+    count = sizes.shape[1]
+    free = np.array([[length] for length in capacity], np.int64).repeat(count, axis=1)
+    chosen = np.empty(count, np.int64)
+    if kernels := load("packing", count * 4e-6):
+        kernels.first_fit(sizes, free, chosen)
+    else:
+        rooms, used = list(free), 0
+        for element, own in enumerate(sizes.T.tolist()):
+            fits = [room[: used + 1] >= size for room, size in zip(rooms, own, strict=True)]
+            chosen[element] = row = int(functools.reduce(np.logical_and, fits).argmax())
+            used += row == used
+            for room, size in zip(rooms, own, strict=True):
+                room[row] -= size
+    rows: dict[int, list[int]] = {}
+    for element, row in enumerate(chosen.tolist()):
+        rows.setdefault(row, []).append(element)
+    return rows.values()
 
 
-def _filled(values: NDArray[Any], length: int) -> NDArray[Any]:
-    row = np.empty((length, *values.shape[1:]), values.dtype)
-    row[: len(values)], row[len(values) :] = values, b"" if values.dtype.hasobject else 0
-    return row
+def _packed(pieces: list[NDArray[Any]], length: int, counting: NDArray[np.int32]) -> tuple[NDArray[Any], ...]:
+    """Return one row's values, segment ids and positions, as new arrays."""
+    first = pieces[0]
+    if any(piece.dtype != first.dtype or piece.shape[1:] != first.shape[1:] for piece in pieces[1:]):
+        first = np.concatenate(pieces)  # This finds a dtype for all, or raises.
+    values = np.empty((length, *first.shape[1:]), first.dtype.newbyteorder("="))
+    ids, positions, at = np.empty(length, np.int32), np.empty(length, np.int32), 0
+    for number, piece in enumerate(pieces, 1):
+        own = slice(at, at := at + len(piece))
+        values[own], ids[own], positions[own] = piece, number, counting[: len(piece)]
+    if at < length:
+        values[at:], ids[at:], positions[at:] = b"" if values.dtype.hasobject else 0, 0, 0
+    return values, ids, positions
