@@ -3,6 +3,7 @@ import pytest
 
 import recordio as rio
 from recordio.tasks.detection import TfExampleDecoder, read_label_map
+from tests.platforms import needs_any_file_name
 from tests.tasks.samples import detection_record
 
 CLEAN = "# pets\nitem {\n  id: 1\n  name: 'cat'\n}\nitem {\n  id: 2\n  name: 'café'\n}\n"
@@ -98,7 +99,8 @@ def test_bad_mappings():
         TfExampleDecoder(label_map={})
 
 
-def test_a_local_name_is_taken_literally(tmp_path):
-    path = tmp_path / "a::b[1].pbtxt"
+@pytest.mark.parametrize("name", ["b[1].pbtxt", pytest.param("a::b.pbtxt", marks=needs_any_file_name)])
+def test_a_local_name_is_taken_literally(name, tmp_path):
+    path = tmp_path / name
     path.write_text("item { id: 1 name: 'a' }")
     assert read_label_map(path) == {"a": 1}

@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import os
 import re
-import tempfile
+import shutil
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -55,9 +55,13 @@ def staged_folder(folder: str, policy: OverwritePolicy) -> Iterator[StagedFolder
         raise ValueError(f"images are exported to a local folder, not to {folder}")
     target = Path(location)
     target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target) as staging:
-        yield StagedFolder(target, Path(staging), policy)
-        _move_contents(Path(staging), target)
+    # Not tempfile's: that folder is private, and on Windows so are the files that are moved out of it.
+    (staging := target / f".partial-{os.urandom(4).hex()}").mkdir()
+    try:
+        yield StagedFolder(target, staging, policy)
+        _move_contents(staging, target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _move_contents(source: Path, target: Path) -> None:
