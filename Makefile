@@ -10,7 +10,7 @@ EXTRAS := fast,bfloat16,coco,arrow,riegeli
 PYTEST ?= --numprocesses 2 --dist loadfile
 FUZZ_SECONDS ?= 120
 
-.PHONY: demo fuzz test test-partners test-engines lint docs bench bench-engines
+.PHONY: demo fuzz test test-partners test-engines test-windows lint docs bench bench-engines
 
 demo: .venv/package
 	$(CORE)/recordio demo
@@ -23,6 +23,9 @@ test-partners: .venv-partners/package
 
 test-engines: .venv-engines/package
 	$(OFFLINE) $(ENGINES)/python -m pytest tests/engines
+
+test-windows: .venv-windows/package
+	bash .ci/windows $(ARGS)
 
 fuzz: .venv/tests
 	$(CORE)/python -m pip install --quiet atheris
@@ -64,6 +67,17 @@ bench-engines: .venv-engines/package
 .venv-engines/package: pyproject.toml requirements/test.txt requirements/engines.txt
 	$(PYTHON) -m venv .venv-engines
 	$(ENGINES)/python -m pip install --quiet --editable ".[fast,ray,spark,beam]" -r requirements/engines.txt
+	touch $@
+
+# Windows Python from conda-forge, with Windows wheels. pip applies this machine's markers, so it misses colorama.
+.venv-windows/package: SITE := .venv-windows/Lib/site-packages
+.venv-windows/package: pyproject.toml requirements/test.txt | .venv/package
+	rm -rf .venv-windows
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-windows" --platform win-64 --override-channels -c conda-forge python=3.11
+	$(CORE)/python -m pip install --quiet --no-compile --target $(SITE) --platform win_amd64 --python-version 3.11 \
+		--only-binary :all: ".[$(EXTRAS)]" -r requirements/test.txt colorama
+	rm -rf .venv-windows/lib $(SITE)/recordio $(SITE)/recordio_tf  # Windows would take lib for Lib.
+	echo ../../../src > $(SITE)/recordio.pth
 	touch $@
 
 .venv-torchvision/package: requirements/torchvision.txt
