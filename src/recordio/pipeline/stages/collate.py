@@ -110,6 +110,8 @@ def _collate(
 
 def stacked_arrays(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
     """Yield each group of arrays that `collate` would join."""
+    if isinstance(values, np.ndarray):  # These rows are joined already.
+        return
     try:
         fields = children(values, "")
     except ValueError:  # `collate` reports this, if they are in one batch.

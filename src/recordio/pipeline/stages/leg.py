@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -20,6 +21,7 @@ from recordio.pipeline.declarations.stages import STAGES, Stage
 from recordio.pipeline.stages.loader import Loader
 from recordio.pipeline.stages.memory import size_in_bytes
 from recordio.pipeline.stages.owning import LARGE, detach, memory_of, own
+from recordio.pipeline.stages.rows import is_small_table, with_rows
 from recordio.pipeline.stages.slots import Slot
 from recordio.pipeline.stages.watch import Watch
 
@@ -75,7 +77,7 @@ class Outcome(NamedTuple):
     values: Any
     done: int
     rows: _Rows | None = None
-    pieces: list[int] | None = None
+    pieces: Sequence[int] | None = None
     failures: Sequence[Failure] = ()
     seconds: float = 0.0
     size: int = 0
@@ -187,10 +189,10 @@ class _Elements:
         self._final = leg.steps[-1] if leg.steps and not self._stacks else None
         self._lent: list[object] = []
         self._values: list[Any] = []
-        self._rows: list[int] = []
-        self._pieces: list[int] = []
+        self._tables: dict[int, NDArray[Any]] = {}  # Arrays whose rows are the values from that index on.
+        self._rows, self._pieces = array("q"), array("q")  # NumPy reads these without converting each number.
 
-    def run(self, inputs: list[Any], rows: _Rows) -> tuple[list[Any], _Rows, list[int] | None, int]:
+    def run(self, inputs: list[Any], rows: _Rows) -> tuple[Any, _Rows, Sequence[int] | None, int]:
         """Empty `inputs`. Return the values, the row and piece number of each, and how many rows are done."""
         leg, task, values = self._leg, self._task, self._values
         if inputs and leg.loader.parser is not None:
@@ -223,6 +225,7 @@ class _Elements:
         for watch in (task.watches or {}).values():
             watch.check()
         flattens = any(stage.gives == "many" for stage, _ in leg.steps)
+        values = with_rows(values, self._tables) if self._tables else values
         return values, np.array(self._rows, np.int64), self._pieces if flattens else None, done
 
     def _decode(self, box: list[Any], row: int) -> None:
@@ -270,9 +273,14 @@ class _Elements:
                 return
             option, rng = stage.option, (self._rng(stage, row, piece),) if stage.random else ()
             if stage.gives == "many":
-                later = steps[steps.index(step) + 1 :]
+                later = () if step is steps[-1] else steps[steps.index(step) + 1 :]
                 with self._turn(option) if option in self._watches else _UNWATCHED as watch:
                     box[0] = function(box[0], *rng)
+                    if self._stacks and not later and is_small_table(box[0]):
+                        if watch is not None:
+                            own(box, self._lent, watch)
+                        self._keep_table(box[0], row)
+                        return
                     if type(box[0]) is np.ndarray and self._stacks and not later:
                         own(box, self._lent, watch)  # Its rows do not overlap, and the stack copies them.
                         results = list(box.pop())
@@ -288,12 +296,20 @@ class _Elements:
         self._rows.append(row)
         self._pieces.append(piece)
 
+    def _keep_table(self, table: NDArray[Any], row: int) -> None:
+        skipped = self._task.origins.item(row, PIECE)
+        if (count := len(table) - skipped) > 0:
+            self._tables[len(self._values)] = table = (table[skipped:] if skipped else table).copy()
+            self._values += [table[0]] * count  # Stand-ins of the right size.
+            self._rows += array("q", (row,)) * count
+            self._pieces += _numbers(skipped + 1, count)
+
     def _flatten(self, steps: Sequence[Step], results: list[Any], row: int) -> None:
         first, pieces = len(self._values), range(self._task.origins.item(row, PIECE) + 1, len(results) + 1)
         if not steps:
             self._values += results[pieces.start - 1 :]
-            self._rows += [row] * len(pieces)
-            self._pieces += pieces
+            self._rows += array("q", (row,)) * len(pieces)
+            self._pieces.extend(pieces)
             return
         for piece in pieces:
             box, results[piece - 1] = [results[piece - 1]], None
@@ -314,6 +330,11 @@ class _Elements:
         return element_rng(
             spawn_key, seed=seed, shard=shard, epoch=epoch, index=position // stride, part=part
         )
+
+
+@functools.lru_cache(64)
+def _numbers(first: int, count: int) -> array[int]:
+    return array("q", range(first, first + count))
 
 
 def check_results(option: str, results: Iterable[Any]) -> Iterable[Any]:

@@ -17,6 +17,7 @@ from recordio.pipeline.stages.cache import Cached
 from recordio.pipeline.stages.leg import Leg, Outcome, Task
 from recordio.pipeline.stages.loader import Loader, distinct
 from recordio.pipeline.stages.owning import memory_of, own
+from recordio.pipeline.stages.rows import concatenated
 from recordio.pipeline.stages.stacker import Stacker
 from recordio.pipeline.stages.watch import Watch
 
@@ -86,6 +87,10 @@ class Route:
             return block.batch(start, stop) if decoding is None else decoding.batch(block.batch(start, stop))
         if self.batches == "stack" and (batch := self._gather_cached(ranges)) is not None:
             return batch
+        if self.batches == "stack" and type(ranges[0][0]) is np.ndarray and not self.stacker.options.pads:
+            batch = concatenated([values[start:stop] for values, start, stop in ranges])
+            if batch is not None:
+                return batch
         elements = [element for values, start, stop in ranges for element in values[start:stop]]
         if self.batches == "stack":
             return self.stacker.stack(elements)
