@@ -11,7 +11,7 @@ from recordio.storage.stores import LocalStore
 
 @pytest.fixture(params=["local", "remote"])
 def folder(request, tmp_path):
-    return str(tmp_path / "out") if request.param == "local" else f"memory:/{tmp_path}/out"
+    return str(tmp_path / "out") if request.param == "local" else f"memory://{tmp_path.name}/out"
 
 
 def write(folder, mode, *tasks, compression=None):

@@ -15,7 +15,7 @@ from recordio.records import append, writer
 from recordio.storage import sinks
 
 FAULTS = ("error", "interrupt", "kill")
-_CALLS = ("replace", "remove", "unlink", "mkdir", "rmdir", "chmod")
+_CALLS = ("replace", "rename", "remove", "unlink", "mkdir", "rmdir", "chmod")
 
 
 class Killed(BaseException):

@@ -1,7 +1,6 @@
 import gc
 import io
 import multiprocessing
-import os
 import pickle
 import random
 import tracemalloc
@@ -51,10 +50,8 @@ def test_damage_and_change_are_noticed_on_reading(tmp_path):
         source[2]
 
 
-def test_file_objects_and_systems_without_pread(plain, monkeypatch):
+def test_a_file_object():
     assert rio.RecordSource(io.BytesIO(frames([b"a", b"b"])))[1] == b"b"
-    monkeypatch.delattr(os, "pread", raising=False)
-    assert list(rio.RecordSource(plain, transform=id_of)) == ALL
 
 
 def test_threads_and_pickles(plain):

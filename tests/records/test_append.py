@@ -56,7 +56,7 @@ def test_compression_follows_the_contents():
     ("name", "options", "message"),
     [
         ("memory://a", {}, "local file"),
-        ("/dev/null", {}, "local file"),
+        (os.devnull, {}, "local file"),
         ("a.zz", {}, "uncompressed and gzip"),
         ("a.gz", {"index": True}, "cannot have an index"),
         (sys.__stdout__.buffer, {}, "needs a path"),

@@ -77,7 +77,7 @@ class Reading:
 
     def test_a_missing_shard(self, untidy):
         for name in ("gap/", "gap/t-*", "gap/t@2"):
-            with pytest.raises(FileNotFoundError, match="gap/t-00000-of-00002"):
+            with pytest.raises(FileNotFoundError, match=r"gap[/\\]t-00000-of-00002"):
                 untidy.files(name)
             assert untidy.read(name, as_is=True) == ["gap/t-00001-of-00002"]
 
@@ -117,7 +117,7 @@ class Writing(Reading):
         store, folder = where.locate("d")
         store.rename(f"{folder}/{source}", f"{folder}/b")
         assert where.read("d") == ["d/a1", f"d/{source}", "d/b1"]
-        for name in ("b", "absent", "*"):
+        for name in ("b", "absent", "[ab]1"):
             store.remove(f"{folder}/{name}")
         assert where.read("d") == ["d/a1", "d/b1"]
 

@@ -1,9 +1,7 @@
 import builtins
 import contextlib
 import errno
-import fcntl
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -18,6 +16,7 @@ import recordio as rio
 from recordio.storage.atomic import AtomicFile, remove_work_folder
 from recordio.storage.stores import resolve
 from tests.faults.injection import InlineExecutor
+from tests.platforms import WINDOWS, needs_device_paths, needs_fcntl, needs_file_modes, needs_resource_limits
 from tests.records.frames import frames
 
 MEGABYTE = bytes(1 << 20)
@@ -46,6 +45,7 @@ def test_all_data_is_synced_before_the_rename(monkeypatch):
 
 
 @pytest.mark.parametrize("make", WRITERS)
+@needs_file_modes
 def test_a_private_file_is_replaced_in_private(make):
     make("d/t").close()
     os.chmod("d/t-00000-of-00001", 0o600)
@@ -55,6 +55,7 @@ def test_a_private_file_is_replaced_in_private(make):
 
 
 @pytest.mark.parametrize("inputs", [["in"], ["in", "in"]])
+@needs_file_modes
 def test_a_job_keeps_the_permissions_of_older_shards(inputs):
     def fn(record):
         assert os.stat("d/.t.job").st_mode & 0o007 == 0
@@ -103,7 +104,10 @@ def test_a_file_is_opened_once(monkeypatch):
     assert rio.count_records("a") == 3
 
 
+@needs_resource_limits
 def test_more_shards_than_descriptors():
+    import resource
+
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     allowed = max(map(int, os.listdir("/dev/fd"))) + 40
     resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, limits[1]))
@@ -115,6 +119,7 @@ def test_more_shards_than_descriptors():
     assert rio.count_records("t-*") == allowed
 
 
+@needs_device_paths
 def test_standard_output_that_is_a_file_is_written_in_place(tmp_path):
     (tmp_path / "in").write_bytes(frames([b"new"]))
     (tmp_path / "out").write_bytes(frames([b"old"]))
@@ -167,7 +172,7 @@ def test_remote_shards_wait_on_disk_and_not_in_memory(bucket):
     with rio.ShardedWriter("bucket://b/t", num_shards=4, index=True) as writer:
         writer.write_many([MEGABYTE] * 4)
         assert all(upload.closed for upload in bucket.uploads)
-        assert modes(".") == {0o600}
+        assert WINDOWS or modes(".") == {0o600}
     assert list(rio.read_records("bucket://b/t@4")) == [MEGABYTE] * 4
     assert (len(bucket.ls("b")), os.listdir()) == (8, [])
 
@@ -187,9 +192,9 @@ def test_a_cache_in_front_of_a_new_folder(tmp_path, make):
     assert (os.listdir("new"), list(rio.read_records("new"))) == (["t-00000-of-00001"], [b"a"])
 
 
-@pytest.fixture(params=["", "memory:/", "local://"])
+@pytest.fixture(params=["", "memory://", "local://"])
 def root(request, tmp_path):
-    return f"{request.param}{tmp_path}"
+    return f"{request.param}{tmp_path.name if request.param == 'memory://' else tmp_path}"
 
 
 def touch(path):
@@ -214,9 +219,9 @@ def test_a_folder_that_appears_later_does_not_swallow_the_file(root):
 def test_removing_never_reaches_into_a_folder(root):
     touch(f"{root}/d/keep")
     store, folder = resolve(f"{root}/d")
-    with contextlib.suppress(OSError):
-        store.remove(folder)
-    store.remove(f"{folder}/*")
+    for path in (folder, f"{folder}/*"):
+        with contextlib.suppress(OSError):
+            store.remove(path)
     store.remove_if_empty(folder)
     assert store.info(f"{folder}/keep")
 
@@ -234,7 +239,10 @@ def test_a_work_folder_loses_only_our_files(root):
 
 @pytest.mark.parametrize("append", [False, True])
 @pytest.mark.parametrize("is_supported", [False, True])
+@needs_fcntl
 def test_the_drives_cache_is_flushed_where_fsync_does_not(monkeypatch, append, is_supported):
+    import fcntl
+
     def control(descriptor, command):
         if not is_supported:
             raise OSError(errno.ENOTSUP, "Operation not supported")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import recordio as rio
+from tests.platforms import WINDOWS, needs_fork
 from tests.records.frames import frames
 
 SIDECARS = [
@@ -106,10 +107,11 @@ def test_a_pipe():
         assert read(file) == ["x"] * 1000
 
 
-def test_ten_thousand_files():
-    for i in range(10_000):
+def test_thousands_of_files():
+    count = 1000 if WINDOWS else 10_000  # Wine searches the whole folder for each new name.
+    for i in range(count):
         Path(f"{i:05d}").write_bytes(frames([b"%d" % i]))
-    assert read(".") == [str(i) for i in range(10_000)]
+    assert read(".") == [str(i) for i in range(count)]
 
 
 def test_a_member_of_a_streamed_archive(tmp_path):
@@ -120,6 +122,7 @@ def test_a_member_of_a_streamed_archive(tmp_path):
         assert list(rio.read_records(archive.extractfile(archive.next()))) == [b"one"]
 
 
+@needs_fork
 def test_random_access_leaves_an_open_files_position_alone(tmp_path):
     """Forked workers share it, so one's seek would decide what another reads."""
     (tmp_path / "a").write_bytes(frames([b"one", b"two"]))

@@ -6,6 +6,7 @@ import pytest
 
 import recordio as rio
 from recordio.storage.stores import LocalStore
+from tests.platforms import needs_symlinks
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +22,7 @@ def create(names):
 
 
 def found(files, **options):
-    return [os.path.relpath(file.name) for file in rio.list_files(files, **options)]
+    return [Path(file.name).as_posix() for file in rio.list_files(files, **options)]
 
 
 @pytest.mark.parametrize("pattern", [".", "*", "**"])
@@ -141,6 +142,7 @@ def test_tags_tell_sets_apart_where_numbers_repeat():
 
 
 @pytest.mark.parametrize("pattern", ["d/**", "d/**/*", "d/**/**", "*/**/?"])
+@needs_symlinks
 def test_a_recursive_glob_enters_each_folder_once(pattern):
     create("d/a d/v1/b .elsewhere/c d/beam-temp-a-01/e")
     for link, target in {"latest": "v1", "v1/up": "..", "v1/here": ".", "x": "../.elsewhere"}.items():

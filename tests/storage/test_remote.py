@@ -93,7 +93,7 @@ def test_members_of_archives(tmp_path, kind):
     assert expand(url)[0].name == url
     assert list(rio.read_records([url, url])) == records * 2
     assert rio.RecordSource(url).__getitems__(range(400)) == records
-    assert rio.build_index(url, index_dir=tmp_path) == [f"{tmp_path}/a.idx"]
+    assert rio.build_index(url, index_dir=tmp_path) == [str(tmp_path / "a.idx")]
     with pytest.raises(ValueError, match="index_dir"):
         rio.build_index(url)
     before = expand(url)[0].signature()

@@ -7,6 +7,7 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 import recordio as rio
+from tests.platforms import needs_any_file_name
 from tests.storage import suite
 from tests.storage.suite import Place, fill
 
@@ -89,6 +90,7 @@ def test_a_url_that_has_lost_a_slash(tmp_path, monkeypatch, path, use):
     assert list(tmp_path.iterdir()) == []
 
 
+@needs_any_file_name
 def test_local_paths_that_look_like_one(tmp_path, monkeypatch):
     monkeypatch.chdir(fill(tmp_path, suite.contents(["run:/a"])))
     assert rio.count_records(["run:/a", f"file:{tmp_path}/run:/a"]) == 2

@@ -56,7 +56,7 @@ class StagedShards:
         return shards
 
     def _path(self, name: str) -> str:
-        return f"{self._folder.rstrip('/')}/{name}"
+        return f"{self._folder.rstrip('/' + os.sep)}/{name}"
 
     def _url(self, name: str) -> str:
         return self._store.name(self._path(name))
@@ -210,6 +210,7 @@ class FolderOutput(StagedShards):
         prepared = self.prepare(attempts, min_shards=int(replaces or not older))
         if prepared:
             indexes = {name + suffix for name in older for suffix in INDEX_SUFFIXES} & self._sizes().keys()
+            self._store.require_replaceable(map(self._path, older if replaces else ()))
             self._store.remove(self._path(_SUCCESS))
             self.publish(prepared, remove=sorted(older | indexes) if replaces else ())
         with AtomicFile(self._url(_SUCCESS), self._storage_options, check=False):

@@ -26,7 +26,7 @@ from recordio.jobs.fingerprint import FUNCTION, digest, fingerprint
 from recordio.storage.atomic import AtomicFile, remove_work_folder, set_mode
 from recordio.storage.plan import LostShardError
 from recordio.storage.shards import existing_shards, finish_shards, prepare, publish, shard_name
-from recordio.storage.stores import StorageOptions, resolve
+from recordio.storage.stores import LOCAL, StorageOptions, resolve
 
 _VERSION = 2
 OnChange: TypeAlias = Literal["raise", "keep", "redo"]
@@ -61,7 +61,7 @@ class Journal:
         self._run = int.from_bytes(os.urandom(6))
         name = os.path.basename(self.prefix)
         self._folder = f"{self.prefix.removesuffix(name)}.{name}.job"
-        self._folder_url = f"{prefix.removesuffix(name)}.{name}.job"
+        self._folder_url = self._folder if self.store is LOCAL else f"{prefix.removesuffix(name)}.{name}.job"
         self._mode = prepare(self.store, self.prefix)
         self._manifest = {} if overwrite else self._read(_MANIFEST) or {}
         if self._manifest.get("version") == 1:
@@ -73,7 +73,7 @@ class Journal:
     def staged(self, shard: int, run: int | None = None) -> str:
         """Return where a worker, on any machine that shares the storage, writes a shard."""
         url = f"{self._folder_url}/{_staged_name(shard, self._run if run is None else run)}"
-        return url if "://" in url else os.path.abspath(os.path.expanduser(url))
+        return os.path.abspath(url) if self.store is LOCAL else url
 
     def existing(self) -> list[str]:
         return existing_shards(self.store, self.prefix)

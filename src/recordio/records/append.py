@@ -9,7 +9,6 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-import sys
 import warnings
 from collections.abc import Sequence
 from typing import IO
@@ -23,8 +22,10 @@ from recordio.records.framing import OVERHEAD
 from recordio.records.index import Bounds, format_index
 from recordio.records.outputs import BUFFER_BYTES, check_indexable, compressor
 from recordio.records.tail import Tail, find_tail
+from recordio.storage import system
 from recordio.storage.atomic import AtomicFile, file_mode, is_stream
 from recordio.storage.locks import open_locked, sync_file, sync_folder
+from recordio.storage.paths import is_url
 from recordio.storage.sinks import write_fully
 from recordio.storage.stores import LOCAL, resolve
 from recordio.storage.suffixes import INDEX_SUFFIX
@@ -35,11 +36,10 @@ class AppendOutput:
     """The `Output` of `RecordWriter(path, append=True)`. In a gzip file, each write is a whole member."""
 
     def __init__(self, name: str, compression: str | None, index: bool) -> None:
-        if "://" in name.removeprefix("file://") or is_stream(path := resolve(name)[1]):
+        if is_url(name.removeprefix("file://")) or is_stream(path := resolve(name)[1]):
             shown = printable(mask_urls(name))
             raise ValueError(f"append=True needs an ordinary local file, which {shown} is not")
-        if sys.platform == "win32":
-            raise ValueError("append=True needs the file locks of Linux or macOS")
+        system.check_name(path)
         self._name = name
         self._path = os.path.realpath(path)
         self._indexed = index
@@ -94,6 +94,8 @@ class AppendOutput:
                 self._cut_off(file, tail.end)
             if self._codec and not tail.end and not data:  # An empty file is not valid gzip.
                 data = compressor(self._codec).flush()
+            if data:
+                system.before_append(file.fileno())
             try:
                 write_fully(file, data)
                 if sync:
@@ -124,8 +126,8 @@ class AppendOutput:
 
     def _identify(self, file: IO[bytes]) -> tuple[int, bytes]:
         """Identify the file by its inode and its last verified bytes. A new file can reuse the inode."""
-        ending = os.pread(file.fileno(), min(self._end, 64), max(self._end - 64, 0))
-        return os.fstat(file.fileno()).st_ino, ending
+        file.seek(max(self._end - 64, 0))
+        return os.fstat(file.fileno()).st_ino, file.read(min(self._end, 64))
 
     def _cut_off(self, file: IO[bytes], end: int) -> None:
         """Move the torn bytes after `end` to a hidden file."""
@@ -142,7 +144,7 @@ class AppendOutput:
     def _extend_index(self, bounds: Bounds) -> None:
         """Write the lines for `bounds`. Another appender may have written the very same lines already."""
         path = self._path + INDEX_SUFFIX
-        with open(path, "r+b", opener=lambda name, flags: os.open(name, flags | os.O_CREAT, 0o666)) as index:
+        with open(system.open_descriptor(path, os.O_RDWR | os.O_CREAT), "r+b") as index:
             index.seek(self._index_bytes)
             index.writelines(format_index(bounds))
             self._index_bytes = index.truncate()
@@ -151,7 +153,7 @@ class AppendOutput:
 def _choose_codec(path: str, name: str, compression: str | None) -> Codec | None:
     """Return the codec to append with, which must be the one that the file already has."""
     codec, head = formats.output_codec(compression, name), b""
-    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+    with contextlib.suppress(FileNotFoundError), LOCAL.open(path) as file:
         head = file.read(formats.HEAD_BYTES)
     found = formats.detect(head) if len(head) >= len(formats.GZIP_MAGIC) else codec or "plain"
     if found in ("zlib", "riegeli"):  # TensorFlow stops at the end of a zlib file's first stream.

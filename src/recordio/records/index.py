@@ -27,6 +27,7 @@ from recordio.records.reader import detect_format, scan
 from recordio.records.scanner import Block
 from recordio.storage.atomic import AtomicFile
 from recordio.storage.files import File, Files, expand
+from recordio.storage.paths import unmixed
 from recordio.storage.remote import SMALL_FILE_BYTES
 from recordio.storage.stores import RemoteStore, StorageOptions, Store, StrPath, resolve
 
@@ -86,7 +87,7 @@ def index_path(file: File, index_dir: StrPath | None) -> str:
         if isinstance(file.store, RemoteStore) and file.store.is_archive:
             raise ValueError(f"{file.name} is inside an archive, so its index needs an index_dir")
         return file.store.name(file.path + SUFFIXES[0]) if file.is_remote else file.name + SUFFIXES[0]
-    return f"{os.fspath(index_dir).rstrip('/')}/{file.basename}{SUFFIXES[0]}"
+    return unmixed(f"{os.fspath(index_dir).rstrip('/' + os.sep)}/{file.basename}{SUFFIXES[0]}")
 
 
 def require_plain(file: File) -> None:

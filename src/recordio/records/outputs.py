@@ -17,7 +17,7 @@ from recordio.records.framing import OVERHEAD
 from recordio.records.index import format_index
 from recordio.storage.atomic import AtomicFile
 from recordio.storage.sinks import write_fully
-from recordio.storage.stores import StorageOptions
+from recordio.storage.stores import LOCAL, StorageOptions
 from recordio.storage.suffixes import INDEX_SUFFIX
 
 BUFFER_BYTES = 1 << 20
@@ -100,7 +100,7 @@ class FileOutput:
             if index and file.is_stream:
                 raise ValueError(f"an index needs an ordinary file, which {printable(path)} is not")
             if index:  # A link's index goes beside the file that it points to.
-                name = path if "://" in path else file.path
+                name = file.path if file.store is LOCAL else path
                 output.index = AtomicFile(name + INDEX_SUFFIX, storage_options)
         except BaseException:
             output.discard()
@@ -156,6 +156,7 @@ class FileOutput:
         # Delete the old index first and rename the new one last, so that an index never sits beside a file
         # that it does not describe.
         if self._remove_index and self.file.store.info(old_index := self.file.path + INDEX_SUFFIX):
+            self.file.store.require_replaceable([self.file.path])
             self.file.store.remove(old_index)
         self.file.publish()
         if self.index:

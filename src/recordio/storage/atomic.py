@@ -16,6 +16,7 @@ from recordio.errors import printable
 from recordio.parallel.ordered import map_files
 from recordio.storage.sinks import ByteSink, LocalSink, RemoteSink, SpooledSink, StreamSink
 from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, Store, StrPath, resolve
+from recordio.storage.system import check_name
 from recordio.storage.urls import mask_urls
 
 _UNSUPPORTED = {errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EPERM, errno.EXDEV}
@@ -161,6 +162,7 @@ def check_target(store: Store, path: str) -> None:
     if isinstance(store, RemoteStore):
         _check_remote(store, path)
         return
+    check_name(path)
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     with contextlib.suppress(FileNotFoundError):
         os.lstat(path)  # Raises if the name is too long.

@@ -214,7 +214,8 @@ class File:
         now = os.fstat(file.fileno())
         is_same = (now.st_size, str(now.st_mtime_ns)) == (self.size, self.version)
         # A new file can reuse an inode number, but renaming it into place moves its ctime past its mtime.
-        is_in_place = now.st_ino == self.inode and now.st_ctime_ns <= now.st_mtime_ns
+        # NTFS does not reuse numbers, and its ctime has another meaning.
+        is_in_place = now.st_ino == self.inode and (os.name == "nt" or now.st_ctime_ns <= now.st_mtime_ns)
         is_appended = not self._is_shard and is_in_place and now.st_size > (self.size or 0)
         if not (is_same or is_appended):
             raise changed_error(self.name, describe_change(self.size, now.st_size))

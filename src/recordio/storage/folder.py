@@ -119,7 +119,5 @@ class Folder:
         return sorted(entries, key=lambda entry: entry.path)
 
     def _join(self, name: str) -> str:
-        if self.store is LOCAL:
-            return os.path.join(self.path, name)
         # Quoted, because a server would read "%2e%2e" as "..".
-        return posixpath.join(self.path, urllib.parse.quote(name, "/*") if self.store.is_http else name)
+        return self.store.join(self.path, urllib.parse.quote(name, "/*") if self.store.is_http else name)

@@ -120,5 +120,5 @@ def _missing(shards: _ShardSet, found: list[re.Match[str]], pattern: str) -> Ite
     for index in itertools.islice(absent, _MAX_LISTED):
         start = f"{shards.prefix}{index:0{width}d}-of-{shards.total}"
         # The missing shard's tag is unknown, so another's stands in for it.
-        if fnmatch.fnmatchcase(start + tag + shards.suffix, pattern):
+        if fnmatch.fnmatch(start + tag + shards.suffix, pattern):
             yield shards.folder + start + (tag and f"{tag[0]}*") + shards.suffix

@@ -10,6 +10,8 @@ import glob
 import heapq
 import os
 
+from recordio.storage.paths import sort_key
+
 
 def local_matches(pattern: str) -> list[str]:
     """Return the paths that match `pattern`, in no particular order."""
@@ -18,7 +20,8 @@ def local_matches(pattern: str) -> list[str]:
 
 
 def _folders(pattern: str) -> list[str]:
-    if not glob.has_magic(pattern) or os.path.isdir(pattern):
+    # The "?" of a Windows drive such as "\\?\C:" is no wildcard.
+    if not glob.has_magic(os.path.splitdrive(pattern)[1]) or os.path.isdir(pattern):
         return [pattern]
     above, name = os.path.split(pattern)
     if name != "**":
@@ -33,11 +36,11 @@ def _children(folder: str, name: str) -> list[str]:
 def _walk(tops: list[str]) -> list[str]:
     """Return `tops` and the visible folders below them."""
     found: dict[str, str] = {}
-    waiting = sorted((os.path.islink(top), top) for top in tops)
+    waiting = sorted((os.path.islink(top), sort_key(top), top) for top in tops)
     while waiting:
-        is_linked, folder = heapq.heappop(waiting)  # A folder's own name comes before any link's.
+        is_linked, _, folder = heapq.heappop(waiting)  # A folder's own name comes before any link's.
         if (real := os.path.realpath(folder)) not in found:
             found[real] = folder
             for path in filter(os.path.isdir, _children(folder, "*")):
-                heapq.heappush(waiting, (is_linked or os.path.islink(path), path))
+                heapq.heappush(waiting, (is_linked or os.path.islink(path), sort_key(path), path))
     return list(found.values())

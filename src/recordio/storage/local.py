@@ -6,15 +6,14 @@ bytes of the earlier contents distinguishes it from a rewrite.
 
 from __future__ import annotations
 
-import io
 import os
 import stat
-import threading
 import time
 import zlib
 from typing import NamedTuple
 
-from recordio.storage.streams import changed_error, describe_change, pread, read_fully
+from recordio.storage.streams import changed_error, describe_change
+from recordio.storage.system import RangeFile
 
 _SAMPLE_BYTES = 1024
 
@@ -28,7 +27,7 @@ class Snapshot(NamedTuple):
     ends_crc: int
 
 
-class LocalFile(io.FileIO):
+class LocalFile(RangeFile):
     """An open file or pipe, read in sequence or by range. It closes once nothing refers to it.
 
     Args:
@@ -43,15 +42,12 @@ class LocalFile(io.FileIO):
         size: Its size then.
     """
 
-    _lock = threading.Lock()
-
     def __init__(
         self, path: str, name: str, expected: Snapshot | None = None, *, may_grow: bool = True
     ) -> None:
         super().__init__(path)
         self._may_grow = may_grow
         self._name = name
-        self._number = self.fileno()
         self.snapshot = expected or self._take_snapshot()
         self.size = self.snapshot.size if self.snapshot else None
 
@@ -63,21 +59,6 @@ class LocalFile(io.FileIO):
 
     def __del__(self) -> None:
         self.close()
-
-    def read_at(self, offset: int, size: int) -> bytes:
-        if hasattr(os, "pread"):
-            data = os.pread(self._number, size, offset)
-            return (
-                data
-                if len(data) == size
-                else data + pread(self._number, offset + len(data), size - len(data))
-            )
-        with self._lock:  # Windows has no pread, and no fork that could share the position.
-            position = self.tell()
-            self.seek(offset)
-            data = read_fully(self.read, size)
-            self.seek(position)
-            return data
 
     def check(self) -> None:
         """Raise FileChangedError if the file was changed after it was opened.

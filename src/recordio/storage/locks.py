@@ -8,21 +8,21 @@ import os
 from collections.abc import Iterator
 from typing import IO
 
+from recordio.storage import system
+
 
 @contextlib.contextmanager
 def open_locked(path: str) -> Iterator[IO[bytes]]:
     """Open or create a file for reading and appending, and wait for an exclusive advisory lock on it."""
-    import fcntl
-
     while True:
-        with open(path, "a+b", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        with open(path, "a+b", buffering=0, opener=system.open_descriptor) as file:
+            system.lock(file.fileno())
             try:
                 if _is_at(file, path):  # It may have been replaced or removed during the wait.
                     yield file
                     return
             finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # Closing is not enough if a forked child has a copy.
+                system.unlock(file.fileno())  # Closing is not enough if a forked child has a copy.
 
 
 def _is_at(file: IO[bytes], path: str) -> bool:
@@ -36,13 +36,13 @@ def _is_at(file: IO[bytes], path: str) -> bool:
 def lock_file(path: str) -> Iterator[None]:
     """Hold a lock on a temporary file at `path`. Where there are no locks, go on without one."""
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(ImportError, OSError):
+        with contextlib.suppress(OSError):
             stack.enter_context(open_locked(path))
         try:
             yield
         finally:
             with contextlib.suppress(OSError):
-                os.remove(path)
+                system.remove(path)
 
 
 def sync_file(descriptor: int) -> None:
@@ -64,7 +64,7 @@ def sync_file(descriptor: int) -> None:
 
 def sync_folder(folder: str) -> None:
     """Make the changes to a folder's names survive a power cut, where the file system can."""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError):  # Windows cannot open a folder so. NTFS logs these changes in order.
         descriptor = os.open(folder or ".", os.O_RDONLY)
         try:
             sync_file(descriptor)

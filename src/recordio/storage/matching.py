@@ -13,6 +13,7 @@ from recordio.parallel.ordered import map_files
 from recordio.storage.file import File
 from recordio.storage.folder import Folder
 from recordio.storage.gaps import describe_missing, describe_names, find_missing, find_repeated, is_shard
+from recordio.storage.paths import sort_key
 from recordio.storage.prepared import INFO_FILE, describe_strays, find_prepared, find_strays, listed_shards
 from recordio.storage.shards import check_folder_published, check_published, existing_shards, shard_name
 from recordio.storage.sidecars import find_sidecars, is_hidden_folder, is_other_type
@@ -214,7 +215,7 @@ def _dataset(named: Folder, folder: Folder) -> Match | None:
 
 
 def _glob(store: Store, pattern: str) -> Match:
-    entries = sorted(store.glob(pattern), key=lambda entry: entry.path)
+    entries = sorted(store.glob(pattern), key=lambda entry: sort_key(entry.path))
     # Hidden folders hold unfinished output, so a wildcard does not enter them. Naming one does.
     named = set(re.split(r"[/\\]", pattern))
     fixed = len(os.path.dirname(_WILDCARD.split(pattern)[0]))

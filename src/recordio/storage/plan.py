@@ -56,7 +56,7 @@ class RenamePlan:
         # A stored plan may have come with a download, and a new one is made from a store's listing. Neither
         # may name its own folder or reach outside it.
         for name in self.remove + [name for move in self.shards + self.sidecars for name in move[:2]]:
-            if os.path.isabs(name) or {"", ".", ".."} & set(name.replace(os.sep, "/").split("/")):
+            if os.path.splitdrive(name)[0] or {"", ".", ".."} & set(name.replace(os.sep, "/").split("/")):
                 raise ValueError(f"{name!r} is not the name of a file in the shards' folder")
 
     @classmethod
@@ -81,6 +81,11 @@ class RenamePlan:
 
     def path(self, name: str) -> str:
         return self.prefix.removesuffix(os.path.basename(self.prefix)) + name
+
+    def require_replaceable(self) -> None:
+        """Raise PermissionError if a program holds an old file, so that the renames would stop half way."""
+        finals = [move.final for move in self.shards + self.sidecars if move.staged != move.final]
+        self.store.require_replaceable(map(self.path, finals + self.remove))
 
     def waiting(self, moves: list[Move]) -> list[Move]:
         """Return those of `moves` whose file still has its staged name."""

@@ -113,6 +113,8 @@ def _raise_if_permanent(error: Exception, what: str) -> None:
         raise ConnectionError(f"{what} failed: {printable(_describe(error))}") from error
     if any(type(cause).__name__ == "NoCredentialsError" for cause in _causes(error)):
         raise PermissionError(f"{what}: {error}") from error
+    if getattr(error, "winerror", None) == 123:  # Windows cannot look up a name that contains `*`.
+        raise FileNotFoundError(f"{what}: no such file") from error
     if not _is_disguised(error) and isinstance(error, _PERMANENT + _NOT_TRANSFERS):
         raise error
 

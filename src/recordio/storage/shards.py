@@ -13,6 +13,7 @@ from recordio.errors import UnfinishedShardsError, printable, shell_word
 from recordio.parallel.ordered import map_files
 from recordio.storage.atomic import AtomicFile, check_target, file_mode, set_mode
 from recordio.storage.locks import lock_file
+from recordio.storage.paths import is_respelling, unmixed
 from recordio.storage.plan import PLAN_SUFFIX, LostShardError, Move, RenamePlan, plan_path
 from recordio.storage.stores import LOCAL, RemoteStore, StorageOptions, Store, StrPath, resolve
 from recordio.storage.suffixes import INDEX_SUFFIXES, split_compression
@@ -30,7 +31,7 @@ def shard_name(prefix: str, index: int, count: int) -> str:
 
 def check_prefix(prefix: StrPath) -> str:
     """Return `prefix` as a string, if it ends in the start of a file's name."""
-    text = os.fspath(prefix)
+    text = unmixed(os.fspath(prefix))
     if not os.path.basename(text):
         text = mask_urls(text)
         raise ValueError(f'a prefix is a folder and the start of a name, such as "{text}train", not "{text}"')
@@ -49,22 +50,30 @@ def without_numbers(name: str) -> str:
     return re.sub(r"-[0-9]+-of-[0-9]+", "", name)
 
 
-def _of_set(names: Iterable[str], prefix: str, suffix: str, indexes: bool) -> list[str]:
+def _of_set(store: Store, names: Iterable[str], prefix: str, suffix: str, indexes: bool) -> list[str]:
     """Return the names of the shards with this prefix and suffix, whatever their count and compression."""
-    numbered, wanted = re.compile(f"{re.escape(prefix)}{_NUMBERS}(.*)"), split_compression(suffix)[0]
+    folder, start = os.path.split(prefix)
+    numbered = re.compile(f"(?i:{re.escape(start)}){_NUMBERS}(.*)")
+    wanted = split_compression(suffix)[0]
     endings = ("", *INDEX_SUFFIXES) if indexes else ("",)
     return [
         name
         for name in names
         if (shard := numbered.fullmatch(name))
         and any(split_compression(shard[1].removesuffix(ending))[0] == wanted for ending in endings)
+        and _is_one_file(store, folder, name, start + name[len(start) :])
     ]
+
+
+def _is_one_file(store: Store, folder: str, name: str, other: str) -> bool:
+    return name == other or (store is LOCAL and is_respelling(folder, name, other))
 
 
 def existing_shards(store: Store, prefix: str, suffix: str = "", *, indexes: bool = False) -> list[str]:
     """Return the paths of the shards that a new set would replace and, if asked, those of their indexes."""
     folder, name = os.path.split(prefix)
-    return [prefix + found[len(name) :] for found in _of_set(_names(store, folder), name, suffix, indexes)]
+    older = _of_set(store, _names(store, folder), prefix, suffix, indexes)
+    return [prefix + found[len(name) :] for found in older]
 
 
 def prepare(store: Store, prefix: str, suffix: str = "") -> int | None:
@@ -106,13 +115,15 @@ def publish(
     Raises:
         FileNotFoundError: A staged file is missing. Nothing has been changed.
         IsADirectoryError: A folder has the name of a new file. Nothing has been changed.
+        PermissionError: On Windows, another program has an older file open. Nothing has been changed.
     """
     given = check_prefix(prefix)
-    name = os.path.basename(resolve(given, storage_options)[1])
+    store, location = resolve(given, storage_options)
+    name = os.path.basename(location)
     shards = {shard_name(name, index, len(staged)) + suffix: path for index, path in enumerate(staged)}
 
     def find_older(names: list[str]) -> list[str]:
-        return _of_set(names, name, suffix, indexes=True)
+        return _of_set(store, names, location, suffix, indexes=True)
 
     publish_files(given, shards, sidecars or {}, find_older, remove, storage_options)
     return [shard_name(given, index, len(staged)) + suffix for index in range(len(staged))]
@@ -145,8 +156,17 @@ def publish_files(
                 raise IsADirectoryError(printable(f"{store.shown(entry.path)} is a folder; move it away"))
         names = sorted(os.path.basename(entry.path) for entry in entries if not entry.is_folder)
         older = find_older(names)
-        stale = sorted({*older, *remove, *broken} - new)
+        # Where letter case is ignored, removing "Train" would remove the new "train".
+        spellings = {name.lower(): name for name in new}
+        if store is LOCAL and len(set(map(os.path.normcase, new))) < len(new):
+            raise ValueError(f"two new files in {printable(folder)} have names that differ only in case")
+        stale = [
+            name
+            for name in sorted({*older, *remove, *broken} - new)
+            if not (name.lower() in spellings and _is_one_file(store, folder, name, spellings[name.lower()]))
+        ]
         plan = RenamePlan(store, location, moves[: len(shards)], moves[len(shards) :], stale)
+        plan.require_replaceable()
         _keep_modes(plan, older)
         with AtomicFile(plan_path(prefix), storage_options, check=False) as file:
             file.write(plan.serialize())
@@ -168,8 +188,8 @@ def _move(store: Store, folder: str, final: str, staged: str) -> Move:
     if store is LOCAL:
         relative = os.path.relpath(os.path.realpath(staged), os.path.realpath(folder))
     else:
-        relative = os.path.relpath(f"/{staged}", f"/{folder}")
-    parts = relative.split(os.sep)
+        relative = posixpath.relpath(f"/{staged}", f"/{folder}")
+    parts = relative.replace(os.sep, "/").split("/")
     if parts[0] == "..":
         raise ValueError(printable(f"the staged file {staged} must be in or below {store.shown(folder)}"))
     if (entry := store.info(staged)) is None:
@@ -258,16 +278,12 @@ def check_folder_published(store: Store, missing: str) -> None:
         return
     names = [name[1 : -len(PLAN_SUFFIX)] for name in plans]
     wanted = [name for name in names if pattern.startswith(name) or fnmatch.fnmatch(name, pattern)]
-    _check_prefixes(store, [os.path.join(folder, name) for name in wanted])
+    _check_prefixes(store, [store.join(folder, name) for name in wanted])
 
 
 def check_dataset_published(store: Store, folder: str) -> None:
     """Raise `UnfinishedShardsError` if the TFDS dataset in `folder` is being replaced."""
-    _check_prefixes(store, [_info_path(store, folder)])
-
-
-def _info_path(store: Store, folder: str) -> str:
-    return os.path.join(folder, INFO_FILE) if store is LOCAL else posixpath.join(folder, INFO_FILE)
+    _check_prefixes(store, [store.join(folder, INFO_FILE)])
 
 
 def _check_prefixes(store: Store, prefixes: list[str]) -> None:
@@ -288,7 +304,7 @@ def _check_prefixes(store: Store, prefixes: list[str]) -> None:
     if not _is_web(store):
         # The shards of a TFDS folder, NAME-SPLIT.tfrecord-*, are all replaced by one plan.
         folders = {os.path.dirname(prefix) for prefix in prefixes if prefix.endswith(".tfrecord")}
-        map_files(check, prefixes + [_info_path(store, folder) for folder in folders], store is not LOCAL)
+        map_files(check, prefixes + [store.join(folder, INFO_FILE) for folder in folders], store is not LOCAL)
 
 
 def _is_web(store: Store) -> bool:

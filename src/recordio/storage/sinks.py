@@ -11,6 +11,7 @@ from typing import IO, Any, Protocol
 
 from recordio.storage.locks import sync_file
 from recordio.storage.stores import LOCAL, RemoteStore
+from recordio.storage.system import open_descriptor
 
 
 class ByteSink(Protocol):
@@ -38,7 +39,7 @@ class LocalSink:
     def __init__(self, path: str, mode: int = 0o666) -> None:
         self.path = path
         self._file: IO[bytes] | None = open(  # noqa: SIM115
-            path, "xb", buffering=0, opener=lambda name, flags: os.open(name, flags, mode | 0o600)
+            path, "xb", buffering=0, opener=lambda name, flags: open_descriptor(name, flags, mode | 0o600)
         )
         # Keep the file open if possible, because a mounted bucket uploads it at each close. But a writer may
         # have thousands of shards, so close it if half the descriptors are in use. A new descriptor gets the
@@ -51,7 +52,7 @@ class LocalSink:
         if self._file is not None:
             yield self._file
             return
-        with open(self.path, "r+b", buffering=0) as file:
+        with open(self.path, "r+b", buffering=0, opener=open_descriptor) as file:
             file.seek(0, os.SEEK_END)
             yield file
 

@@ -11,6 +11,7 @@ import functools
 import glob
 import io
 import os
+import posixpath
 import re
 import stat
 import threading
@@ -18,8 +19,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, NamedTuple, TypeAlias
 
 from recordio.errors import printable
+from recordio.storage import system
 from recordio.storage.globs import local_matches
 from recordio.storage.http import get_client
+from recordio.storage.paths import from_file_url, is_url, join, spelled_like, unmixed
 from recordio.storage.retry import http_status, retry
 from recordio.storage.urls import mask_urls
 
@@ -74,9 +77,10 @@ class LocalStore:
         return "LOCAL"
 
     def name(self, path: str) -> str:
-        return path
+        return unmixed(path)
 
     shown = name
+    join = staticmethod(join)
 
     def info(self, path: str) -> Entry | None:
         try:
@@ -89,10 +93,10 @@ class LocalStore:
         return Entry(path, stat.S_ISDIR(status.st_mode), size, str(status.st_mtime_ns), inode=status.st_ino)
 
     def listing(self, folder: str) -> list[Entry]:
-        return self._entries(os.path.join(folder, name) for name in os.listdir(folder or "."))
+        return self._entries(join(folder, name) for name in os.listdir(folder or "."))
 
     def glob(self, pattern: str) -> list[Entry]:
-        return self._entries(local_matches(pattern))
+        return self._entries(spelled_like(pattern, path) for path in local_matches(pattern))
 
     def _entries(self, paths: Iterable[str]) -> list[Entry]:
         # A dangling link stays in the listing, so that reading it fails instead of losing a shard. A file
@@ -103,18 +107,22 @@ class LocalStore:
         ]
 
     def open(self, path: str) -> IO[bytes]:
-        return open(path, "rb")
+        return open(path, "rb", opener=system.open_descriptor)
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(path)
 
     def rename(self, source: str, target: str) -> None:
-        os.replace(source, target)
+        system.replace(source, target)
 
     def remove(self, path: str) -> None:
         """Remove one file, if it exists. No store can remove a folder's contents."""
         with contextlib.suppress(FileNotFoundError):
-            os.remove(path)
+            system.remove(path)
+
+    def require_replaceable(self, paths: Iterable[str]) -> None:
+        """Raise PermissionError if a program keeps one of these files from being replaced or removed."""
+        system.require_replaceable(paths)
 
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):
@@ -133,6 +141,7 @@ class RemoteStore:
     """
 
     is_immutable = False  # Whether a file is certain to stay the version that was listed.
+    join = staticmethod(posixpath.join)
 
     def __init__(self, url: str, options: StorageOptions) -> None:
         self._url = url
@@ -312,6 +321,9 @@ class RemoteStore:
                 if isinstance(error, FileNotFoundError) or self.info(path):
                     raise
 
+    def require_replaceable(self, paths: Iterable[str]) -> None:
+        """Do nothing: no reader holds an object."""
+
     def remove_if_empty(self, folder: str) -> None:
         with contextlib.suppress(OSError):
             if not self.listing(folder):  # On pyarrow's file systems, rmdir removes the contents too.
@@ -353,8 +365,8 @@ def resolve(location: StrPath, storage_options: StorageOptions = None) -> tuple[
     if not text:
         raise ValueError("the path is empty")
     if text.startswith("file:/"):
-        return LOCAL, os.path.expanduser(text.removeprefix("file:").removeprefix("//"))
-    if "://" not in text:
+        return LOCAL, unmixed(from_file_url(text))
+    if not is_url(text):
         if (url := _ONE_SLASH_URL.match(text)) and not os.path.isdir(url["scheme"]):
             raise ValueError(
                 printable(
@@ -362,7 +374,7 @@ def resolve(location: StrPath, storage_options: StorageOptions = None) -> tuple[
                 )
                 + f'Pass a string that starts with "{url["scheme"]}//", or an absolute local path'
             )
-        return LOCAL, os.path.expanduser(text)
+        return LOCAL, unmixed(os.path.expanduser(text))
     store = RemoteStore(text, storage_options)
     return store, store.connect()
 

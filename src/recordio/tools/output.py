@@ -50,6 +50,7 @@ class OverwritePolicy:
         # If standard output is redirected to a file, the user has already chosen to overwrite that.
         if not self.force and named_descriptor(path) is None:
             raise FileExistsError(f"{mask_urls(path)} exists; pass --force to replace it")
+        store.require_replaceable([location])
 
     def create(self, path: str) -> AtomicFile:
         self.check(path)
@@ -154,6 +155,8 @@ def write_together(
         for number, record in records:
             writers[number].write(record)
             counts[number] += 1
+        for destination in destinations:  # One that is refused must not leave the others replaced.
+            destination.check()
         close_together(writers)
     return [
         destination.written(output, count)
