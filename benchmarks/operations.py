@@ -19,6 +19,11 @@ from benchmarks.data import photo
 _ROUNDS, _SECONDS = 3, 0.05
 
 
+def _saved(image, format, **settings):
+    image.save(file := io.BytesIO(), format, **settings)
+    return file.getvalue()
+
+
 def _inputs():
     rng = np.random.default_rng(0)
     image = Image.open(io.BytesIO(photo(rng, 375, 500, 0)))
@@ -36,8 +41,14 @@ def _inputs():
         "7 masks": rng.random((7, 480, 640, 1), np.float32).round(),
     }
     for name in ("GIF", "BMP", "WebP"):
-        image.save(file := io.BytesIO(), name)
-        inputs[f"500x375 {name}"] = file.getvalue()
+        inputs[f"500x375 {name}"] = _saved(image, name)
+    inputs["500x375 4:2:2"] = _saved(image, "JPEG", quality=90, subsampling=1)
+    inputs["500x375 CMYK"] = _saved(image.convert("CMYK"), "JPEG", quality=90)
+    inputs["500x375 progressive"] = _saved(image, "JPEG", quality=90, progressive=True)
+    inputs["28x28 grey"] = _saved(image.convert("L").crop((0, 0, 28, 28)), "PNG")
+    inputs["500x375 16-bit grey"] = _saved(
+        Image.fromarray(pixels[..., 0] * np.uint16(256) + pixels[..., 1]), "PNG"
+    )
     return inputs
 
 
@@ -65,6 +76,12 @@ def _encode_png(ops, x, seed):
     return ops.encode_png(x) if hasattr(ops, "encode_png") else ops.encode_image(x, "png")
 
 
+def _encode_jpeg(ops, x, seed):
+    if hasattr(ops, "encode_jpeg"):
+        return ops.encode_jpeg(x, quality=90)
+    return ops.encode_image(x, "jpeg", quality=90)
+
+
 # Each operation: a function of `tf.image` or `rio.image`, an input and a seed; then the names of its inputs.
 OPERATIONS = {
     "resize to 224": (
@@ -90,7 +107,14 @@ OPERATIONS = {
     "stateless_random_crop": (lambda ops, x, seed: ops.stateless_random_crop(x, (24, 24, 3), seed), "32x32"),
     "projective_transform": (_warp, "32x32", "500x375"),
     "decode_image": (_call("decode_image"), "500x375 GIF", "500x375 BMP", "500x375 WebP"),
+    "decode_jpeg": (_call("decode_jpeg", 3), "500x375 4:2:2", "500x375 CMYK"),
+    # Where a window's right edge is even, its last column is smoothed in another way.
+    "decode_and_crop_jpeg, even": (_call("decode_and_crop_jpeg", [75, 138, 224, 224]), "500x375 progressive"),
+    "decode_and_crop_jpeg, odd": (_call("decode_and_crop_jpeg", [75, 137, 224, 224]), "500x375 progressive"),
+    "decode_png": (_call("decode_png"), "28x28 grey"),
+    "decode_png to uint16": (_call("decode_png", dtype=np.uint16), "500x375 16-bit grey"),
     "encode PNG": (_encode_png, "32x32"),
+    "encode JPEG": (_encode_jpeg, "500x375", "32x32"),
 }
 
 

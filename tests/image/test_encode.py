@@ -19,6 +19,13 @@ def test_png_round_trip(shape, dtype):
     assert np.array_equal(decode_image(encode_image(pixels.astype(dtype), "png")), pixels)
 
 
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("size", [(1, 1), (32, 32), (64, 64), (16384, 1), (1, 16384), (200, 200)])
+def test_a_png_of_any_size_is_pillows(size, channels):
+    noise = np.random.default_rng(0).integers(256, size=(*size, channels), dtype=np.uint8)[::-1]
+    assert encode_image(noise, "png") == saved(noise[..., 0] if channels == 1 else noise, "PNG")
+
+
 def test_booleans_become_0_and_1():
     assert decode_label(encode_image(np.array([[False, True]]), "png")).ravel().tolist() == [0, 1]
 

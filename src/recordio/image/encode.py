@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import io
 import struct
+import zlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _CHANNELS = {"JPEG": (1, 3), "PNG": (1, 2, 3, 4), "GIF": (1, 3), "BMP": (1, 3, 4), "WEBP": (1, 3, 4)}
+_PNG_KINDS = {
+    1: ("L", 0),
+    2: ("LA", 4),
+    3: ("RGB", 2),
+    4: ("RGBA", 6),
+}  # A mode and a colour type, by channels.
+_SMALL = 1 << 14  # Pillow puts this many samples in a single chunk, however badly they compress.
 
 
 def encode_image(image: ArrayLike, format: str, *, quality: int | None = None) -> bytes:
@@ -48,13 +56,27 @@ def encode_image(image: ArrayLike, format: str, *, quality: int | None = None) -
 
     from PIL import Image  # Imported here because it is slow to load and decoding does not need it.
 
+    samples = _samples(pixels, name)
+    if name == "PNG" and samples.size <= _SMALL and samples.itemsize == 1:
+        return _small_png(Image, samples)
     file = io.BytesIO()
     settings: dict[str, Any] = {} if quality is None else {"quality": int(quality)}
     try:
-        Image.fromarray(_samples(pixels, name)).save(file, name, **settings)
+        Image.fromarray(samples).save(file, name, **settings)
     except (OSError, OverflowError, struct.error) as error:  # For example, a side is too long.
         raise ValueError(f"an image of shape {pixels.shape} cannot be encoded as {name}: {error}") from None
     return file.getvalue()
+
+
+def _small_png(pillow: Any, samples: NDArray[np.uint8]) -> bytes:
+    """Return the file that Pillow's `save` writes, without its set-up, which takes a third of the time."""
+    height, width = samples.shape[:2]
+    mode, colour_type = _PNG_KINDS[samples.size // (height * width)]
+    stream = pillow.frombytes(mode, (width, height), samples.tobytes()).tobytes("zip", mode)
+    header = struct.pack(">2I5B", width, height, 8, colour_type, 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + stream, b"IEND"
+    framed = [(len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks]
+    return b"".join([b"\x89PNG\r\n\x1a\n", *framed])
 
 
 def _samples(pixels: NDArray[Any], format: str) -> NDArray[Any]:
