@@ -205,11 +205,12 @@ def one_draw():
     return 5000, _through(ours), lambda: _tf_runs(build)
 
 
+@case("ShardedWriter.write, 16 shards of 55 KB records", shards=16, size=55000)
 @case("ShardedWriter.write, 16 shards", shards=16)
 @case("RecordWriter.write, gzip", compression="gzip")
 @case("RecordWriter.write")
-def write(compression=None, shards=1):
-    records = _table(20000 if compression else 200000)
+def write(compression=None, shards=1, size=None):
+    records = [os.urandom(size)] * 1000 if size else _table(20000 if compression else 200000)
 
     def ours():
         kind = functools.partial(rio.ShardedWriter, num_shards=shards) if shards > 1 else rio.RecordWriter

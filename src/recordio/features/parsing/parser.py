@@ -39,6 +39,7 @@ _OUTPUT_BYTES = 24 << 20  # glibc maps arrays of 32 MiB or more afresh each time
 _ROW_ID_RECORDS = 16  # Records in a block with `ValueRowIds`: each may imply `limits.max_empty_rows` rows.
 _NOTHING, _ANY = (ABSENT, None), -1
 _ZERO = np.int64(0)
+_NO_ROWS = np.empty(0, np.int64)
 
 
 class Parser:
@@ -114,7 +115,7 @@ class Parser:
         errors: _Errors = {}
         columns, lists = self._reader.read(records, errors)
         rows = np.arange(len(records))  # The record that each row of the columns is from.
-        rejected = np.array(sorted(errors), np.int64)
+        rejected = np.array(sorted(errors), np.int64) if errors else _NO_ROWS
         while True:
             if len(rejected):
                 columns = {key: column.without(rejected) for key, column in columns.items()}
