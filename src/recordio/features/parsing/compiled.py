@@ -19,7 +19,6 @@ from recordio.records.payloads import buffers_of
 _RECENT_STRINGS = 1 << 17
 _FEW_ROWS = 256  # Up to this many, kinds and splits are small enough to keep between blocks.
 _FEW_STRINGS = 256  # Fewer than this are not worth that table.
-_FEW_VALUES = 512  # Columns may view a pool this small.
 
 
 class Keys(NamedTuple):
@@ -133,8 +132,8 @@ def _columns(kernels: Any, scanned: list[_Scanned], blank_plan: Array, as_spans:
         values = pool[end - total : end]
         if kind == BYTES:
             values = every_string.take(values)
-        elif len(pool) > _FEW_VALUES and total < 0.9 * len(pool):
-            values = values.copy()  # So that keeping it does not keep the others alive.
+        elif total < 0.9 * len(pool):  # Copied, so that keeping it does not keep the others alive.
+            values = values.copy()
         own_kinds, own_splits = (
             uniform(kind, count, width) if width else (kinds[split_row], splits[split_row])
         )
