@@ -11,12 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _CHANNELS = {"JPEG": (1, 3), "PNG": (1, 2, 3, 4), "GIF": (1, 3), "BMP": (1, 3, 4), "WEBP": (1, 3, 4)}
-_PNG_KINDS = {
-    1: ("L", 0),
-    2: ("LA", 4),
-    3: ("RGB", 2),
-    4: ("RGBA", 6),
-}  # A mode and a colour type, by channels.
+# For each number of channels, Pillow's mode and PNG's colour type.
+_PNG_KINDS = {1: ("L", 0), 2: ("LA", 4), 3: ("RGB", 2), 4: ("RGBA", 6)}
 _SMALL = 1 << 14  # Pillow puts this many samples in a single chunk, however badly they compress.
 
 

@@ -213,7 +213,8 @@ def _run(unit: Unit, path: str, job: Job) -> UnitResult:
             read += not isinstance(item, RecordError)
             result = item if isinstance(item, RecordError) else _apply(job.fn, unit.file, *item)
             if not isinstance(result, RecordError):
-                writer.write_many(result)
+                for payload in result:
+                    writer.write(payload)
                 written += len(result)
             elif job.recover:
                 errors.append(result.with_traceback(None))
@@ -228,6 +229,8 @@ def _apply(
     """Return the payloads that `fn` makes of one record, or the `RecordError` that it raises."""
     try:
         result: Any = fn(record)
+        if type(result) is bytes:  # The usual case, and the tests below are slow.
+            return [to_payload(result)]
         if result is None:
             return []
         several = isinstance(result, Iterable) and not isinstance(
