@@ -156,25 +156,31 @@ def publish_files(
                 raise IsADirectoryError(printable(f"{store.shown(entry.path)} is a folder; move it away"))
         names = sorted(os.path.basename(entry.path) for entry in entries if not entry.is_folder)
         older = find_older(names)
-        # Where letter case is ignored, removing "Train" would remove the new "train".
-        spellings = {name.lower(): name for name in new}
-        if store is LOCAL and len(set(map(os.path.normcase, new))) < len(new):
-            raise ValueError(f"two new files in {printable(folder)} have names that differ only in case")
-        stale = [
-            name
-            for name in sorted({*older, *remove, *broken} - new)
-            if not (name.lower() in spellings and _is_one_file(store, folder, name, spellings[name.lower()]))
-        ]
+        respelled = _respelled(store, folder, names, new)
+        in_place = {move.final for move in moves if move.staged.lower() == move.final.lower()}
+        stale = sorted({*older, *remove, *broken} - new - respelled)
         plan = RenamePlan(store, location, moves[: len(shards)], moves[len(shards) :], stale)
         plan.require_replaceable()
         _keep_modes(plan, older)
         with AtomicFile(plan_path(prefix), storage_options, check=False) as file:
             file.write(plan.serialize())
         try:
+            # A rename could keep the old spelling, which would split the set in two.
+            for name in respelled - _respelled(store, folder, names, in_place):
+                store.remove(plan.path(name))
             plan.carry_out()
         except BaseException as error:
             error.add_note(f"The new shards are safe. {_how_to_finish(store, location)}")
             raise
+
+
+def _respelled(store: Store, folder: str, names: list[str], new: set[str]) -> set[str]:
+    """Return those of `names` that a `new` name in another case will replace, as "train" may "Train"."""
+    if store is LOCAL and len(set(map(os.path.normcase, new))) < len(new):
+        raise ValueError(f"two new files in {printable(folder)} differ only in letter case; rename one")
+    spellings = {name.lower(): name for name in new}
+    similar = [name for name in names if name not in new and name.lower() in spellings]
+    return {name for name in similar if _is_one_file(store, folder, name, spellings[name.lower()])}
 
 
 def _exclusive(store: Store, prefix: str) -> contextlib.AbstractContextManager[None]:
