@@ -17,7 +17,7 @@ MARKUP = '<img src=x onerror="alert(1)"></pre></td>&amp;'
 def test_the_results_are_those_of_the_commands(run, path):
     write(Path("a.tfrecord"), [detection(), detection(height=7)])
     rio.testing.write_tfds_samples("datasets")
-    assert f"{rio.inspect(Path(path))}\n" == run("inspect", path).stdout
+    assert f"{rio.inspect(Path(path))}\n" == run("inspect", Path(path)).stdout
     assert rio.inspect(path).code == run("inspect", path, "--code").stdout
     assert f"{rio.lint(path, list_records=True)}\n" == run("lint", path, "--list", status=None).stdout
     run("view", path, "-n", 2)

@@ -38,6 +38,12 @@ def write(line: str) -> None:
         click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
 
 
+def blank_line() -> None:
+    """Print an empty line. Unlike `say`, this ends the command if the pipe has been closed."""
+    with _writing():
+        click.echo()
+
+
 def write_bytes(data: bytes) -> None:
     """Write to standard output as it is. A closed pipe raises `BrokenPipeError`, which ends the command."""
     with _writing():

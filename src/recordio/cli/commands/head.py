@@ -11,7 +11,7 @@ import click
 from google.protobuf import json_format, message
 
 from recordio.cli import options
-from recordio.cli.terminal import say, show_json, show_table
+from recordio.cli.terminal import blank_line, say, show_json, show_table
 from recordio.errors import ParseError
 from recordio.tools.contents.content import abbreviated, identify, stored_tensor
 from recordio.tools.contents.events import EVENT_NAMES, read_event
@@ -78,7 +78,7 @@ def head(
         return
     for position, record in enumerate(records):
         if position:
-            click.echo()  # Unlike `say`, this ends the command if the pipe has been closed.
+            blank_line()
         kind, rows = _describe(record, only, message_class)
         say(f"{record.path}, record {record.number}: {kind}, {size_text(len(record.payload))}", bold=True)
         show_table([], rows, indent=2)
