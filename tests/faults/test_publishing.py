@@ -5,7 +5,6 @@ import glob
 import itertools
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import warnings
@@ -18,6 +17,7 @@ import recordio as rio
 from recordio.cli import main
 from recordio.storage.stores import RemoteStore
 from tests.faults.injection import FAULTS, InlineExecutor, failing
+from tests.platforms import WINDOWS
 
 OLD = [b"old %d" % n for n in range(6)]
 NEW = [b"new %d" % n for n in range(6)]
@@ -65,7 +65,8 @@ def by_command():
 
 def each_fault(action, fault, reset):
     """Run `action` once for each of its file-system calls, failing that one. Yield after each run."""
-    for at in itertools.count():
+    # Files are slow under Wine, so there the faults share the calls among them.
+    for at in itertools.count(FAULTS.index(fault), len(FAULTS)) if WINDOWS else itertools.count():
         reset()
         with failing(at, fault) as injector:
             action()
@@ -200,7 +201,7 @@ sys.addaudithook(hook)
 with recordio.ShardedWriter("d/t", num_shards=3) as writer:
     writer.write_many({NEW})
 """
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
+    assert subprocess.run([sys.executable, "-c", script]).returncode == (9 if WINDOWS else -9)
     os.rename("d", "moved")
     assert read(glob.glob("moved/t-*")) is None
     for name in ("verify", "lint"):

@@ -15,6 +15,7 @@ import recordio as rio
 from recordio.storage.stores import LocalStore
 from tests.faults.injection import InlineExecutor
 from tests.pipeline.data import SIZES, TOTAL, id_of, write_files
+from tests.platforms import WINDOWS
 from tests.records.frames import flip
 
 
@@ -105,9 +106,11 @@ def test_a_finished_job_is_never_reused(plain, out, serial):
 
 def test_output_may_not_overwrite_input(plain, out, tmp_path, serial):
     rio.map_records(bytes, plain, out, executor=serial)
-    (tmp_path / "alias").symlink_to(out.parent)
+    if not WINDOWS:  # There, the name in another case is an alias.
+        (tmp_path / "alias").symlink_to(out.parent)
+    alias = str(out.parent).upper() if WINDOWS else tmp_path / "alias"
     with pytest.raises(ValueError, match="overwrite the input"):
-        rio.map_records(bytes, tmp_path / "alias", out, overwrite=True)
+        rio.map_records(bytes, alias, out, overwrite=True)
     with pytest.raises(ValueError, match="overwrite the input"):
         rio.map_records(bytes, plain, plain / "part0000")
 
@@ -158,7 +161,7 @@ print(recordio.map_records(fn, ".", {str(out)!r}).resumed_shards)
     with subprocess.Popen(
         [sys.executable, "-c", script, "hang"], cwd=plain, stderr=subprocess.PIPE
     ) as process:
-        assert process.stderr.readline() == b"\n"
+        assert process.stderr.readline() == os.linesep.encode()
         while not list(out.parent.glob(".result.job/0*.json")):
             assert process.poll() is None
         process.kill()

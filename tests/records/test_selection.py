@@ -60,7 +60,7 @@ def test_a_wrong_count_is_never_skipped(store, kind, declared):
     file = store(encode(RECORDS, kind))
     for part in file.select(declared), file.select(declared, 3):
         with pytest.raises(
-            rio.RecordCountError, match=f"/a: the file holds 10 records.* declares {declared}"
+            rio.RecordCountError, match=rf"\ba: the file holds 10 records.* declares {declared}"
         ):
             skipping(part)
 
@@ -105,7 +105,7 @@ def test_a_table_opens_a_declared_file_on_first_use(store, monkeypatch):
         table = Table(files)
         assert len(table) == 21
     assert table.read(table.locate(np.array([3]))) == [RECORDS[3]]
-    with pytest.raises(rio.RecordCountError, match="/b: the file holds 10 records"):
+    with pytest.raises(rio.RecordCountError, match=r"\bb: the file holds 10 records"):
         table.locate(np.array([10]))
 
 

@@ -27,9 +27,10 @@ def test_a_crash_among_the_renames_leaves_no_mixed_set(tmp_path, monkeypatch):
     def rename(source, target):
         if target.endswith("t-00001-of-00002"):
             raise OSError("power cut")
-        os.rename(source, target)
+        replace(source, target)
 
     rio.ShardedWriter(tmp_path / "t", num_shards=2).close()
+    replace = os.replace
     monkeypatch.setattr(os, "replace", rename)
     with pytest.raises(OSError, match="power cut"):
         rio.ShardedWriter(tmp_path / "t", num_shards=2).close()

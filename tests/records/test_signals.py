@@ -14,7 +14,9 @@ import pytest
 import recordio as rio
 from recordio.records import append
 from recordio.records import writer as writer_module
+from tests.platforms import WINDOWS, needs_signals
 
+STRIDE = 17 if WINDOWS else 1  # Files are slow under Wine.
 WRITERS = {
     "plain": lambda folder: rio.RecordWriter(folder / "a.gz"),
     "sharded": lambda folder: rio.ShardedWriter(folder / "a", max_bytes=40, index=True),
@@ -76,7 +78,7 @@ def test_ctrl_c_keeps_every_appended_record(tmp_path):
     def interrupt():
         raise KeyboardInterrupt
 
-    for step in itertools.count():
+    for step in itertools.count(0, STRIDE):
         folder, accepted = tmp_path / str(step), []
         writer = WRITERS["appending"](folder)
         with contextlib.suppress(KeyboardInterrupt), handler_at(step, interrupt) as called:
@@ -96,7 +98,7 @@ def test_a_handler_closes_the_writer(tmp_path, kind):
         writer.close()
         check(folder, accepted)  # Already, since a handler may go on to call os._exit.
 
-    for step in itertools.count():
+    for step in itertools.count(0, STRIDE):
         folder, accepted = tmp_path / str(step), []
         writer = WRITERS[kind](folder)
         with contextlib.suppress(ValueError), handler_at(step, close) as called:
@@ -113,7 +115,7 @@ def test_a_handler_flushes_the_writer(tmp_path):
             writer.flush()
         check(folder, accepted)
 
-    for step in itertools.count():
+    for step in itertools.count(0, STRIDE):
         folder, accepted = tmp_path / str(step), []
         writer = WRITERS["appending"](folder)
         with handler_at(step, flush) as called:
@@ -125,6 +127,7 @@ def test_a_handler_flushes_the_writer(tmp_path):
 
 
 @pytest.mark.parametrize("kind", WRITERS)
+@needs_signals
 def test_a_real_signal_in_the_middle_of_a_sync(tmp_path, monkeypatch, kind):
     handling = threading.Event()
 
@@ -148,6 +151,7 @@ def test_a_real_signal_in_the_middle_of_a_sync(tmp_path, monkeypatch, kind):
     assert list(rio.read_records(tmp_path)) == [b"a"]
 
 
+@needs_signals
 def test_ctrl_c_ends_a_write_to_a_full_pipe():
     script = """
 import signal, recordio
@@ -174,7 +178,7 @@ def test_ctrl_c_never_publishes_only_some_outputs_of_a_command(tmp_path):
     def interrupt():
         raise KeyboardInterrupt
 
-    for step in itertools.count():
+    for step in itertools.count(0, STRIDE):
         folder = tmp_path / str(step)
         with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
             writers = [stack.enter_context(rio.RecordWriter(folder / name)) for name in "ab"]

@@ -16,6 +16,7 @@ import recordio as rio
 from recordio.cli import main
 from recordio.clusters.output import FolderOutput, StagedShards
 from recordio.storage.atomic import AtomicFile
+from tests.platforms import needs_fork, needs_symlinks
 from tests.records.frames import frames, random_records, until_error
 
 RECORDS = random_records([0, 5, 700_000, 700_000, 40])
@@ -140,6 +141,7 @@ def test_a_writer_still_open_at_exit_says_where_its_data_is(tmp_path):
     assert os.listdir(tmp_path)[0] in result.stderr
 
 
+@needs_symlinks
 def test_links_and_permissions_survive(tmp_path):
     write(tmp_path / "a", [b"old"])
     (tmp_path / "a").chmod(0o600)
@@ -158,6 +160,7 @@ def test_threads_may_share_a_writer(tmp_path, name):
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+@needs_fork
 def test_a_forked_process_may_not_write(tmp_path):
     with rio.RecordWriter(tmp_path / "a") as writer:
         writer.write(b"once")

@@ -148,7 +148,7 @@ class FolderOutput(StagedShards):
         if mode not in get_args(SaveMode):
             raise ValueError(f'mode must be "append", "overwrite", "error" or "ignore", not {mode!r}')
         store, location = resolve(folder, storage_options)
-        check_output_name(location.rstrip("/"))
+        check_output_name(location.rstrip("/" + os.sep))
         entry = store.info(location)
         # Some programs mark a folder in a bucket with an empty object of the same name.
         if entry and not entry.is_folder and (entry.size or not store.is_folder(location)):
@@ -158,7 +158,7 @@ class FolderOutput(StagedShards):
         if mode != "overwrite":  # A set of its own, which sorts after older ones and cannot replace any.
             name += f"-{datetime.datetime.now(datetime.UTC):%Y%m%dT%H%M%S%f}-{os.urandom(3).hex()}"
         codec = output_codec(compression, "")
-        prefix = store.name(f"{location.rstrip('/')}/{name}")
+        prefix = store.name(f"{location.rstrip('/' + os.sep)}/{name}")
         super().__init__(prefix, _SUFFIXES[codec], codec, storage_options)
         self.is_ignored = self._is_taken()
         if not self.is_ignored:

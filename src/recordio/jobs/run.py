@@ -169,7 +169,9 @@ def _write_shards(
 
 
 def _check_overlap(inputs: list[File], journal: Journal) -> None:
-    canonical = os.path.realpath if journal.store is LOCAL else str
+    def canonical(path: str) -> str:
+        return os.path.normcase(os.path.realpath(path)) if journal.store is LOCAL else path
+
     replaced = {canonical(path) for path in (journal.prefix, *journal.existing())}
     for file in inputs:
         if type(file.store) is type(journal.store) and canonical(file.path) in replaced:

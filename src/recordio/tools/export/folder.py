@@ -75,7 +75,7 @@ def _move_contents(source: Path, target: Path) -> None:
                 _move_contents(Path(entry), target / entry.name)
                 os.rmdir(entry)
             else:
-                os.replace(entry, target / entry.name)
+                LOCAL.rename(entry.path, str(target / entry.name))
 
 
 def stored_name(record: OpenedRecord, position: int) -> tuple[str, str]:
