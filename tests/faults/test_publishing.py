@@ -117,7 +117,8 @@ def test_a_killed_job_never_redoes_a_shard_once_it_is_publishing():
     for _ in each_fault(by_job, "kill", reset_to(2)):
         if read("d") != OLD and os.path.exists("d/.t.job/manifest.json"):
             assert rio.map_records(bytes, "in@2", "d/t", executor=InlineExecutor()).resumed_shards == 2
-            assert (read("d"), len(os.listdir("d"))) == (NEW, 2)
+            # Windows gives a file a hidden name before deleting it, so a kill can leave one.
+            assert (read("d"), len(glob.glob("d/*", include_hidden=not WINDOWS))) == (NEW, 2)
 
 
 def test_finished_shards_are_never_deleted(monkeypatch):
