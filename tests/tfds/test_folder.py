@@ -83,6 +83,7 @@ def test_the_default_data_dir(data_dir, monkeypatch):
     monkeypatch.setenv("TFDS_DATA_DIR", str(data_dir))
     assert rio.tfds.builder("plain").data_dir == str(data_dir / "plain/2.0.0")
     monkeypatch.delenv("TFDS_DATA_DIR")
-    monkeypatch.setenv("HOME", str(data_dir))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(data_dir))
     home = write_folder(data_dir / "tensorflow_datasets/plain/1.0.0")
     assert rio.tfds.builder("plain").data_dir == str(home)

@@ -5,6 +5,7 @@ import pytest
 
 import recordio as rio
 from recordio.storage import folder as folder_module
+from tests.platforms import needs_any_file_name
 from tests.tfds.folders import features_dict, image, label, node, sequence, tensor, write_folder
 
 
@@ -61,7 +62,8 @@ def test_features_may_be_inside_dataset_info(tmp_path):
     [
         ("{SPLIT}/{DATASET}.{SHARD_INDEX}", "train/d.00000"),
         ("part-{SHARD_INDEX}_{NUM_SHARDS}.{FILEFORMAT}", "part-00000_00001.tfrecord"),
-        ("data [v2]*", "data [v2]*"),
+        ("data [v2]", "data [v2]"),
+        pytest.param("data*", "data*", marks=needs_any_file_name),
     ],
 )
 def test_file_name_templates(tmp_path, template, name):

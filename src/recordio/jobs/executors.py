@@ -165,13 +165,19 @@ def _completed(
             futures[submit(shard)] = shard
         run_whole(watch)
         while futures and not failures:
-            yield from release(done.get())
+            yield from release(_next(done))
         run_whole(cancel)
         while futures:
-            if (future := done.get()) in futures:
+            if (future := _next(done)) in futures:
                 yield from release(future)
     finally:
         run_whole(cancel)
+
+
+def _next(done: queue.SimpleQueue[Future[UnitResult]]) -> Future[UnitResult]:
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return done.get(timeout=0.2)  # On Windows, Ctrl-C takes effect only between waits.
 
 
 class _PickledJob:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from recordio.errors import RecordWarning
 from recordio.storage.files import File, survey
 from recordio.storage.folder import Folder
 from recordio.storage.matching import Match, record_files_below
+from recordio.storage.paths import unmixed
 from recordio.storage.prepared import INFO_FILE
 from recordio.storage.stores import StorageOptions
 from recordio.tfds import DatasetBuilder
@@ -94,9 +96,9 @@ def find_inputs(
 def _add_dataset(inputs: Inputs, path: str) -> None:
     named, folder = inputs.match.prepared[0]
     inputs.dataset = folder
-    below = folder.path.removeprefix(named.path).strip("/\\")
+    below = folder.path.removeprefix(named.path).replace(os.sep, "/").strip("/")
     first, mark, rest = path.partition("::") if "://" in path.partition("::")[0] else (path, "", "")
-    inputs.folder = f"{first.rstrip('/')}/{below}{mark}{rest}" if below else path
+    inputs.folder = unmixed(f"{first.rstrip('/' + os.sep)}/{below}{mark}{rest}") if below else path
     try:
         inputs.builder = DatasetBuilder(folder, decode_example)
     except (ValueError, FileNotFoundError) as error:

@@ -193,7 +193,11 @@ class FolderOutput:
 
         self._staged, self._new_folders = [], []  # From here on, nothing is discarded.
         options = self._storage_options
-        run_whole(lambda: publish_files(self._info_name, shards, sidecars, find_older, unwanted, options))
+        try:
+            run_whole(lambda: publish_files(self._info_name, shards, sidecars, find_older, unwanted, options))
+        except OSError as error:
+            error.add_note(f"Files not yet renamed are kept in {self.folder / '.shard.*.partial'}.")
+            raise
         return listed
 
     def _stage_whole(self, data: bytes) -> str:
