@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import mmap
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+_WRITABLE = 0x200  # PyBUF_WRITE
 
 
 class _Thread(threading.local):
@@ -36,3 +40,21 @@ def warm_heap() -> None:
     M_MMAP_THRESHOLD in mallopt(3). The array is never written, so it uses no memory.
     """
     np.empty(31 << 20, np.uint8)
+
+
+def empty_bytes(size: int) -> tuple[bytes, memoryview]:
+    """Return a large new `bytes` object, and a view through which to fill it before anything else sees it.
+
+    That is how C code makes one. It lets another thread do the filling, and lets the memory be asked for in
+    huge pages, as NumPy's is. In small pages, getting new memory takes three times as long as filling it.
+    """
+    api = ctypes.pythonapi
+    new = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)
+    data: bytes = new(("PyBytes_FromStringAndSize", api))(None, size)
+    address = np.frombuffer(data, np.uint8).ctypes.data
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        advise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+        skipped = -address % mmap.PAGESIZE
+        advise(("madvise", api))(address + skipped, size - skipped, mmap.MADV_HUGEPAGE)
+    view = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)
+    return data, view(("PyMemoryView_FromMemory", api))(address, size, _WRITABLE)

@@ -5,19 +5,21 @@ from __future__ import annotations
 import io
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 
 import numpy as np
 
 from recordio.allocator import warm_heap
 from recordio.errors import CorruptRecordError, OnCorrupt, error_handler
 from recordio.parallel.threads import read_ahead
-from recordio.records import formats, snappy
+from recordio.records import formats, huge, snappy
 from recordio.records.boundaries import part_span, split_error
 from recordio.records.compression import inflate
 from recordio.records.formats import Compression, Format
 from recordio.records.scanner import Block, Scanner
 from recordio.records.selection import clip, select
 from recordio.storage.files import File, Files, expand
+from recordio.storage.local import LocalFile
 from recordio.storage.prefetch import ReadAhead, prefetch
 from recordio.storage.stores import StorageOptions
 from recordio.storage.streams import Stream, read_fully
@@ -206,12 +208,12 @@ def _scan(
             offset = number = 0
         # A file object is read only in the caller's thread.
         threads = threads and file.handle is None and (stop or 0) - offset >= _THREAD_BYTES
-        # A local file is not read ahead: passing its bytes from one core to another costs as much as reading
-        # them.
+        # A local file is not read ahead, unless its records are huge: passing bytes from one core's cache
+        # to another's costs as much as reading them.
         if threads and file.is_remote:
             stream = stack.enter_context(closing(ReadAhead(stream, offset + len(head), stop or 0)))
         if found == "plain":
-            items = _plain(file, stream, head, offset, stop, number, recover)
+            items = _plain(file, stream, head, offset, stop, number, recover, threads)
         elif found == "riegeli":
             items = _riegeli(file.name, _full_reader(head, stream), recover, is_array_record)
         elif found == "snappy":
@@ -226,7 +228,14 @@ def _scan(
 
 
 def _plain(
-    file: File, stream: Stream, head: bytes, offset: int, stop: int | None, number: int, recover: bool
+    file: File,
+    stream: Stream,
+    head: bytes,
+    offset: int,
+    stop: int | None,
+    number: int,
+    recover: bool,
+    threads: bool,
 ) -> Scan:
     scanner = Scanner(
         stream.read,
@@ -237,12 +246,14 @@ def _plain(
         size=stream.size if file.byte_range is None else file.size,
         stop=stop,
         seek=stream.seek if file.is_local else None,
+        read_huge=partial(huge.read_run, stream) if threads and isinstance(stream, LocalFile) else None,
     )
-    for item in scanner.scan(recover):
-        if file.byte_range is not None and stop is not None and stop < min(scanner.offset, file.size or 0):
-            stream.check()
-            raise split_error(file, stop)
-        yield item
+    with closing(scanner.scan(recover)) as items:
+        for item in items:
+            if file.byte_range and stop is not None and stop < min(scanner.offset, file.size or 0):
+                stream.check()
+                raise split_error(file, stop)
+            yield item
 
 
 def _compressed(

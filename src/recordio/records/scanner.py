@@ -7,21 +7,25 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recordio.errors import CorruptRecordError, FileChangedError, UnsupportedFormatError
+from recordio.kernels.loader import load
 from recordio.limit import limit_message, limits
 from recordio.records import formats, framing
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
+from recordio.records.huge import HUGE_RECORD
 from recordio.records.payloads import Payloads, Spans
 from recordio.records.swallowed import true_size
 
 _BLOCK_BYTES = 2 << 20  # Large enough to amortize a block's NumPy calls.
 _LARGE_BLOCK_BYTES = 512 << 10  # Large records need no such calls, and are faster if they stay in the cache.
 _LARGE_RECORD = 16 << 10  # From this size on, a separate read is cheaper than a copy out of a block.
+_LARGE_FOR_KERNEL = 256 << 10  # The same, if one compiled call verifies the block.
 _MAX_READ = 64 << 20
 _SEARCH_BYTES = 64 << 10
 # False headers can make recovery checksum the same bytes again and again. The budget for that is this many
@@ -56,6 +60,7 @@ class Scanner:
         size: Where the stream ends, if that is known.
         stop: No record that starts here or later is read. The default is `size`.
         seek: Moves the stream's position. Give it only if seeking costs nothing.
+        read_huge: Does `huge.read_run` on the stream's file, given a start and a stop. It needs `seek`.
     """
 
     def __init__(
@@ -69,9 +74,11 @@ class Scanner:
         size: int | None = None,
         stop: int | None = None,
         seek: Callable[[int], object] | None = None,
+        read_huge: Callable[[int, int], Generator[bytes, None, None]] | None = None,
     ) -> None:
         self.offset = offset
         self._seek = seek
+        self._read_huge = read_huge
         self._read = read
         self._path = path
         self._size = size
@@ -90,6 +97,8 @@ class Scanner:
             length = framing.declared_length(self._peek(HEADER))
             if length is not None and self._is_too_costly(length):
                 error = self._numbered(_UNCHECKED)
+            elif (length or 0) >= HUGE_RECORD and (yield from self._huge_records()):
+                continue
             elif length is not None and (block := self._valid_records(length)):
                 yield block
                 continue
@@ -120,11 +129,9 @@ class Scanner:
         # The few records in a file's head are not worth a block of their own.
         is_head = self._seek and self._buffered() == len(self._data) <= min(formats.HEAD_BYTES, remaining - 1)
         if self._buffered() < size or is_head:
-            if length >= _LARGE_RECORD:
+            if length >= _LARGE_RECORD and not self._suits_kernel(length):
                 return self._large_records(length)
-            if self._seek:  # Reading the buffered bytes again is cheaper than joining a block to them.
-                self._seek(self.offset)
-                self._data, self._at, self._ended = b"", 0, False
+            self._drop_buffer()  # Reading those bytes again is cheaper than joining a block to them.
             self._fill(min(_BLOCK_BYTES, remaining))
         span = min(max(self._span, size), limits.max_record_bytes + OVERHEAD, remaining)
         self._span = min(2 * self._span, _BLOCK_BYTES)
@@ -137,6 +144,16 @@ class Scanner:
         offsets = bounds[:-1] + (self.offset - at)
         self._advance(int(bounds[-1]) - at)
         return self._block(offsets, records)
+
+    def _suits_kernel(self, length: int) -> bool:
+        """Return whether to read such records in blocks, which takes the GIL far less often."""
+        return bool(self._seek and length < _LARGE_FOR_KERNEL and load("framing", _LARGE_BLOCK_BYTES * 1e-10))
+
+    def _drop_buffer(self) -> None:
+        """Make the stream continue at `offset`, if seeking costs nothing."""
+        if self._seek:
+            self._seek(self.offset)
+            self._data, self._at, self._ended = b"", 0, False
 
     def _is_next_header(self, end: int) -> bool:
         """Return whether the 8-byte payload and footer before `end` are really the next record's header.
@@ -182,6 +199,22 @@ class Scanner:
             head = b"".join((head, payload, rest))
         self._data, self._at = head, 0
         return self._block(np.array(offsets, np.int64), records)
+
+    def _huge_records(self) -> Generator[Block, None, bool]:
+        """Yield the valid huge records that start here, and return whether there were any."""
+        if self._read_huge is None:
+            return False
+        start = self.offset
+        with closing(self._read_huge(start, self._stop)) as payloads:
+            for payload in payloads:
+                offsets = np.array([self.offset], np.int64)
+                self.offset += len(payload) + OVERHEAD
+                self._number += 1
+                yield Block(self._path, self._number - 1, offsets, [payload])
+        if self.offset == start:
+            return False
+        self._drop_buffer()
+        return True
 
     def _take(self, size: int) -> bytes:
         """Return the stream's next `size` bytes, from a single read if possible."""
