@@ -20,6 +20,7 @@ from recordio.pipeline.stages.slots import Slot, Slots
 from recordio.records.payloads import total_size
 
 _Work = tuple[Chunk, Sequence[Slot]]
+_Done = tuple[Chunk, Outcome, Chunk | None]  # The last is the part of the chunk that was given back.
 
 # Long enough to hide the cost of dispatching a chunk, and short enough to balance the load and to stop
 # promptly.
@@ -57,14 +58,16 @@ class Scheduler:
     def parts(self, items: Iterable[Chunk | RecordError], lap: Lap) -> Parts:
         """Yield the values and each `RecordError` in order. Other errors are raised in their turn."""
 
-        def work(item: _Work | RecordError) -> tuple[Chunk, Outcome] | RecordError:
+        def work(item: _Work | RecordError) -> _Done | RecordError:
             if isinstance(item, RecordError):
                 return item
             chunk, slots = item
             task = Task(chunk.inputs, chunk.origins, lap.key, self._allowance(chunk), slots, self._watches)
-            return chunk, self._process(task) if self._cache is None else self._cache.process(
-                task, self._process
-            )
+            outcome = self._process(task) if self._cache is None else self._cache.process(task, self._process)
+            rest = chunk[outcome.done :] if outcome.done < len(chunk) else None
+            # Records that are freed now lend their memory to the next ones, while it is still in the cache.
+            records = chunk.records if self._keeps_records else ()
+            return Chunk(records, chunk.origins, chunk.marks), outcome, rest
 
         if self._leg.form == "raw":
             results = (work((item, ()) if isinstance(item, Chunk) else item) for item in items)
@@ -75,11 +78,10 @@ class Scheduler:
                 if isinstance(result, RecordError):
                     yield result
                     continue
-                chunk, outcome = result
+                chunk, outcome, rest = result
                 self._measure(chunk, outcome)
                 parts = _split_at_failures(self._processed(chunk, outcome, lap), _errors(chunk, outcome, lap))
-                rest = chunk[outcome.done :] if outcome.done < len(chunk) else None
-                del result, chunk, outcome  # Frees the records while the values are in use.
+                del result, chunk, outcome  # From here on, only the parts keep the values alive.
                 yield from parts
                 if rest is not None:
                     yield from self.parts([rest], lap)
@@ -124,7 +126,7 @@ class Scheduler:
             origins, marks = origins.take(outcome.rows, axis=0), marks[outcome.rows]
         if outcome.pieces is not None:
             origins[:, PIECE] = outcome.pieces
-        records = chunk.records if self._keeps_records else ()
+        records = chunk.records
         if self._cache is not None and self._leg.passes_records:
             records = list(outcome.values)  # The chunk lacks those that were cached.
         value_bytes = (outcome.size + total_size(records)) / max(len(origins), 1)
