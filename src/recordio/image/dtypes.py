@@ -61,11 +61,9 @@ def cast(values: NDArray[Any], dtype: DTypeLike, out: NDArray[Any] | None = None
         out = output_array(values.shape, dtype)
     name = out.dtype.type.__name__
     takes = values.dtype == _FLOAT32 and name in ("float16", "bfloat16") and out.dtype.isnative
-    if takes and out.flags.carray and (kernels := load("convert", values.size * 2e-9)):
-        source = values.ravel() if values.flags.aligned else values.flatten()
-        if getattr(kernels, name)(source, out.ravel().view(_UINT16)):
-            return out
-    out[...] = values
+    kernels = takes and out.flags.carray and load("convert", values.size * 2e-9)
+    if not (kernels and getattr(kernels, name)(values.ravel(), out.ravel().view(_UINT16))):
+        out[...] = values
     return out
 
 

@@ -21,6 +21,7 @@ _HALF_OVERFLOW = 0x477FF000  # 65520, the least float32 that rounds to infinity.
 _HALF_NORMAL = 0x38800000  # 2**-14, the least normal float16.
 _HALF_BIAS = (127 - 15) << 23
 _BFLOAT_OVERFLOW = 0x7F7F8000
+_ANY_FLOATS = types.Array(types.float32, 1, "C", readonly=True, aligned=False)  # As inside a record.
 
 
 @kernel(*((reads(dtype), types.float32, writes("float32")) for dtype in ("uint8", "uint16")))
@@ -42,7 +43,7 @@ def _round_off(bits: Any, count: int) -> Any:
     return i32(i32(bits + (1 << count - 1) - 1 + (bits >> count & 1)) >> count)
 
 
-@kernel((reads("float32"), writes("uint16")))
+@kernel((_ANY_FLOATS, writes("uint16")))
 def float16(values: Array, out: Array) -> bool:
     """Round to float16. Return whether all the results are finite, since only those are right."""
     largest = i32(0)
@@ -57,7 +58,7 @@ def float16(values: Array, out: Array) -> bool:
     return bool(largest < _HALF_OVERFLOW)
 
 
-@kernel((reads("float32"), writes("uint16")))
+@kernel((_ANY_FLOATS, writes("uint16")))
 def bfloat16(values: Array, out: Array) -> bool:
     """Round to bfloat16. Return whether all the results are finite, since only those are right."""
     largest = i32(0)

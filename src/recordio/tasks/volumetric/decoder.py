@@ -81,7 +81,7 @@ class Parser(ParserDeclaration):
         source = raw_field(data, key, numpy_dtype(stored), shape).reshape(-1)
         volume = output_array(shape, numpy_dtype(self.dtype))
         target = volume.reshape(-1)
-        step = len(source) if source.dtype == volume.dtype else _PIECE
+        step = len(source) if source.dtype in (volume.dtype, np.float32) else _PIECE
         with np.errstate(all="ignore"):
             for start in range(0, len(source), step):
                 values = source[start : start + step]
