@@ -6,7 +6,9 @@ import zlib
 import numpy as np
 import pytest
 
-from recordio import DecodeError, image
+from recordio import DecodeError, image, serialize_example
+from recordio.image.codecs.png_samples import read_simple_stack
+from recordio.tasks.detection import TfExampleDecoder
 from tests.image import writers
 
 
@@ -86,3 +88,36 @@ def test_a_damaged_stream_gives_what_the_libraries_give(use_kernels):
             expected = outcome(pixels, damaged)
             use_kernels(True)
             assert outcome(pixels, damaged) == expected
+
+
+def test_masks_decode_alike_together_and_one_by_one(use_kernels):
+    rng = np.random.default_rng(0)
+    masks = rng.choice(np.uint8([0, 0, 1, 255]), (3, 4, 5, 1)).repeat(30, 1).repeat(70, 2)
+    good = [writers.png(mask, 8, 0, filters=rng.integers(5, size=len(mask))) for mask in masks]
+    others = [
+        good[2],
+        writers.png(masks[2, 1:], 8, 0),
+        writers.png(masks[2].repeat(3, 2), 8, 2),
+        writers.png(masks[2].astype(np.uint16), 16, 0),
+        writers.png_file(120, 350, 8, 0, writers.chunk(b"IDAT", good[2][41:-17] + b"\xff")),
+        image.encode_image(masks[2], "jpeg"),
+        b"x" + good[2][1:],
+        good[2][:20],
+        b"",
+    ]
+
+    def decoded(last, threshold):
+        record = serialize_example({"image/encoded": good[0], "image/object/mask": [*good[:2], last]})
+        try:
+            sample = TfExampleDecoder(include_mask=True, mask_binarize_threshold=threshold)(record)
+        except DecodeError as error:
+            return error.reason
+        return sample["groundtruth_instance_masks"].tobytes()
+
+    results = []
+    for on in (False, True):
+        use_kernels(on)
+        results.append([decoded(last, threshold) for last in others for threshold in (None, 1)])
+    assert results[0] == results[1]
+    assert results[1][:2] == [masks.astype(np.float32).tobytes(), (masks > 1).astype(np.float32).tobytes()]
+    assert read_simple_stack(good, 1) is not None

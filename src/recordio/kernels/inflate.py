@@ -14,6 +14,7 @@ from recordio.kernels.compiler import helper
 from recordio.kernels.words import Array, byte_at, copy_bytes, i64, prefix_at, u32_at, u64
 
 i32: Any = np.int32
+u8: Any = np.uint8
 
 # A Huffman code is one array: the number of codes of each length, where each length starts among the
 # symbols, the symbols in the order of their codes, and a table from the next few bits to the short codes.
@@ -21,6 +22,7 @@ _STARTS, _SYMBOLS, _TABLE, _TABLE_BITS = 16, 32, 320, 7
 _CODE_SIZE = _TABLE + (1 << _TABLE_BITS)
 WORKSPACE = (3, _CODE_SIZE)  # Of int32: the lengths of the codes, and the codes of literals and distances.
 
+_LONGEST_RUN = 258
 _END, _FIXED, _DYNAMIC = 256, 1, 2
 _ORDER = np.array([16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15])
 _REVERSED = np.array([int(f"{code:0{_TABLE_BITS}b}"[::-1], 2) for code in range(1 << _TABLE_BITS)])
@@ -127,8 +129,13 @@ def _number(data: Array, at: int, symbol: int, bits: int) -> tuple[int, int]:
 def _repeat(out: Array, at: int, distance: int, length: int) -> None:
     if distance == 1:
         value = out[u64(at - 1)]
-        for i in range(length):
-            out[u64(at + i)] = value
+        if length > 64 and at + _LONGEST_RUN <= len(out):
+            # A constant count needs no loop. Later symbols overwrite the surplus.
+            for i in range(_LONGEST_RUN):
+                out[u64(at + i)] = value
+        else:
+            for i in range(length):
+                out[u64(at + i)] = value
     else:
         copy_bytes(out, at, out, at - distance, length)
 
@@ -138,7 +145,10 @@ def _adler32(data: Array) -> int:
     low, high = 1, 0
     for start in range(0, len(data), _ADLER_BLOCK):
         count, total, weighted = min(_ADLER_BLOCK, len(data) - start), i32(0), i32(0)
+        any_bits = u8(0)
         for i in range(count):
+            any_bits = u8(any_bits | data[u64(start + i)])
+        for i in range(count if any_bits else 0):  # Masks are mostly zeros, which add nothing to these sums.
             value = i32(data[u64(start + i)])
             total, weighted = i32(total + value), i32(weighted + i32(value * i32(i)))
         low = (low + total) % _ADLER_MODULUS

@@ -115,3 +115,14 @@ def inflate_and_unfilter(stream: Array, pixels: Array) -> bool:
     """Decode a zlib stream of rows. Return False if there is anything unusual about it."""
     data = np.empty(len(pixels) + pixels.size, np.uint8)
     return inflate(stream, np.empty(WORKSPACE, np.int32), data) and unfilter(data, pixels)
+
+
+@kernel((reads("uint8"), reads("int64"), writes("uint8", 4)))
+def decode_stack(streams: Array, sizes: Array, stack: Array) -> bool:
+    """Do `inflate_and_unfilter` for streams that have these sizes and lie end to end."""
+    start = 0
+    for number, size in enumerate(sizes):
+        if not inflate_and_unfilter(streams[start : start + size], stack[number]):
+            return False
+        start += size
+    return True

@@ -11,7 +11,7 @@ from recordio.errors import DecodeError
 from recordio.image import rgbx
 from recordio.image.codecs.png_chunks import PALETTE, SAMPLES, Png, read_png
 from recordio.image.codecs.png_grey import check_grey, to_grey
-from recordio.image.codecs.png_samples import read_samples, read_small
+from recordio.image.codecs.png_samples import read_samples, read_simple
 from recordio.image.declarations.options import LABEL_IN_ALPHA, LABEL_NEEDS_UINT16
 from recordio.image.header import check_limit, check_plausible
 
@@ -20,7 +20,7 @@ PIXELS_PER_BYTE = 8 * 1032  # One bit per pixel, at deflate's best compression r
 
 def decode(data: bytes, channels: int, itemsize: int) -> NDArray[Any]:
     """Decode to (H, W, C): uint8 if `itemsize`, that of the caller's final dtype, is 1, else uint16."""
-    if itemsize == 1 and (pixels := read_small(data, channels)) is not None:
+    if itemsize == 1 and (pixels := read_simple(data, channels)) is not None:
         return pixels
     return _pixels(read_png(data), channels, itemsize)
 

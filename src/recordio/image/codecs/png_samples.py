@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import math
 import struct
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,27 +42,50 @@ _MODES = {
 }
 _BEST_DEFLATE_RATIO = 1032
 _SHORT_STREAM, _REPETITIVE = 1000, 64  # In bytes, and as a ratio of compression.
-_SMALL_IMAGE = 1 << 14
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_STREAM = slice(41, -16)  # In a file that `has_only_pixels`.
+_SIMPLE_BYTES = 1 << 24  # `check_plausible` passes any such image.
 _ONE_CALL_BYTES = 1 << 24
 _STORED_BLOCK = 0xFFFF
 _SECONDS_PER_CALL, _SECONDS_PER_BYTE = 1e-5, 2e-9  # What unfiltering takes without the kernel.
 _NONE, _PAETH = 0, 4
 
 
-def read_small(data: bytes, channels: int) -> NDArray[np.uint8] | None:
-    """Decode a tiny file that needs no conversion, or return None. It saves a third of the time."""
-    if len(data) > _SHORT_STREAM:
+def read_simple(data: bytes, channels: int) -> NDArray[np.uint8] | None:
+    """Decode a short file, such as a mask, in one compiled call. Return None if it needs any other step."""
+    if not ((kernels := load("png", 0)) and (shape := _simple_shape(data, channels))):
         return None
-    height, width, depth, colour_type, interlaced = read_header(data)
+    pixels = np.empty(shape, np.uint8)
+    return pixels if kernels.inflate_and_unfilter(np.frombuffer(data[_STREAM], np.uint8), pixels) else None
+
+
+def read_simple_stack(files: Sequence[bytes], channels: int) -> NDArray[np.uint8] | None:
+    """Do `read_simple` for files of one size, in one call. Other threads then wait less for the GIL."""
+    if not ((kernels := load("png", 0)) and all(data.startswith(_SIGNATURE) for data in files)):
+        return None
+    try:
+        (shape,) = {_simple_shape(data, channels) for data in files}
+    except (ValueError, DecodeError):
+        return None
+    if shape is None or len(files) * math.prod(shape) > min(_SIMPLE_BYTES, limits.max_image_bytes):
+        return None
+    streams, stack = [data[_STREAM] for data in files], np.empty((len(files), *shape), np.uint8)
+    sizes = np.array([len(stream) for stream in streams], np.int64)
+    return stack if kernels.decode_stack(np.frombuffer(b"".join(streams), np.uint8), sizes, stack) else None
+
+
+def _simple_shape(data: bytes, channels: int) -> tuple[int, int, int] | None:
+    height, width, depth, colour_type, interlaced = header = read_header(data)
     count = SAMPLES[colour_type]
     if depth != 8 or interlaced or colour_type == PALETTE or channels not in (0, count):
         return None
-    if height * width * count > min(_SMALL_IMAGE, limits.max_image_bytes):
+    size = height * (1 + width * count)
+    if size > _SIMPLE_BYTES or size > limits.max_image_bytes or not _suits_kernel(len(data) - 57, size):
         return None
-    if not ((kernels := load("png", 0)) and has_only_pixels(data)):
+    if not has_only_pixels(data):
         return None
-    pixels = np.empty((height, width, count), np.uint8)
-    return pixels if kernels.inflate_and_unfilter(np.frombuffer(data[41:-16], np.uint8), pixels) else None
+    check_sides(header)
+    return height, width, count
 
 
 def read_samples(png: Png) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from recordio.features.parsing.parse import make_parser
 from recordio.features.parsing.parser import Parser
 from recordio.image import decode_png
 from recordio.image.codecs.png_chunks import is_16_bit
+from recordio.image.codecs.png_samples import read_simple_stack
 from recordio.limit import limit_message
 from recordio.strings.fingerprint import fingerprint64
 from recordio.tasks import keys
@@ -137,6 +138,10 @@ class TfExampleDecoder(DetectionDeclaration):
 
     def _masks(self, pngs: NDArray[np.object_]) -> NDArray[np.float32]:
         key = keys.KEY_OBJECT_MASK
+        if (stack := read_simple_stack(pngs.tolist(), 1)) is not None:
+            masks = output_array(stack.shape[:3], np.float32)
+            masks[...] = self._binarized(stack[..., 0])
+            return masks
         for index, png in enumerate(pngs):
             dtype = pixel_dtype(png, key, self.mask_dtype, "mask_dtype") if is_16_bit(png) else np.uint8
             mask = decode_field(decode_png, png, key, channels=1, dtype=dtype)[..., 0]
@@ -149,8 +154,11 @@ class TfExampleDecoder(DetectionDeclaration):
             elif mask.shape != masks.shape[1:]:
                 sizes = f"mask 0 is {masks.shape[1:]}, mask {index} is {mask.shape}"
                 raise bad_field(key, f"holds masks of unequal size: {sizes}")
-            masks[index] = mask if self.mask_binarize_threshold is None else mask >= self._lowest_set_level
+            masks[index] = self._binarized(mask)
         return masks
+
+    def _binarized(self, mask: NDArray[Any]) -> NDArray[Any]:
+        return mask if self.mask_binarize_threshold is None else mask >= self._lowest_set_level
 
     @functools.cached_property
     def _lowest_set_level(self) -> int:
