@@ -72,6 +72,18 @@ def _store(_context: Any, array: Any, _at: Any, lanes: Any) -> Any:
     return types.void(array, types.int64, lanes), generate
 
 
+def _prefetch(_context: Any, array: Any, _at: Any) -> Any:
+    """Start loading the cache line of a value of a flat array that will soon be written."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word, address = ir.IntType(32), pointer(context, builder, array, *arguments, 1)
+        declared = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), word(1), word(3), word(1)])
+
+    return types.void(array, types.int64), generate
+
+
 def _pick(_context: Any, array: Any, _first: Any, _second: Any, offsets: Any, _at: Any) -> Any:
     """Read four of the 16 bytes at `first` of a flat uint8 array, then four of those at `second`.
 
@@ -122,6 +134,7 @@ def _define(function: Any, instruction: str) -> None:
 
 load: Any = intrinsic(prefer_literal=True)(_load)
 store: Any = intrinsic(_store)
+prefetch: Any = intrinsic(_prefetch)
 pick: Any = intrinsic(_pick)
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from recordio.kernels.compiler import helper, kernel, reads, writes
-from recordio.kernels.lanes import HAS_PICK, PICK_ONE_BYTE, load, pick, store
+from recordio.kernels.lanes import HAS_PICK, PICK_ONE_BYTE, load, pick, prefetch, store
 from recordio.kernels.views import flat
 from recordio.kernels.words import Array, u64
 
@@ -102,13 +102,14 @@ def _plan_picks(taps: Any, channels: int, length: int, plan: Any) -> bool:
 
 
 @helper
-def _resize_bytes(row: Array, plan: Any, scale: Any, out: Array) -> None:
+def _resize_bytes(row: Array, plan: Any, scale: Any, out: Array, later: Array) -> None:
     """Do `resize_row` for uint8, eight values at a time whichever pixels they belong to."""
     starts, lefts, rights, weights = plan
     for group in range(len(starts) // 2):
         first, second, at = starts[u64(2 * group)], starts[u64(2 * group + 1)], 8 * group
         a, b = pick(row, first, second, lefts, at) * scale, pick(row, first, second, rights, at) * scale
         store(out, at, blend(a, b, load(weights, at, 8)))
+        prefetch(later, at)
 
 
 @helper
@@ -210,7 +211,7 @@ def bilinear(
                     held[source & 1] = source
                     row, slot = flat(images[number, source]), resized[source & 1]
                     if can_pick:
-                        _resize_bytes(row, plan, scale, slot)
+                        _resize_bytes(row, plan, scale, slot, flat(out[number, min(y + 1, height - 1)]))
                     else:
                         resize_row(row, taps, channels, scale, slot)
             _finish_row(resized[above & 1], resized[below & 1], weight, repeated, flat(out[number, y]))
