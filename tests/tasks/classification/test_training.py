@@ -39,3 +39,34 @@ def test_a_damaged_image_names_its_feature(length):
     with pytest.raises(rio.DecodeError) as caught:
         Augment(8)(sample, (0, 0))
     assert caught.value.key == "image/encoded"
+
+
+@pytest.mark.usefixtures("both_routes")
+@pytest.mark.parametrize("options", [{}, {"shuffle_buffer": 5}, {"cache": True}, {"filter": len}])
+def test_a_dataset_gives_the_same_whether_or_not_it_calls_the_decoder(tmp_path, options):
+    records = [rio.serialize_example({"image/encoded": b"%d" % n, "image/class/label": n}) for n in range(99)]
+    records[40], records[70] = b"\xff", rio.serialize_example({"image/class/label": 1})
+    records[80] = rio.serialize_example({"image/encoded": b"no label"})
+    with rio.RecordWriter(tmp_path / "data") as writer:
+        writer.write_many(records)
+
+    def run(transform):
+        errors = []
+        dataset = rio.dataset(
+            tmp_path / "data",
+            transform=transform,
+            random_transform=lambda sample, rng: repr((sample, rng.random())),
+            on_corrupt=errors.append,
+            seed=1,
+            **options,
+        )
+        return list(dataset), list(map(str, errors))
+
+    class Renaming(Decoder):
+        def decode(self, serialized_example):
+            return {"renamed": super().decode(serialized_example)}
+
+    values, errors = run(Decoder())
+    assert (len(values), len(errors)) == (97, 2)
+    assert (values, errors) == run(lambda record: Decoder()(record))
+    assert all("renamed" in value for value in run(Renaming())[0])

@@ -8,7 +8,7 @@ import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -126,6 +126,18 @@ class Leg:
 
     def without_filter(self) -> Leg:
         return replace(self, steps=[step for step in self.steps if step[0].gives != "verdict"])
+
+    def parsing_in_blocks(self) -> Leg:
+        """Return an equal leg, which is faster if this one starts with a decoder that only parses.
+
+        Such a class has the method `_only_parser`. A subclass may do more, so inheriting it does not count.
+        """
+        if self.loader != Loader() or self.file_loaders or len(self.steps) < 2:
+            return self
+        (stage, function), *later = self.steps
+        if stage.option != "transform" or "_only_parser" not in vars(type(function)):
+            return self
+        return replace(self, loader=Loader(cast("Any", function)._only_parser()), steps=later)
 
     def process(self, task: Task) -> Outcome:
         """Run the stages. An error does not raise, but becomes one of the outcome's failures."""
@@ -319,15 +331,13 @@ class _Elements:
                 self._failures.append(Failure(row, len(self._values) - first, error))
 
     def _rng(self, stage: Stage, row: int, piece: int) -> np.random.Generator:
-        from recordio.random.generator import element_rng  # It loads numpy.random, which is slow to import.
-
         seed, epoch, stream, shard, stride = self._task.key
         position = self._task.origins.item(row, POSITION)
         if stage.gives != "many":  # The record may have been flattened in an earlier leg.
             piece = piece or self._task.origins.item(row, PIECE)
         spawn_key = (epoch, stream, position, piece) if piece else (epoch, stream, position)
         part = piece - 1 if piece else None
-        return element_rng(
+        return _element_rng()(
             spawn_key, seed=seed, shard=shard, epoch=epoch, index=position // stride, part=part
         )
 
@@ -335,6 +345,13 @@ class _Elements:
 @functools.lru_cache(64)
 def _numbers(first: int, count: int) -> array[int]:
     return array("q", range(first, first + count))
+
+
+@functools.cache
+def _element_rng() -> Callable[..., np.random.Generator]:
+    from recordio.random.generator import element_rng  # It loads numpy.random, which is slow to import.
+
+    return element_rng
 
 
 def check_results(option: str, results: Iterable[Any]) -> Iterable[Any]:

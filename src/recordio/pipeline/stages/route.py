@@ -156,7 +156,7 @@ def dataset_route(
     into = batches if batches in ("slice", "stack") and functions.get("group") is None else None
     steps = [(stage, function) for stage, function in given(functions) if stage.takes == "element"]
     whole = Leg(loader, file_loaders, steps, into or "caller")
-    legs = _legs(whole, options)
+    legs = [leg.parsing_in_blocks() for leg in _legs(whole, options)]
     last = legs[-1]
     fills = last.into == "stack" and last.form == "elements" and last.is_one_to_one and not options.pads
     keeps_records = functions.get("group") is None and (not options.cache or batches == "slice")

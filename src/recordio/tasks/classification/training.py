@@ -46,6 +46,10 @@ class Decoder(DecoderDeclaration):
     def _parser(self) -> Parser:
         return make_parser(self.features)
 
+    def _only_parser(self) -> Parser:
+        """Tell `dataset` that this decoder does nothing but parse, which it can do in blocks."""
+        return self._parser
+
     def decode(self, serialized_example: bytes) -> dict[str, Any]:
         """Extract the two features of one record. The image stays encoded, so that a crop can be decoded.
 
