@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,8 @@ def random_bits(seed: Seed, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """Return `count` unsigned integers: 64-bit ones (low word first) for a 64-bit dtype, else 32-bit."""
     if dtype.itemsize < 8:
         return philox.words(seed, count)
-    return philox.words(seed, 2 * count).astype("<u4", copy=False).view("<u8").astype(np.uint64, copy=False)
+    words = philox.words(seed, 2 * count)
+    return (words if sys.byteorder == "little" else words.reshape(-1, 2)[:, ::-1].ravel()).view(np.uint64)
 
 
 def _unit_floats(seed: Seed, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:

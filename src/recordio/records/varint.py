@@ -13,6 +13,8 @@ def read_varint(data: bytes, at: int, longest: int = 5) -> tuple[int, int]:
         return data[at], at + 1
     if at + 1 < len(data) and data[at + 1] < 0x80:
         return data[at] - 0x80 + (data[at + 1] << 7), at + 2
+    if longest > 2 and at + 2 < len(data) and data[at + 2] < 0x80:  # The size of most encoded images.
+        return data[at] - 0x80 + (data[at + 1] - 0x80 << 7) + (data[at + 2] << 14), at + 3
     number = 0
     for place, byte in enumerate(data[at : at + longest]):
         number |= (byte & 0x7F) << 7 * place

@@ -162,7 +162,7 @@ class Parser:
         """Apply the specs to one record. Features that match exactly skip columns and fields, for speed."""
         features: dict[str, Any] = {}
         get, bits = stored.features.get, bytearray(4)
-        scalar = np.frombuffer(bits, STORED_FLOAT)
+        scalar = None
         for key, kind, shape, length in self._plan:
             found, values = get(key, _NOTHING)
             if found != kind or (len(values) != length and length != _ANY):
@@ -173,6 +173,7 @@ class Parser:
             elif kind == INT64:
                 features[key] = _ZERO + values[0]  # Several times faster than np.int64().
             elif kind == FLOAT:
+                scalar = np.frombuffer(bits, STORED_FLOAT) if scalar is None else scalar
                 bits[:] = values  # Faster than np.float32(), and a NaN keeps its bits.
                 features[key] = scalar[0]
             else:

@@ -42,7 +42,8 @@ def decode(
         return None
     if (workspace := _workspace(kernels)) is None:
         return None
-    data = bytes(data)  # Numba may reject a subclass, such as NumPy's.
+    if type(data) is not bytes:  # Numba may reject a subclass, such as NumPy's.
+        data = bytes(data)
     height, width, components = kernels.measure(data, workspace)
     channels = channels or components
     if not 0 < height * width * channels * itemsize <= limits.max_image_bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from typing import Any, NamedTuple
 
@@ -28,6 +29,9 @@ class JpegOptions(NamedTuple):
     fancy_upscaling: bool = True
     fast_dct: bool = True
     try_recover_truncated: bool = False
+
+
+_jpeg_options = functools.cache(JpegOptions)
 
 
 def check_channels(channels: int | None) -> int:
@@ -63,7 +67,7 @@ def check_jpeg_options(
     if dct_method not in ("", "INTEGER_FAST", "INTEGER_ACCURATE"):
         raise ValueError(f'dct_method must be "", "INTEGER_FAST" or "INTEGER_ACCURATE", not {dct_method!r}')
     fast_dct = dct_method != "INTEGER_ACCURATE"
-    return JpegOptions(int(ratio), bool(fancy_upscaling), fast_dct, bool(try_recover_truncated))
+    return _jpeg_options(int(ratio), bool(fancy_upscaling), fast_dct, bool(try_recover_truncated))
 
 
 def check_crop_window(crop_window: Any) -> tuple[int, int, int, int]:

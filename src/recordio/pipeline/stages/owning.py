@@ -115,7 +115,7 @@ def own(box: list[Any], lent: Iterable[object] | None = None, watch: Watch | Non
             `bytes`. None means that the value must stand alone.
         watch: Is shown the arrays that something else refers to.
     """
-    if watch is None and _copy_small(box):
+    if watch is None and _own_flat(box, lent is not None):
         return
     foreign = _copy_shared(box, lent, LARGE if watch is None else 0)
     if watch is not None:
@@ -146,12 +146,8 @@ def _copy_shared(box: list[Any], lent: Iterable[object] | None, limit: int) -> l
     box[0] = map_arrays(copy_if_small, box[0], copy_if_tensor)
     if not found:
         return foreign
-    counts = _count_references(found)
-    shared = {
-        id(array): array
-        for array, count in zip(found, counts, strict=True)
-        if not _is_private(array, *count, may_be_in_batch=lent is not None)
-    }
+    verdicts = _are_private(found, may_be_in_batch=lent is not None)
+    shared = {id(array): array for array, is_private in zip(found, verdicts, strict=True) if not is_private}
     if not shared:
         return foreign
     allowed, kept = set(map(id, lent or ())), list[Array]()
@@ -170,22 +166,24 @@ def _copy_shared(box: list[Any], lent: Iterable[object] | None, limit: int) -> l
     return foreign
 
 
-def _copy_small(box: list[Any]) -> bool:
-    """Do the work of `own` quickly, if the value is a small array or a dict of those."""
-    value = box[0]
-    if type(value) is dict:
-        value = value.copy()
-        for key, field in value.items():
-            if type(field) is np.ndarray and field.nbytes < LARGE:
-                value[key] = field.copy()
-            elif type(field) not in _IMMUTABLE:
+def _own_flat(box: list[Any], may_be_in_batch: bool) -> bool:
+    """Do the work of `own` quickly, unless containers are nested or a large array is shared."""
+    kind = type(box[0])
+    if kind in _IMMUTABLE:
+        return True
+    fields = box[0].copy() if kind is dict else [*box[0]] if kind is tuple else [box[0]]
+    large = []
+    for key, field in fields.items() if kind is dict else enumerate(fields):
+        if type(field) is not np.ndarray:
+            if type(field) not in _IMMUTABLE:
                 return False
-        box[0] = value
-    elif type(value) is np.ndarray and value.nbytes < LARGE:
-        box[0] = value.copy()
-    elif type(value) not in _IMMUTABLE:
-        return False
-    return True
+        elif field.nbytes < LARGE:
+            fields[key] = field.copy()
+        else:
+            large.append(field)
+    box[0] = fields if kind is dict else tuple(fields) if kind is tuple else fields[0]
+    fields = field = None  # They would count as references.
+    return not large or all(_are_private(large, may_be_in_batch))
 
 
 def _owner(array: Array) -> object:
@@ -209,6 +207,12 @@ def _count_when_alone() -> tuple[int, int]:
 
 
 _ALONE, _ALONE_AS_BASE = _count_when_alone()
+
+
+def _are_private(arrays: list[Array], may_be_in_batch: bool) -> list[bool]:
+    """Return whether each array, which is in one container besides this list, is all that uses its memory."""
+    counts = _count_references(arrays)
+    return [_is_private(arrays[at], *count, may_be_in_batch) for at, count in enumerate(counts)]
 
 
 def _is_private(array: Array, references: int, base_references: int, may_be_in_batch: bool) -> bool:

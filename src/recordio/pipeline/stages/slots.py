@@ -23,76 +23,76 @@ _LARGEST_BUFFER = 1 << 30  # A `batch_size` may be far larger than the dataset.
 _SPARE_BUFFERS = 2  # For each field.
 
 _Path: TypeAlias = tuple[Any, ...]  # The keys that lead to a field of an element.
-# A call of `output_array`: its shape and dtype, and how many calls like it the element has made before.
-_Request: TypeAlias = tuple[tuple[int, ...], np.dtype[Any], int]
+_Shape: TypeAlias = tuple[int, ...]
 
 
 class Slot:
     """One element's place in its batch. The slots of a batch share `buffers`, keyed by field."""
 
+    __slots__ = ("_lent", "_made", "_source", "buffers", "row")
+
     def __init__(self, source: Slots, buffers: dict[_Path, Joinable], row: int) -> None:
         self._source, self.buffers, self.row = source, buffers, row
         # References are weak, since `own` would copy an array that something else refers to.
-        self._made: dict[_Request, weakref.ref[NDArray[Any]]] = {}
-        self._counts: dict[Any, int] = {}
-        self._lent: set[_Path] = set()
+        self._made: list[weakref.ref[NDArray[Any]]] = []
+        self._lent: dict[_Path, weakref.ref[NDArray[Any]]] = {}
 
-    def allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    def allocate(self, shape: _Shape, dtype: DTypeLike) -> NDArray[Any]:
         """Do the work of `output_array` for this element."""
-        kind = tuple(shape), np.dtype(dtype)
-        if math.prod(shape) * kind[1].itemsize < SHARE_FROM:
-            return np.empty(*kind)
-        self._counts[kind] = count = self._counts.get(kind, -1) + 1
-        request, array = (*kind, count), None
-        for path, expected in self._source.requests.copy().items():
-            if expected == request and path not in self._lent:
-                self._lent.add(path)
-                array = self._reserve(path, *kind)
-                break
-        if array is None:
-            array = np.empty(*kind)
-        self._made[request] = weakref.ref(array)
+        if (paths := self._source.expected.get(shape)) is None:
+            return np.empty(shape, dtype)
+        path = paths.get(len(self._made))
+        if path is None or path in self._lent or (array := self._reserve(path, shape, dtype)) is None:
+            array = np.empty(shape, dtype)
+        else:
+            self._lent[path] = weakref.ref(array)
+        self._made.append(weakref.ref(array))
         return array
 
     def fill(self, value: Any, path: _Path = ()) -> Any:
         """Return an equal element, whose large arrays are views of the batch's buffers."""
-        if type(value) is dict:
+        kind = type(value)
+        if kind is dict:
             return {key: self.fill(field, (*path, key)) for key, field in value.items()}
-        if type(value) is tuple:
+        if kind is tuple:
             return tuple([self.fill(field, (*path, key)) for key, field in enumerate(value)])
-        if type(value) is not np.ndarray or value.nbytes < SHARE_FROM or not is_plain(value):
+        if kind is not np.ndarray or value.nbytes < SHARE_FROM:
             return value
-        request = next((request for request, array in self._made.items() if array() is value), None)
-        self._source.requests[path] = request
+        lent = self._lent.get(path)
+        if (lent and lent() is value) or not is_plain(value):
+            return value
+        call = next((call for call, made in enumerate(self._made) if made() is value), None)
+        self._source.expect(path, value.shape, call)
         # If the place was lent for another array, that may still be in use.
-        if path in self._lent or (view := self._reserve(path, value.shape, value.dtype)) is None:
+        if lent or (view := self._reserve(path, value.shape, value.dtype)) is None:
             return value
         view[...] = value
         return view
 
-    def _reserve(self, path: _Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any] | None:
+    def _reserve(self, path: _Path, shape: _Shape, dtype: DTypeLike) -> NDArray[Any] | None:
         """Return this element's part of the batch for one field, or None if the array does not fit there."""
-        size = math.prod(shape) * dtype.itemsize
         if (buffer := self.buffers.get(path)) is None:
-            if size * self._source.batch_size > _LARGEST_BUFFER:
+            if math.prod(shape) * np.dtype(dtype).itemsize * self._source.batch_size > _LARGEST_BUFFER:
                 return None
             # If two threads get here, both use the first one's buffer.
-            buffer = self.buffers.setdefault(path, self._source.new_buffer(path, shape, dtype))
+            buffer = self.buffers.setdefault(path, self._source.new_buffer(path, shape, np.dtype(dtype)))
         if buffer.shape[1:] != shape or buffer.dtype != dtype:
             return None
-        return np.ndarray(shape, dtype, buffer, self.row * size)
+        return np.ndarray(shape, dtype, buffer, self.row * buffer.strides[0])
 
 
 class Slots:
     """Hands out the slots of consecutive batches, each slot only once.
 
     Attributes:
-        requests: For each large field, the call of `output_array` that last made it, if one did.
+        expected: The shapes of the large fields. An element's calls of `output_array` with such shapes are
+            numbered, and each shape has the field that a call with each number last became.
     """
 
     def __init__(self, batch_size: int) -> None:
         self.batch_size, self._next_row = batch_size, 0
-        self.requests: dict[_Path, _Request | None] = {}
+        self.expected: dict[_Shape, dict[int | None, _Path]] = {}
+        self._makers: dict[_Path, tuple[_Shape, int | None]] = {}
         self._buffers: dict[_Path, Joinable] = {}
         self._spare: dict[_Path, deque[Joinable]] = defaultdict(lambda: deque(maxlen=_SPARE_BUFFERS))
 
@@ -107,7 +107,16 @@ class Slots:
             self._next_row = row + 1
         return slots
 
-    def new_buffer(self, path: _Path, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Joinable:
+    def expect(self, path: _Path, shape: _Shape, call: int | None) -> None:
+        """Note a field's shape, and the number of the call that made it, if one did."""
+        if self._makers.get(path) != (shape, call):
+            self._makers[path] = shape, call
+            expected: dict[_Shape, dict[int | None, _Path]] = {}
+            for field, (its_shape, its_call) in self._makers.copy().items():
+                expected.setdefault(its_shape, {})[its_call] = field
+            self.expected = expected
+
+    def new_buffer(self, path: _Path, shape: _Shape, dtype: np.dtype[Any]) -> Joinable:
         """Return memory for one field of a batch. It is that of an earlier batch, if no view of it is left.
 
         The system takes longer to provide new pages than it takes to fill them.
