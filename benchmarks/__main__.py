@@ -21,7 +21,7 @@ from benchmarks.workloads import PLAIN, WORKLOADS
 ENVIRONMENT = {**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": ENVIRONMENT}
 # These make glibc keep freed memory, as tcmalloc would. Large tensors otherwise cost page faults.
-# On small values they slow TensorFlow instead, by up to half.
+# On small values they slow TensorFlow instead, by up to half. So it is tried with and without them.
 _KEEP_MEMORY = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": "4000000000",
@@ -44,7 +44,7 @@ def data_of(workload, contender, options):
 
 
 @contextlib.contextmanager
-def start(workload, contender, options):
+def start(workload, contender, options, allocator):
     paths, count = data_of(workload, contender, options)
     if workload.function == "start":
         yield Running(lambda request: time_start(contender, paths[0])[request == "check"], 1)
@@ -64,10 +64,7 @@ def start(workload, contender, options):
     isolate = ["unshare", "-rn"] if contender.library == "tfds" else []  # TFDS contacts cloud addresses.
     command = [*isolate, python, "-m", "benchmarks.contender", json.dumps(job)]
     # Kernels load at once, so that short turns time what a run does after its first seconds.
-    environment = {**ENVIRONMENT, "RECORDIO_JIT": "0" if "numba" in contender.hidden else "1"}
-    has_small_values = workload.dataset.startswith(("mixed", "floats", "sequences"))
-    if contender.library in ("tensorflow", "tfds", "recordio_tf") and not has_small_values:
-        environment |= _KEEP_MEMORY
+    environment = {**ENVIRONMENT, **allocator, "RECORDIO_JIT": "0" if "numba" in contender.hidden else "1"}
     with subprocess.Popen(command, **PIPES | {"env": environment}) as process:
 
         def ask(request):
@@ -95,14 +92,35 @@ def time_start(contender, path):
     }, checksum
 
 
+def prepared(workload, options, stack):
+    """Start and warm up each contender. One that uses TensorFlow keeps the faster of two allocators."""
+    candidates = {}
+    for contender in workload.contenders:
+        tries_both = (
+            contender.library in ("tensorflow", "tfds", "recordio_tf") and workload.function != "start"
+        )
+        candidates[contender] = [
+            stack.enter_context(start(workload, contender, options, allocator))
+            for allocator in ([{}, _KEEP_MEMORY] if tries_both else [{}])
+        ]
+    everyone = [running for own in candidates.values() for running in own]
+    for running in everyone:
+        if running.pid:
+            running.ask(None)  # All import at the same time. Nothing is timed until the last is done.
+    for running in everyone:
+        running.ask("prepare")
+
+    def faster(own):
+        turns = [[running.ask("run")["wall"] for running in own] for _ in range(3)]
+        walls = [statistics.median(times) for times in zip(*turns, strict=True)]
+        return own[walls.index(min(walls))]
+
+    return {contender: faster(own) if len(own) > 1 else own[0] for contender, own in candidates.items()}
+
+
 def run(workload, options):
     with contextlib.ExitStack() as stack:
-        entries = {c: stack.enter_context(start(workload, c, options)) for c in workload.contenders}
-        for running in entries.values():
-            if running.pid:
-                running.ask(None)  # All import at the same time. Nothing is timed until the last is done.
-        for running in entries.values():
-            running.ask("prepare")
+        entries = prepared(workload, options, stack)
         rounds = [[running.ask("run") for running in entries.values()] for _ in range(options.rounds)]
         if workload.checked:
             digests = {c.name: running.ask("check") for c, running in entries.items() if c.comparable}

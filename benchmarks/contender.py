@@ -11,6 +11,7 @@ import importlib
 import itertools
 import json
 import os
+import statistics
 import sys
 import tempfile
 import time
@@ -21,6 +22,8 @@ import psutil
 
 from benchmarks import episodes
 from benchmarks.data import mixed_rows
+
+_LEADERS = 3
 
 
 def peak_megabytes():
@@ -114,17 +117,16 @@ def _timed(build, length):
 
 def _reading(module, job):
     make = functools.partial(getattr(module, job["function"]), **job["arguments"])
-    tuning, *changes = getattr(module, "TUNINGS", [{}])
-    length = sum(1 for _ in make(job["files"], **tuning))  # This pass also loads the compiled kernels.
-
-    def trial(settings):
-        work = _timed(functools.partial(make, job["files"], **settings), length)
-        return min(measure(work)["wall"] for _ in range(2 if changes else 1)), work, settings
-
-    best = trial(tuning)
-    for change in changes:
-        best = min(best, trial(best[2] | change), key=lambda result: result[0])
-    _, work, tuning = best
+    grid = getattr(module, "TUNINGS", [{}])
+    length = sum(1 for _ in make(job["files"], **grid[0]))  # This pass also loads the compiled kernels.
+    works = [_timed(functools.partial(make, job["files"], **settings), length) for settings in grid]
+    # All settings run once. One time can mislead, so the leaders then take turns, and the median decides.
+    times = [[measure(work)["wall"]] for work in works]
+    leaders = sorted(range(len(grid)), key=times.__getitem__)[:_LEADERS]
+    for number in leaders * (2 if len(grid) > 1 else 0):
+        times[number].append(measure(works[number])["wall"])
+    best = min(leaders, key=lambda number: statistics.median(times[number]))
+    work, tuning = works[best], grid[best]
     batched = job["batched"] or (job["function"] == "read" and hasattr(module, "TUNINGS"))
 
     def check():

@@ -8,13 +8,11 @@ from benchmarks import specs
 from benchmarks.data import MIXED
 
 AUTOTUNE = tf.data.AUTOTUNE
-# The first settings, and then changes to them. Each change is kept if it makes the workload faster.
 TUNINGS = [
-    {"readers": None, "buffer_size": 1 << 20, "calls": AUTOTUNE},
-    {"readers": AUTOTUNE},
-    {"buffer_size": 8 << 20},
-    {"buffer_size": 0},
-    {"calls": os.cpu_count()},
+    {"readers": readers, "buffer_size": buffer_size, "calls": calls}
+    for readers in (None, AUTOTUNE)
+    for buffer_size in (1 << 20, 8 << 20, 0)
+    for calls in (AUTOTUNE, os.cpu_count())
 ]
 
 
