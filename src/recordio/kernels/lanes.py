@@ -76,7 +76,7 @@ def _prefetch(_context: Any, array: Any, _at: Any) -> Any:
     """Start loading the cache line of a value of a flat array that will soon be written."""
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        word, address = ir.IntType(32), pointer(context, builder, array, *arguments, 1)
+        word, address = ir.IntType(32), pointer(context, builder, array, arguments[0], arguments[1], 1)
         declared = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
         builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), word(1), word(3), word(1)])

@@ -171,7 +171,7 @@ def _own_flat(box: list[Any], may_be_in_batch: bool) -> bool:
     kind = type(box[0])
     if kind in _IMMUTABLE:
         return True
-    fields = box[0].copy() if kind is dict else [*box[0]] if kind is tuple else [box[0]]
+    fields: Any = box[0].copy() if kind is dict else [*box[0]] if kind is tuple else [box[0]]
     large = []
     for key, field in fields.items() if kind is dict else enumerate(fields):
         if type(field) is not np.ndarray:
