@@ -3,6 +3,7 @@
 import builtins
 import contextlib
 import errno
+import gc
 import itertools
 import os
 import threading
@@ -13,6 +14,7 @@ import pytest
 
 from recordio.records import append, writer
 from recordio.storage import sinks
+from tests.platforms import WINDOWS
 
 FAULTS = ("error", "interrupt", "kill")
 _CALLS = ("replace", "rename", "remove", "unlink", "mkdir", "rmdir", "chmod")
@@ -88,6 +90,9 @@ def failing(at, fault):
             if not injector.fired:
                 raise
             injector.error = error.with_traceback(None)
+            if WINDOWS and fault == "kill":  # An open file would keep its folder from being removed.
+                error.__context__ = None
+                gc.collect()
 
 
 class InlineExecutor:

@@ -110,9 +110,9 @@ class AtomicFile:
             self.discard()
 
 
-def _hidden_name(path: str) -> str:
+def _hidden_name(path: str, kept: int = 48) -> str:
     name = os.path.basename(path)
-    return f"{path.removesuffix(name)}.{name[:48]}.{os.urandom(6).hex()}.partial"
+    return f"{path.removesuffix(name)}.{name[:kept]}.{os.urandom(6).hex()}.partial"
 
 
 def remove_work_folder(store: Store, folder: str, ours: str) -> None:
@@ -162,11 +162,12 @@ def check_target(store: Store, path: str) -> None:
     if isinstance(store, RemoteStore):
         _check_remote(store, path)
         return
-    check_name(path)
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    check_name(path)
     with contextlib.suppress(FileNotFoundError):
         os.lstat(path)  # Raises if the name is too long.
-    first, second = _hidden_name(path), _hidden_name(path)
+    # Windows may limit the whole path to 260 characters, so one trial is as long as the real name.
+    first, second = _hidden_name(path, max(48, len(os.path.basename(path)) - 22)), _hidden_name(path)
     try:
         open(first, "xb").close()
     except OSError as error:

@@ -58,7 +58,7 @@ else:
         """Raise PermissionError if a program keeps one of these files from being replaced. None can here."""
 
     def check_name(path: str) -> None:
-        """Raise OSError if a new file of this name would be something else. None would here."""
+        """Raise OSError for a name that the system would misread, or reject too late. There is none here."""
 
     def before_append(descriptor: int) -> None:
         """Make the modification time change no later than the size, as it does here in any case."""

@@ -142,7 +142,10 @@ def _replace_in_two_steps(source: str, target: str) -> None:
         os.replace(source, target)
     except BaseException:
         with contextlib.suppress(OSError):
-            os.rename(aside, target)
+            try:
+                os.rename(aside, target)
+            except FileExistsError:  # Another writer's file has replaced it.
+                _delete(aside)
         raise
     _delete(aside)
 
@@ -223,6 +226,8 @@ def _locked_place() -> ctypes.Array[ctypes.c_char]:
 
 
 def check_name(path: str) -> None:
+    if len(os.path.basename(path)) > 255:  # Windows would say only that there is no such file.
+        raise OSError(errno.ENAMETOOLONG, "the file's name is too long", path)
     # After a colon comes the name of a stream, which is hidden inside another file.
     if found := re.search(r'[<>:"|?*]', os.path.basename(path)):
         raise OSError(errno.EINVAL, f"a file's name cannot have {found[0]!r} on Windows", path)
