@@ -3,7 +3,6 @@
 import builtins
 import contextlib
 import errno
-import gc
 import itertools
 import os
 import threading
@@ -14,7 +13,6 @@ import pytest
 
 from recordio.records import append, writer
 from recordio.storage import sinks
-from tests.platforms import WINDOWS
 
 FAULTS = ("error", "interrupt", "kill")
 _CALLS = ("replace", "rename", "remove", "unlink", "mkdir", "rmdir", "chmod")
@@ -33,6 +31,7 @@ class Injector:
         self._thread = threading.get_ident()
         self.fired = False
         self.error = None
+        self.opened = []
 
     def step(self):
         if threading.get_ident() != self._thread:
@@ -57,7 +56,10 @@ class Injector:
         def open_file(file, mode="r", *arguments, **options):
             if set(mode) & set("wxa+"):
                 self.step()
-            return real_open(file, mode, *arguments, **options)
+            opened = real_open(file, mode, *arguments, **options)
+            if "x" in mode and threading.get_ident() == self._thread:
+                self.opened.append(opened)
+            return opened
 
         def write(file, data):
             real_write(file, data[: len(data) // 2])
@@ -90,9 +92,9 @@ def failing(at, fault):
             if not injector.fired:
                 raise
             injector.error = error.with_traceback(None)
-            if WINDOWS and fault == "kill":  # An open file would keep its folder from being removed.
-                error.__context__ = None
-                gc.collect()
+            if fault == "kill":  # The system closes the files of a killed process.
+                for file in injector.opened:
+                    file.close()
 
 
 class InlineExecutor:
