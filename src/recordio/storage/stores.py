@@ -34,6 +34,8 @@ _CACHES = {"simplecache", "filecache", "blockcache", "cached"}
 _ARCHIVES = {"zip", "tar", "libarchive"}
 # In some versions of Python, seeking in a zip member starts from a position that all members share.
 _NOT_THREAD_SAFE = {"zip", "tar", "libarchive", "ftp", "sftp", "ssh"}
+if os.name == "nt":  # Each download replaces the cache's list of files, which another thread may have open.
+    _NOT_THREAD_SAFE |= {"filecache", "blockcache", "cached"}
 # pathlib makes this of any URL, and Hadoop accepts it. One letter is a Windows drive.
 _ONE_SLASH_URL = re.compile(r"(?P<scheme>(\w+::)*[a-zA-Z][a-zA-Z0-9+]+:)[/\\]")
 
