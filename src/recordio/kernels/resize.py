@@ -71,12 +71,23 @@ def _resize_pixel(row: Array, taps: Any, x: int, channels: int, scale: Any, out:
         out[u64(x * channels + channel)] = blend(a, b, weight)
 
 
+@kernel((types.int64,))
+def empty_plan(count: int) -> Any:
+    """Return the arrays that `plan_picks` fills, for output rows of `count` values."""
+    padded = (count + 7) // 8 * 8
+    lefts, rights = np.empty(padded, np.int32), np.empty(padded, np.int32)
+    return np.empty(padded // 4, np.int64), lefts, rights, np.empty(padded, f32)
+
+
 @helper
-def _plan_picks(taps: Any, channels: int, length: int, plan: Any) -> bool:
-    """Prepare `_resize_bytes` for rows of `length`. Return False if its inputs are too far apart.
+def plan_picks(taps: Any, channels: int, row: Array, plan: Any) -> bool:
+    """Prepare `resize_bytes` for input rows like `row`. Return False if it cannot take them.
 
     For every four output values, `starts` says where 16 bytes hold all their inputs.
     """
+    length = len(row)
+    if not (HAS_PICK and row.itemsize == 1 and length < 2**31):
+        return False
     befores, afters, pixel_weights = taps[:3]
     starts, lefts, rights, weights = plan
     at = 0
@@ -102,8 +113,11 @@ def _plan_picks(taps: Any, channels: int, length: int, plan: Any) -> bool:
 
 
 @helper
-def _resize_bytes(row: Array, plan: Any, scale: Any, out: Array, later: Array) -> None:
-    """Do `resize_row` for uint8, eight values at a time whichever pixels they belong to."""
+def resize_bytes(row: Array, plan: Any, scale: Any, out: Array, later: Array) -> None:
+    """Do `resize_row` for uint8, eight values at a time whichever pixels they belong to.
+
+    Meanwhile `later`, a row of the result that is to be written, is brought into the cache.
+    """
     starts, lefts, rights, weights = plan
     for group in range(len(starts) // 2):
         first, second, at = starts[u64(2 * group)], starts[u64(2 * group + 1)], 8 * group
@@ -182,22 +196,15 @@ def bilinear(
         befores[x], afters[x] = before * channels, after * channels
         if max(before, after) * channels + (4 if channels <= 4 else 8) <= input_width * channels:
             first, last = first if last else x, x + 1
-    taps, padded = (befores, afters, weights, first, last), (count + 7) // 8 * 8
-    plan = (
-        np.empty(padded // 4, np.int64),
-        np.empty(padded, np.int32),
-        np.empty(padded, np.int32),
-        np.empty(padded, f32),
-    )
-    is_bytes = flat(images).itemsize == 1 and input_width * channels < 2**31
-    can_pick = HAS_PICK and is_bytes and _plan_picks(taps, channels, input_width * channels, plan)
+    taps, plan = (befores, afters, weights, first, last), empty_plan(count)
+    can_pick = len(images) > 0 and plan_picks(taps, channels, flat(images[0, 0]), plan)
     repeated = np.empty((len(statistics), count), f32)
     for index in range(len(statistics)):
         for x in range(width):
             for channel in range(channels):
                 repeated[index, x * channels + channel] = statistics[index, channel]
     # An output row blends two adjacent input rows, so one slot for even rows and one for odd rows are enough.
-    resized, held = np.empty((2, padded + 8), f32), np.empty(2, np.int64)
+    resized, held = np.empty((2, (count + 15) // 8 * 8), f32), np.empty(2, np.int64)
     for number in range(len(images)):
         held[0] = held[1] = -1
         for y in range(height):
@@ -211,7 +218,7 @@ def bilinear(
                     held[source & 1] = source
                     row, slot = flat(images[number, source]), resized[source & 1]
                     if can_pick:
-                        _resize_bytes(row, plan, scale, slot, flat(out[number, min(y + 1, height - 1)]))
+                        resize_bytes(row, plan, scale, slot, flat(out[number, min(y + 1, height - 1)]))
                     else:
                         resize_row(row, taps, channels, scale, slot)
             _finish_row(resized[above & 1], resized[below & 1], weight, repeated, flat(out[number, y]))

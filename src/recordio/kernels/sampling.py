@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 
 from recordio.kernels.compiler import helper, kernel, reads, writes
-from recordio.kernels.resize import blend, f32, resize_row
+from recordio.kernels.resize import blend, empty_plan, f32, plan_picks, resize_bytes, resize_row
 from recordio.kernels.views import flat
 from recordio.kernels.words import Array
 
@@ -39,6 +39,8 @@ def sample(image: Array, rows: Array, columns: Array, finish: Array, truncate: b
         befores[x], afters[x] = before * channels, after * channels
         if afters[x] + (4 if channels <= 4 else 8) <= width * channels and (last == x or not last):
             first, last = first if last else x, x + 1
+    taps, plan = (befores, afters, weights, first, last), empty_plan(count * channels)
+    can_pick = count > 0 and plan_picks(taps, channels, flat(image[0]), plan)
     resized, held = np.empty((2, count * channels + 7), f32), np.full(2, -1)
     subtrahend, divisor, factor, addend = finish[0], finish[1], finish[2], finish[3]
     for y in range(len(rows)):
@@ -46,8 +48,11 @@ def sample(image: Array, rows: Array, columns: Array, finish: Array, truncate: b
         for source in (above, below):
             if held[source & 1] != source:
                 held[source & 1] = source
-                taps = befores, afters, weights, first, last
-                resize_row(flat(image[source]), taps, channels, f32(1), resized[source & 1])
+                row, slot = flat(image[source]), resized[source & 1]
+                if can_pick:
+                    resize_bytes(row, plan, f32(1), slot, flat(out[min(y + 1, len(rows) - 1)]))
+                else:
+                    resize_row(row, taps, channels, f32(1), slot)
         upper, lower, result = resized[above & 1], resized[below & 1], flat(out[y])
         for i in range(len(result)):
             value = blend(upper[i], lower[i], weight)

@@ -53,7 +53,7 @@ def sample_bilinear(
         truncate: Whether to drop each value's fraction before that.
     """
     if kernels := load("sampling", out.size * 5e-9):
-        numbers = np.array(finish, np.float32)
+        numbers = np.array([*finish], np.float32)
         kernels.sample(kernel_input(image), rows, np.ascontiguousarray(columns), numbers, truncate, out)
         return
     height, width, channels = image.shape
