@@ -70,13 +70,14 @@ bench-engines: .venv-engines/package
 	touch $@
 
 # Windows Python from conda-forge, with Windows wheels. pip applies this machine's markers, so it misses colorama.
+# Wine would confuse lib with Lib, and the tests import recordio from src.
 .venv-windows/package: SITE := .venv-windows/Lib/site-packages
 .venv-windows/package: pyproject.toml requirements/test.txt | .venv/package
 	rm -rf .venv-windows
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.venv-windows" --platform win-64 --override-channels -c conda-forge python=3.11
 	$(CORE)/python -m pip install --quiet --no-compile --target $(SITE) --platform win_amd64 --python-version 3.11 \
 		--only-binary :all: ".[$(EXTRAS)]" -r requirements/test.txt colorama
-	rm -rf .venv-windows/lib $(SITE)/recordio $(SITE)/recordio_tf  # Windows would take lib for Lib.
+	rm -rf .venv-windows/lib $(SITE)/recordio $(SITE)/recordio_tf
 	echo ../../../src > $(SITE)/recordio.pth
 	touch $@
 
