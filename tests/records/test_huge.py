@@ -4,6 +4,7 @@ import io
 import os
 import random
 import threading
+import tracemalloc
 
 import pytest
 
@@ -78,6 +79,20 @@ def test_a_file_that_is_cut_during_the_read_is_reported_as_changed(written):
     os.truncate(path, 4 * huge.HUGE_RECORD)
     with pytest.raises(rio.FileChangedError):
         list(reader)
+
+
+def test_records_too_large_to_read_ahead_take_twice_their_size(written, monkeypatch):
+    path, records = written
+    monkeypatch.setattr(huge, "_AHEAD_BYTES", huge.HUGE_RECORD - 1)
+    monkeypatch.setattr("recordio.records.reader.warm_heap", lambda: None)
+    tracemalloc.start()
+    try:
+        sizes = [len(record) for record in rio.read_records(path)]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert sizes == list(map(len, records))
+    assert peak < 2.5 * huge.HUGE_RECORD
 
 
 def test_leaving_the_loop_ends_the_threads(written):

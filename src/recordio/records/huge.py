@@ -20,7 +20,7 @@ from recordio.storage.local import LocalFile
 
 HUGE_RECORD = 4 << 20
 _THREADS = 2
-_AHEAD_BYTES = 128 << 20
+_AHEAD_BYTES = 128 << 20  # A larger record is read only when the caller asks for it.
 
 
 class _Frame(NamedTuple):
@@ -45,25 +45,30 @@ def read_run(file: LocalFile, offset: int, stop: int) -> Generator[bytes, None, 
             return None
         return payload if framing.footer(payload) == file.read_at(start + len(payload), FOOTER) else None
 
-    process, frames = os.getpid(), _frames(file, offset, stop)
+    ahead = 0
+
+    def frames() -> Iterator[_Frame]:
+        # Allocate in the caller's thread, since glibc soon returns other threads' large blocks to the system.
+        nonlocal ahead
+        for start, length in _payload_spans(file, offset, stop):
+            ahead = min(_THREADS, _AHEAD_BYTES // length)
+            yield _Frame(start, *empty_bytes(length))
+
+    process = os.getpid()
     with (
         thread_pool(_THREADS) as pool,
-        closing(prefetch_map(pool, fill, frames, lambda: _THREADS, _weight)) as payloads,
+        closing(prefetch_map(pool, fill, frames(), lambda: ahead)) as payloads,
     ):
         # A fork has none of these threads.
         while os.getpid() == process and (payload := next(payloads, None)):
             yield payload
 
 
-def _frames(file: LocalFile, offset: int, stop: int) -> Iterator[_Frame]:
-    """Allocate in the caller's thread, since glibc soon returns other threads' large blocks to the system."""
+def _payload_spans(file: LocalFile, offset: int, stop: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and length of each payload, up to the first that is not huge or may not be read."""
     while offset < stop:
         length = framing.declared_length(file.read_at(offset, HEADER)) or 0
         if not HUGE_RECORD <= length <= min(limits.max_record_bytes, (file.size or 0) - offset - OVERHEAD):
             return
-        yield _Frame(offset + HEADER, *empty_bytes(length))
+        yield offset + HEADER, length
         offset += length + OVERHEAD
-
-
-def _weight(frame: _Frame) -> float:
-    return len(frame.payload) / _AHEAD_BYTES
