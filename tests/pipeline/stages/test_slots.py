@@ -129,6 +129,16 @@ def test_output_arrays_may_be_swapped_repeated_or_kept(path, num_workers):
     assert all((array == number).all() for number, array in kept)
 
 
+@pytest.mark.parametrize("dtype", [object, np.uint8, ">f4"])
+def test_an_output_array_of_another_dtype_leaves_a_fields_place_free(dtype):
+    slots = Slots(1).take(0, 3)
+    for slot in slots[:2]:
+        slot.fill(slot.allocate((SIDE, SIDE), np.float32))
+    other = slots[2].allocate((SIDE, SIDE), dtype)
+    assert (other.dtype, other.flags.owndata) == (dtype, True)
+    assert type(slots[2].fill(np.zeros((SIDE, SIDE), np.float32)).base) is Joinable
+
+
 def test_memory_is_used_again_only_when_no_view_of_it_is_left():
     source = Slots(2)
 

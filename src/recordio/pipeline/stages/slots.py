@@ -24,6 +24,7 @@ _SPARE_BUFFERS = 2  # For each field.
 
 _Path: TypeAlias = tuple[Any, ...]  # The keys that lead to a field of an element.
 _Shape: TypeAlias = tuple[int, ...]
+_Call: TypeAlias = tuple[int | None, np.dtype[Any]]  # The number of a call of `output_array`, and its dtype.
 
 
 class Slot:
@@ -41,7 +42,7 @@ class Slot:
         """Do the work of `output_array` for this element."""
         if (paths := self._source.expected.get(shape)) is None:
             return np.empty(shape, dtype)
-        path = paths.get(len(self._made))
+        path = paths.get((len(self._made), np.dtype(dtype)))
         if path is None or path in self._lent or (array := self._reserve(path, shape, dtype)) is None:
             array = np.empty(shape, dtype)
         else:
@@ -62,7 +63,7 @@ class Slot:
         if (lent and lent() is value) or not is_plain(value):
             return value
         call = next((call for call, made in enumerate(self._made) if made() is value), None)
-        self._source.expect(path, value.shape, call)
+        self._source.expect(path, value.shape, (call, value.dtype))
         # If the place was lent for another array, that may still be in use.
         if lent or (view := self._reserve(path, value.shape, value.dtype)) is None:
             return value
@@ -86,13 +87,13 @@ class Slots:
 
     Attributes:
         expected: The shapes of the large fields. An element's calls of `output_array` with such shapes are
-            numbered, and each shape has the field that a call with each number last became.
+            numbered, and each shape has the field that a call with each number and dtype last became.
     """
 
     def __init__(self, batch_size: int) -> None:
         self.batch_size, self._next_row = batch_size, 0
-        self.expected: dict[_Shape, dict[int | None, _Path]] = {}
-        self._makers: dict[_Path, tuple[_Shape, int | None]] = {}
+        self.expected: dict[_Shape, dict[_Call, _Path]] = {}
+        self._makers: dict[_Path, tuple[_Shape, _Call]] = {}
         self._buffers: dict[_Path, Joinable] = {}
         self._spare: dict[_Path, deque[Joinable]] = defaultdict(lambda: deque(maxlen=_SPARE_BUFFERS))
 
@@ -107,11 +108,11 @@ class Slots:
             self._next_row = row + 1
         return slots
 
-    def expect(self, path: _Path, shape: _Shape, call: int | None) -> None:
-        """Note a field's shape, and the number of the call that made it, if one did."""
+    def expect(self, path: _Path, shape: _Shape, call: _Call) -> None:
+        """Note a field's shape, and the call that made it. The number is None if no call did."""
         if self._makers.get(path) != (shape, call):
             self._makers[path] = shape, call
-            expected: dict[_Shape, dict[int | None, _Path]] = {}
+            expected: dict[_Shape, dict[_Call, _Path]] = {}
             for field, (its_shape, its_call) in self._makers.copy().items():
                 expected.setdefault(its_shape, {})[its_call] = field
             self.expected = expected
