@@ -70,3 +70,6 @@ def test_a_dataset_gives_the_same_whether_or_not_it_calls_the_decoder(tmp_path, 
     assert (len(values), len(errors)) == (97, 2)
     assert (values, errors) == run(lambda record: Decoder()(record))
     assert all("renamed" in value for value in run(Renaming())[0])
+    replaced = Decoder()
+    replaced.decode = Renaming().decode
+    assert run(replaced) == run(Renaming())

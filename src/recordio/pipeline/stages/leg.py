@@ -130,12 +130,15 @@ class Leg:
     def parsing_in_blocks(self) -> Leg:
         """Return an equal leg, which is faster if this one starts with a decoder that only parses.
 
-        Such a class has the method `_only_parser`. A subclass may do more, so inheriting it does not count.
+        Such a class has the method `_only_parser`. A subclass may do more, and so may an object whose
+        `decode` was replaced. Those are called as usual.
         """
         if self.loader != Loader() or self.file_loaders or len(self.steps) < 2:
             return self
         (stage, function), *later = self.steps
         if stage.option != "transform" or "_only_parser" not in vars(type(function)):
+            return self
+        if "decode" in vars(function):
             return self
         return replace(self, loader=Loader(cast("Any", function)._only_parser()), steps=later)
 
