@@ -49,3 +49,11 @@ def test_what_cannot_be_packed_is_an_error(plain, lengths, transform, message):
 def test_bad_lengths(lengths, error):
     with pytest.raises(error):
         rio.pack(lengths)
+
+
+def test_a_row_has_the_dtype_that_joining_its_pieces_gives():
+    text = np.dtypes.StringDType() if hasattr(np.dtypes, "StringDType") else object  # NumPy 1 lacks it.
+    for piece in (np.array([1, 2], ">i4"), np.array(["a", "b"], text)):
+        (row,) = rio.pack({"x": 5})([{"x": piece}] * 2, np.random.default_rng(0))
+        expected = np.concatenate([piece, piece])
+        assert (row["x"].dtype, row["x"][:4].tolist()) == (expected.dtype, expected.tolist())

@@ -139,7 +139,7 @@ def _packed(pieces: list[NDArray[Any]], length: int, counting: NDArray[np.int32]
     first = pieces[0]
     if any(piece.dtype != first.dtype or piece.shape[1:] != first.shape[1:] for piece in pieces[1:]):
         first = np.concatenate(pieces)  # This finds a dtype for all, or raises.
-    values = np.empty((length, *first.shape[1:]), first.dtype.newbyteorder("="))
+    values = np.empty((length, *first.shape[1:]), np.result_type(first.dtype))  # In native byte order.
     ids, positions, at = np.empty(length, np.int32), np.empty(length, np.int32), 0
     for number, piece in enumerate(pieces, 1):
         own = slice(at, at := at + len(piece))
