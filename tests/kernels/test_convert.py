@@ -35,6 +35,13 @@ def test_bfloat16_is_rounded_as_ml_dtypes_does(special, use_kernels):
         assert cast(values, ml_dtypes.bfloat16).tobytes() == values.astype(ml_dtypes.bfloat16).tobytes()
 
 
+def test_a_large_array_with_a_few_odd_values_is_cast_as_numpy_does(use_kernels):
+    use_kernels(True)
+    values = np.random.default_rng(0).standard_normal((1000, 400), np.float32)
+    values[0, 0], values[-1, -1] = np.nan, -np.inf
+    assert cast(values, np.float16).tobytes() == values.astype(np.float16).tobytes()
+
+
 def test_a_cast_fills_any_output_and_reports_overflow(use_kernels):
     use_kernels(True)
     out = np.zeros((2, 2), np.float16)

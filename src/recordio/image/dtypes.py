@@ -12,6 +12,7 @@ from recordio.image.declarations.options import check_dtype
 from recordio.kernels.loader import load
 
 _UINT8, _UINT16, _FLOAT16, _FLOAT32 = map(np.dtype, ("uint8", "uint16", "float16", "float32"))
+_CAST_PIECE = 1 << 17
 _FACTORS = {_UINT8: 1 / 255, _UINT16: 1 / 65535}
 
 
@@ -61,10 +62,23 @@ def cast(values: NDArray[Any], dtype: DTypeLike, out: NDArray[Any] | None = None
         out = output_array(values.shape, dtype)
     name = out.dtype.type.__name__
     takes = values.dtype == _FLOAT32 and name in ("float16", "bfloat16") and out.dtype.isnative
-    kernels = takes and out.flags.carray and load("convert", values.size * 2e-9)
-    if not (kernels and getattr(kernels, name)(values.ravel(), out.ravel().view(_UINT16))):
+    if takes and out.flags.carray and (kernels := load("convert", values.size * 2e-9)):
+        _cast_compiled(getattr(kernels, name), values.ravel(), out.ravel())
+    else:
         out[...] = values
     return out
+
+
+def _cast_compiled(kernel: Any, values: NDArray[np.float32], out: NDArray[Any]) -> None:
+    """Cast flat arrays. NumPy, which is far slower, does only the pieces whose results are not all finite."""
+    if kernel(values, out.view(_UINT16)):
+        return
+    if len(values) <= _CAST_PIECE:
+        out[...] = values
+        return
+    for start in range(0, len(values), _CAST_PIECE):
+        piece = slice(start, start + _CAST_PIECE)
+        _cast_compiled(kernel, values[piece], out[piece])
 
 
 def _convert_compiled(pixels: NDArray[Any], target: np.dtype[Any]) -> NDArray[Any] | None:
