@@ -1,3 +1,5 @@
+import contextlib
+import io
 import os
 from pathlib import Path
 
@@ -79,6 +81,51 @@ def test_an_escape_in_a_name_that_exists_is_taken_literally(tmp_path):
     assert list(rio.read_records(f"file://{tmp_path}/at=10%3A00/*")) == [b"a"]
 
 
+@pytest.mark.parametrize("name", ["at=10%3A00/t", "day=a%2Fb/at=1%3A2/t"])
+def test_a_new_partition_keeps_its_escapes(tmp_path, name):
+    write(f"file://{tmp_path}/d/{name}", b"a")
+    assert names("d/**") == [f"d/{name}-00000-of-00001"]
+    assert list(rio.read_records(f"file://{tmp_path}/*/{name}-*")) == [b"a"]
+    # Hadoop's own URLs escape the "%", but not the "=".
+    assert list(rio.read_records(f"file://{tmp_path}/d/{name.replace('%', '%25')}@1")) == [b"a"]
+
+
+def test_an_escape_in_the_prefix_of_existing_shards_is_taken_literally(tmp_path):
+    write("a%20b", b"old")
+    write(prefix := f"file://{tmp_path}/a%20b", b"new")
+    assert [list(rio.read_records(prefix + ending)) for ending in ("@1", "-*")] == [[b"new"]] * 2
+    assert names("*") == ["a%20b-00000-of-00001"]
+
+
+def test_a_backslash_that_python_took_for_an_escape_is_named():
+    error, message = (ValueError, "put r before") if WINDOWS else (FileNotFoundError, "no such file")
+    with pytest.raises(error, match=message):
+        rio.list_files("data\train")
+
+
+def test_a_pipe_that_claims_to_seek_is_read_to_its_end():
+    class WindowsPipe(io.FileIO):  # Wine's own pipes make no such claim.
+        def seekable(self):
+            return True
+
+        def seek(self, *_):
+            return 0
+
+        tell = seek
+
+    source, sink = os.pipe()
+    with open(sink, "wb") as file:
+        file.write(frames([b"a", b"b"]))
+    with WindowsPipe(source) as pipe:
+        assert rio.list_files(pipe)[0].size is None
+        assert list(rio.read_records(pipe)) == [b"a", b"b"]
+
+
+def test_the_system_folders_of_a_drive_hold_no_records():
+    fill(".", contents(["a", "$RECYCLE.BIN/S-1/$R1", "System Volume Information/IndexerVolumeGuid"]))
+    assert names(".") == ["./a"]
+
+
 def test_the_host_of_a_url_is_a_server_on_windows():
     assert from_file_url("file://server/share/a") == "//" * WINDOWS + "server/share/a"
 
@@ -89,6 +136,15 @@ def test_a_prefix_in_another_case_is_the_same_set_where_case_is_ignored(new):
     ignores_case = os.path.exists("D")
     write("d/train", *new)
     assert list(rio.read_records("d")) == (new if ignores_case else [b"a", b"b", *new])
+
+
+def test_a_link_in_another_case_is_another_set():
+    (old,) = write("train", b"old")
+    with contextlib.suppress(FileExistsError):
+        os.link(old, old.title().replace("Of", "of"))
+    is_linked = len(os.listdir()) == 2
+    write("Train", b"new")
+    assert list(rio.read_records(".")) == [b"new"] + [b"old"] * is_linked
 
 
 def test_a_split_in_another_case_does_not_remove_its_replacement():

@@ -7,9 +7,11 @@ missing, repeated or out of reach.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import io
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import IO, TypeAlias
@@ -135,6 +137,11 @@ def _from_handle(handle: object) -> File:
 
 
 def _can_seek(file: IO[bytes]) -> bool:
+    # On Windows a pipe claims to seek, and its end is wherever the writer has got to.
+    with contextlib.suppress(OSError, AttributeError):
+        # Other objects may do work to get a descriptor, as a spooled file does.
+        if isinstance(file, io.BufferedReader | io.FileIO) and stat.S_ISFIFO(os.fstat(file.fileno()).st_mode):
+            return False
     try:
         # A decompressing file object claims to seek, but would decompress everything to find its end.
         return file.seekable() and type(file).__module__ not in ("gzip", "bz2", "lzma")

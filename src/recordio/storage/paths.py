@@ -7,12 +7,16 @@ as `pathlib` and absolute paths are, has only `\`. Any other has only `/`, as on
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
 import re
 import urllib.parse
+from collections.abc import Container
+
+from recordio.errors import printable
 
 _DRIVE = re.compile(r"/?([A-Za-z]:[/\\].*)", re.DOTALL)
-_FIRST_ESCAPED = re.compile(r".*?%[0-9A-Fa-f]{2}[^/\\]*", re.DOTALL)
+_FIRST_ESCAPED = re.compile(r".*?%[0-9A-Fa-f]{2}[^/\\*?[@]*", re.DOTALL)
 
 
 def is_url(text: str) -> bool:
@@ -51,13 +55,38 @@ def from_file_url(url: str) -> str:
         elif not path.startswith(("/", "\\", "~", ".")):
             path = f"//{path}"  # file://server/share
     path = os.path.expanduser(path)
-    if (escaped := _FIRST_ESCAPED.match(path)) and not os.path.lexists(escaped[0]):
-        return os.fsdecode(urllib.parse.unquote_to_bytes(os.fsencode(path)))
-    return path
+    escaped = _FIRST_ESCAPED.match(path)
+    if not escaped or _starts_a_name(escaped[0]):
+        return path
+    # A partition such as "at=10%3A00" has escapes in its real name. `as_uri` would have escaped the "=" too.
+    is_partition = "=" in os.path.basename(escaped[0]) and not _starts_a_name(_unquote(escaped[0]))
+    return path if is_partition else _unquote(path)
 
 
-def is_respelling(folder: str, name: str, other: str) -> bool:
-    """Return whether two names are of one file, as they can be where letter case is ignored."""
-    with contextlib.suppress(OSError):
-        return name.lower() == other.lower() and os.path.samefile(join(folder, name), join(folder, other))
+def _starts_a_name(path: str) -> bool:
+    """Return whether `path` exists, or is the prefix of shards or of other files that do."""
+    return os.path.lexists(path) or any(glob.iglob(glob.escape(path) + "*"))
+
+
+def _unquote(path: str) -> str:
+    return os.fsdecode(urllib.parse.unquote_to_bytes(os.fsencode(path)))
+
+
+def check_backslashes(path: str) -> None:
+    r"""Raise for "C:\data\train", whose tab would be shown in any other error as the path that was meant."""
+    if os.name == "nt" and (found := re.search(r"[\x00-\x1f]", path)):
+        raise ValueError(
+            f"the path {printable(path)} has the control character {printable(found[0])}. "
+            r'In Python, put r before a string with backslashes, as in r"data\train", or use "/"'
+        )
+
+
+def is_respelling(folder: str, name: str, other: str, listed: Container[str]) -> bool:
+    """Return whether `other` stands for the file `name`, as it can where letter case is ignored.
+
+    `listed` has the names in the folder. If `other` is among them, it is at most a link to that file.
+    """
+    if name.lower() == other.lower() and other not in listed:
+        with contextlib.suppress(OSError):
+            return os.path.samefile(join(folder, name), join(folder, other))
     return False

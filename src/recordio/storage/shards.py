@@ -50,23 +50,25 @@ def without_numbers(name: str) -> str:
     return re.sub(r"-[0-9]+-of-[0-9]+", "", name)
 
 
-def _of_set(store: Store, names: Iterable[str], prefix: str, suffix: str, indexes: bool) -> list[str]:
+def _of_set(store: Store, names: list[str], prefix: str, suffix: str, indexes: bool) -> list[str]:
     """Return the names of the shards with this prefix and suffix, whatever their count and compression."""
     folder, start = os.path.split(prefix)
     numbered = re.compile(f"(?i:{re.escape(start)}){_NUMBERS}(.*)")
     wanted = split_compression(suffix)[0]
     endings = ("", *INDEX_SUFFIXES) if indexes else ("",)
+    listed = set(names)
     return [
         name
         for name in names
         if (shard := numbered.fullmatch(name))
         and any(split_compression(shard[1].removesuffix(ending))[0] == wanted for ending in endings)
-        and _is_one_file(store, folder, name, start + name[len(start) :])
+        and is_one_file(store, folder, name, start + name[len(start) :], listed)
     ]
 
 
-def _is_one_file(store: Store, folder: str, name: str, other: str) -> bool:
-    return name == other or (store is LOCAL and is_respelling(folder, name, other))
+def is_one_file(store: Store, folder: str, name: str, other: str, listed: set[str]) -> bool:
+    """Return whether writing `other` would replace `name`, which is one of the `listed` names in `folder`."""
+    return name == other or (store is LOCAL and is_respelling(folder, name, other, listed))
 
 
 def existing_shards(store: Store, prefix: str, suffix: str = "", *, indexes: bool = False) -> list[str]:
@@ -178,9 +180,9 @@ def _respelled(store: Store, folder: str, names: list[str], new: set[str]) -> se
     """Return those of `names` that a `new` name in another case will replace, as "train" may "Train"."""
     if store is LOCAL and len(set(map(os.path.normcase, new))) < len(new):
         raise ValueError(f"two new files in {printable(folder)} differ only in letter case; rename one")
-    spellings = {name.lower(): name for name in new}
+    spellings, listed = {name.lower(): name for name in new}, set(names)
     similar = [name for name in names if name not in new and name.lower() in spellings]
-    return {name for name in similar if _is_one_file(store, folder, name, spellings[name.lower()])}
+    return {name for name in similar if is_one_file(store, folder, name, spellings[name.lower()], listed)}
 
 
 def _exclusive(store: Store, prefix: str) -> contextlib.AbstractContextManager[None]:

@@ -21,7 +21,9 @@ _DESCRIPTION = re.compile(
     r"(?P<data>.+)\.(specs?|schema|meta|metadata|stats|info)", re.IGNORECASE | re.DOTALL
 )
 _HIDDEN_FOLDER = re.compile(
-    r"\..*|_temporary|beam-temp-.*|_spark_metadata|_delta_log|__pycache__|__MACOSX|lost\+found", re.DOTALL
+    r"\..*|_temporary|beam-temp-.*|_spark_metadata|_delta_log|__pycache__|__MACOSX|lost\+found"
+    r"|(?i:\$recycle\.bin)|System Volume Information",
+    re.DOTALL,
 )
 # Suffixes that are common beside training data, and that Python's table of media types lacks.
 _OTHER_SUFFIX = re.compile(

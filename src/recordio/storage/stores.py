@@ -22,7 +22,7 @@ from recordio.errors import printable
 from recordio.storage import system
 from recordio.storage.globs import local_matches
 from recordio.storage.http import get_client
-from recordio.storage.paths import from_file_url, is_url, join, spelled_like, unmixed
+from recordio.storage.paths import check_backslashes, from_file_url, is_url, join, spelled_like, unmixed
 from recordio.storage.retry import http_status, retry
 from recordio.storage.urls import mask_urls
 
@@ -376,6 +376,7 @@ def resolve(location: StrPath, storage_options: StorageOptions = None) -> tuple[
                 )
                 + f'Pass a string that starts with "{url["scheme"]}//", or an absolute local path'
             )
+        check_backslashes(text)
         return LOCAL, unmixed(os.path.expanduser(text))
     store = RemoteStore(text, storage_options)
     return store, store.connect()
