@@ -37,6 +37,7 @@ class Program(click.Group):
         except click.UsageError as error:
             hint = f" (see `{error.ctx.command_path} --help`)" if error.ctx else ""
             complain(" ".join(error.format_message().split()) + hint)
+            _explain_lost_quote()
             status = 2
         except click.Abort:
             status = 130
@@ -44,6 +45,7 @@ class Program(click.Group):
             if os.environ.get("RECORDIO_TRACEBACK"):
                 raise
             complain(_describe(error))
+            _explain_lost_quote()
             is_usage = isinstance(error, _USAGE_ERRORS) and not isinstance(error, UnfinishedShardsError)
             status = 2 if is_usage else 1
         sys.exit(status or 0)
@@ -55,6 +57,12 @@ class Program(click.Group):
             return None
         finally:
             discard_unread_output()
+
+
+def _explain_lost_quote() -> None:
+    r"""Windows reads the end of "my data\" as a quote in the name, which runs on into later arguments."""
+    if os.name == "nt" and any(argument.count('"') == 1 for argument in sys.argv[1:]):
+        complain(r'a \ before a closing quote cancels it. Write "my data/", not "my data\"', "note")
 
 
 def _describe(error: Exception) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from recordio.cli import options
 from recordio.cli.terminal import files_text, say, show_json, show_table
 from recordio.extras import require
 from recordio.storage.files import expand
+from recordio.storage.globs import local_matches
+from recordio.storage.paths import sort_key
 from recordio.storage.suffixes import split_compression
 from recordio.tools.document import counted
 from recordio.tools.output import OverwritePolicy
@@ -27,6 +30,17 @@ _BY_SUFFIX = {
     "parquet": "parquet",
 }
 _TYPES = ("int64", "float32", "bool", "string")
+
+
+def _paths(context: click.Context, parameter: click.Parameter, names: Sequence[str]) -> list[Path]:
+    """Expand wildcards, which the shells of Windows pass on as they are."""
+    file, paths = click.Path(exists=True, dir_okay=False), []
+    for name in names:
+        matches = [] if os.path.exists(name) else sorted(local_matches(name), key=sort_key)
+        for path in matches or [name]:
+            file.convert(path, parameter, context)
+            paths.append(Path(path))
+    return paths
 
 
 def _types(context: click.Context, parameter: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
@@ -58,13 +72,7 @@ def _encoding(context: click.Context, parameter: click.Parameter, name: str) -> 
 
 
 @click.command()
-@click.argument(
-    "paths",
-    metavar="FILES...",
-    nargs=-1,
-    required=True,
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-)
+@click.argument("paths", metavar="FILES...", nargs=-1, required=True, callback=_paths)
 @options.output(
     "The start of the shards' names, such as data/train, or one file's name that ends in .tfrecord."
 )

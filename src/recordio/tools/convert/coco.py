@@ -7,9 +7,10 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from recordio.errors import ParseError
 from recordio.tasks import keys
 from recordio.tools.convert.coco_file import CocoImage, read_coco
-from recordio.tools.convert.files import locate
+from recordio.tools.convert.files import locate, merged_names
 from recordio.tools.convert.image import load_image
 from recordio.tools.convert.job import Built, ConversionPlan
 from recordio.tools.convert.label_maps import Neighbours, number_classes
@@ -36,12 +37,18 @@ def plan_coco(
     encoder = ObjectEncoder(objects, by_name, annotations, masks, allow)
 
     def build(image: CocoImage, path: Path) -> Built:
+        if path in merged:  # Unpacking the dataset has put one image in the place of the other.
+            raise ParseError(
+                "the annotations have this name in two letter cases, but the disk has one file for both. "
+                "Give each image a name of its own, in the annotations and on the disk"
+            )
         stored = load_image(path, image.size, use_exif=use_exif, allow=allow)
         check_size(stored, image.size, annotations)
         values = stored.values(image.file_name) | {keys.KEY_SOURCE_ID: image.id}
         return Built(values | encoder.features(image.annotations, stored)[0], stored.notes)
 
     paths = locate(images, [image.file_name for image in coco.images])
+    merged = merged_names(paths)
     return ConversionPlan(
         [(p, functools.partial(build, i, p)) for i, p in zip(coco.images, paths, strict=True)], by_name
     )

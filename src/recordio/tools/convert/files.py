@@ -38,6 +38,7 @@ _UNREAD_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*", re.DOTALL)
+_SYSTEM_FOLDERS = ("__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information")
 
 
 def in_order(folder: Path) -> list[Path]:
@@ -85,7 +86,7 @@ def leave_out(plan: ConversionPlan, path: Path, problem: str, allow: Collection[
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir")
+    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
 
 
 def stem_of(path: Path, root: Path) -> str:
@@ -173,6 +174,12 @@ def locate(root: Path, file_names: list[str]) -> list[Path]:
         return root / os.fsdecode(full.encode())
 
     return [find(*tails[name]) for name in file_names]
+
+
+def merged_names(paths: Sequence[Path]) -> set[Path]:
+    """Return the files that `paths` spells in several letter cases. Only on Windows are such paths equal."""
+    spellings = {path: str(path) for path in paths}
+    return {path for path in paths if str(path) != spellings[path] and os.path.isfile(path)}
 
 
 def _folded(name: str) -> str:

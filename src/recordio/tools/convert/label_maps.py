@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
 from recordio.errors import ParseError
+from recordio.storage.paths import unmixed
+from recordio.storage.shards import is_one_file
 from recordio.storage.stores import StorageOptions, resolve
 from recordio.tasks.declarations.label_map import read_label_map
 
@@ -26,11 +28,12 @@ def read_neighbours(prefix: str, storage_options: StorageOptions = None) -> Neig
         entries = store.listing(os.path.dirname(own))
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    folder = prefix.removesuffix(os.path.basename(prefix))
-    names = {os.path.basename(entry.path) for entry in entries if entry.size != 0} - {os.path.basename(own)}
+    folder = unmixed(prefix).removesuffix(os.path.basename(prefix))
+    names = {os.path.basename(entry.path) for entry in entries if entry.size != 0}
     return {
         folder + name: read_label_map(folder + name, storage_options=storage_options)
         for name in sorted(filter(_FILE_NAME.fullmatch, names))
+        if not is_one_file(store, os.path.dirname(own), name, os.path.basename(own), names)
     }
 
 
@@ -104,4 +107,4 @@ def composed(name: str) -> str:
 def label_map_path(prefix: str) -> str:
     """Return where the label map goes. It does not start with the prefix, or `train*` would match it."""
     name = os.path.basename(prefix)
-    return f"{prefix.removesuffix(name)}label_map.{name}.pbtxt"
+    return f"{unmixed(prefix).removesuffix(name)}label_map.{name}.pbtxt"

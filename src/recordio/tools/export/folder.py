@@ -25,13 +25,15 @@ _MAX_FOLDERS = 8
 
 
 class StagedFolder:
-    """Files under a hidden name. They also record which names are taken, so memory does not grow."""
+    """Files under a hidden name. They also record which names are taken, so only folders use memory."""
 
     def __init__(self, target: Path, staging: Path, policy: OverwritePolicy) -> None:
         self._target, self._staging, self._policy = target, staging, policy
+        self._folders: set[str] = set()
 
     def add(self, stem: str, suffix: str, data: bytes, position: int = 0) -> str:
         """Write a file, and return its name. If `stem + suffix` is taken, `position` is added to it."""
+        stem = self._apart(stem)
         name = stem + suffix
         for attempt in itertools.count(1):
             if not (self._staging / name).exists():
@@ -45,6 +47,17 @@ class StagedFolder:
         (self._staging / name).parent.mkdir(parents=True, exist_ok=True)
         (self._staging / name).write_bytes(data)
         return name
+
+    def _apart(self, stem: str) -> str:
+        """Rename a folder that the disk would take for an earlier one, so that Cat and cat stay apart."""
+        *parts, name = stem.split("/")
+        folder = ""
+        for part in parts:
+            is_taken = folder + part not in self._folders and (self._staging / folder / part).exists()
+            folder += _with_checksum(part, part) if is_taken else part
+            self._folders.add(folder)
+            folder += "/"
+        return folder + name
 
 
 @contextlib.contextmanager
@@ -103,4 +116,8 @@ def safe_name(text: str) -> str:
 def _safe_folder(text: str) -> str:
     """A name that must change gets a checksum, so that classes such as -1 and 1 stay apart."""
     name = safe_name(text)
-    return name if name == text and not _SUFFIX.search(name) else f"{name}_{zlib.crc32(text.encode()):08x}"
+    return name if name == text and not _SUFFIX.search(name) else _with_checksum(name, text)
+
+
+def _with_checksum(name: str, text: str) -> str:
+    return f"{name}_{zlib.crc32(text.encode()):08x}"
