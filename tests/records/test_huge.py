@@ -57,7 +57,12 @@ def written(tmp_path):
 
 def test_parts_and_saved_states_start_at_the_right_record(written):
     path, records = written
-    assert [record for part in rio.split_files(path, 9 << 20) for record in rio.read_records(part)] == records
+    parts = rio.split_files(path, 2 * huge.HUGE_RECORD + 1000)
+    assert [record for part in parts for record in rio.read_records(part)] == records
+        record
+        for part in rio.split_files(path, 2 * huge.HUGE_RECORD + 1000)
+        for record in rio.read_records(part)
+    ] == records
     first, second = iter(rio.dataset(path)), iter(rio.dataset(path))
     assert [next(first), next(first)] == records[:2]
     second.load_state_dict(first.state_dict())

@@ -18,7 +18,7 @@ from recordio.records import framing
 from recordio.records.framing import FOOTER, HEADER, OVERHEAD
 from recordio.storage.local import LocalFile
 
-HUGE_RECORD = 4 << 20
+HUGE_RECORD = 8 << 20  # A smaller record would not repay starting the threads.
 _THREADS = 2
 _AHEAD_BYTES = 128 << 20  # A larger record is read only when the caller asks for it.
 

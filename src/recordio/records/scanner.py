@@ -90,6 +90,7 @@ class Scanner:
         self._fault: CorruptRecordError | None = None  # The decompression error that follows the buffer.
         self._span = _BLOCK_BYTES  # How much to verify at once. Small after damage, since more may follow.
         self._rework = _REWORK_FACTOR * offset
+        self._longest = 0  # The longest record in the latest run of large ones.
 
     def scan(self, recover: bool) -> Generator[Block | CorruptRecordError, None, None]:
         """Yield all blocks and errors. Without `recover`, stop after the first error."""
@@ -147,7 +148,9 @@ class Scanner:
 
     def _suits_kernel(self, length: int) -> bool:
         """Return whether to read such records in blocks, which takes the GIL far less often."""
-        return bool(self._seek and length < _LARGE_FOR_KERNEL and load("framing", _LARGE_BLOCK_BYTES * 1e-10))
+        if not self._seek or max(length, self._longest) >= _LARGE_FOR_KERNEL:
+            return False  # A larger record would cut the block short, and be read twice.
+        return bool(load("framing", _LARGE_BLOCK_BYTES * 1e-10))
 
     def _drop_buffer(self) -> None:
         """Make the stream continue at `offset`, if seeking costs nothing."""
@@ -197,7 +200,7 @@ class Scanner:
             payload, rest = self._take(length), self._take(OVERHEAD)
         else:
             head = b"".join((head, payload, rest))
-        self._data, self._at = head, 0
+        self._data, self._at, self._longest = head, 0, max(map(len, records), default=0)
         return self._block(np.array(offsets, np.int64), records)
 
     def _huge_records(self) -> Generator[Block, None, bool]:
