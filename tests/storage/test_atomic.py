@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 from typing import ClassVar
 
 import fsspec
@@ -82,7 +83,7 @@ def test_too_long_a_name_fails_at_the_start(start):
         writer.write(b"a")
     with pytest.raises(OSError, match="too long"):
         start("d/" + "a" * 245)
-    assert os.listdir("d") == []
+    assert not list(Path("d").glob("*"))
 
 
 @pytest.mark.parametrize("make", WRITERS)

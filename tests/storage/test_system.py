@@ -171,6 +171,18 @@ def test_a_name_is_never_taken_for_a_stream_inside_another_file():
     assert os.listdir() == ([] if WINDOWS else ["log-12:30"])
 
 
+@pytest.mark.parametrize("name", ["nul.tfrecord", "aux.tfrecord", "data.gz.", "data "])
+def test_records_are_stored_under_their_name_or_not_at_all(name):
+    try:
+        with rio.RecordWriter(name) as writer:
+            writer.write(b"a")
+    except OSError as error:
+        assert "Windows takes this name for" in str(error)  # noqa: PT017
+        assert not os.listdir()
+    else:
+        assert os.listdir() == [name]
+
+
 if WINDOWS:
 
     def test_the_request_to_rename_in_one_step_is_well_formed(monkeypatch):

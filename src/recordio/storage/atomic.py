@@ -51,6 +51,8 @@ class AtomicFile:
     ) -> None:
         self.store, self.path = resolve(path, storage_options)
         self._sink: ByteSink
+        if self.store is LOCAL:
+            check_name(self.path)
         self.is_stream = self.store is LOCAL and is_stream(self.path)
         if self.is_stream:
             self.hidden = self.path

@@ -231,6 +231,10 @@ def check_name(path: str) -> None:
     # After a colon comes the name of a stream, which is hidden inside another file.
     if found := re.search(r'[<>:"|?*]', os.path.basename(path)):
         raise OSError(errno.EINVAL, f"a file's name cannot have {found[0]!r} on Windows", path)
+    # Windows drops dots and spaces at the end of a name, and may take "nul.tfrecord" for a device.
+    name, meant = os.path.basename(path), os.path.abspath(path)
+    if name != meant.rpartition(os.sep)[2] and name not in ("", ".", ".."):
+        raise OSError(errno.EINVAL, f"Windows takes this name for {meant}; choose another", path)
 
 
 def before_append(descriptor: int) -> None:
