@@ -59,10 +59,6 @@ def test_parts_and_saved_states_start_at_the_right_record(written):
     path, records = written
     parts = rio.split_files(path, 2 * huge.HUGE_RECORD + 1000)
     assert [record for part in parts for record in rio.read_records(part)] == records
-        record
-        for part in rio.split_files(path, 2 * huge.HUGE_RECORD + 1000)
-        for record in rio.read_records(part)
-    ] == records
     first, second = iter(rio.dataset(path)), iter(rio.dataset(path))
     assert [next(first), next(first)] == records[:2]
     second.load_state_dict(first.state_dict())
