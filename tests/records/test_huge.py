@@ -21,7 +21,6 @@ SIZES = [HUGE, 40_000, 50_000, 35_000, 10, HUGE - 1, 20_000, 300_000, 31_000, 0,
 def smaller_threshold(monkeypatch):
     monkeypatch.setattr(huge, "HUGE_RECORD", HUGE)
     monkeypatch.setattr(scanner, "HUGE_RECORD", HUGE)
-    monkeypatch.setattr("recordio.records.reader._THREAD_BYTES", 0)
 
 
 def damaged(data, rng):
@@ -36,7 +35,8 @@ def described(error):
 
 @pytest.mark.usefixtures("both_routes")
 @pytest.mark.parametrize("are_huge", [False, True])
-def test_a_damaged_file_reads_as_its_bytes_in_memory_do(tmp_path, request, are_huge):
+def test_a_damaged_file_reads_as_its_bytes_in_memory_do(tmp_path, request, monkeypatch, are_huge):
+    monkeypatch.setattr("recordio.records.reader._THREAD_BYTES", 0)
     if are_huge:
         request.getfixturevalue("smaller_threshold")
     rng, path, whole = random.Random(0), tmp_path / "data", frames(random_records(SIZES))

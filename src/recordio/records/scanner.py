@@ -148,7 +148,9 @@ class Scanner:
 
     def _suits_kernel(self, length: int) -> bool:
         """Return whether to read such records in blocks, which takes the GIL far less often."""
-        if not self._seek or max(length, self._longest) >= _LARGE_FOR_KERNEL:
+        if self._read_huge is None:  # Not a local file, or the caller wants no threads and no reading ahead.
+            return False
+        if max(length, self._longest) >= _LARGE_FOR_KERNEL:
             return False  # A larger record would cut the block short, and be read twice.
         return bool(load("framing", _LARGE_BLOCK_BYTES * 1e-10))
 
