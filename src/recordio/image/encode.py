@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from recordio.image.codecs.png_chunks import SIGNATURE
+
 _CHANNELS = {"JPEG": (1, 3), "PNG": (1, 2, 3, 4), "GIF": (1, 3), "BMP": (1, 3, 4), "WEBP": (1, 3, 4)}
 # For each number of channels, Pillow's mode and PNG's colour type.
 _PNG_KINDS = {1: ("L", 0), 2: ("LA", 4), 3: ("RGB", 2), 4: ("RGBA", 6)}
@@ -72,7 +74,7 @@ def _small_png(pillow: Any, samples: NDArray[np.uint8]) -> bytes:
     header = struct.pack(">2I5B", width, height, 8, colour_type, 0, 0, 0)
     chunks = b"IHDR" + header, b"IDAT" + stream, b"IEND"
     framed = [(len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) for chunk in chunks]
-    return b"".join([b"\x89PNG\r\n\x1a\n", *framed])
+    return b"".join([SIGNATURE, *framed])
 
 
 def _samples(pixels: NDArray[Any], format: str) -> NDArray[Any]:

@@ -22,6 +22,8 @@ _DEPTHS = {GREY: (1, 2, 4, 8, 16), RGB: (8, 16), PALETTE: (1, 2, 4, 8), GREY_ALP
 _COLOUR_CHUNKS = (b"gAMA", b"sRGB", b"iCCP", b"sBIT")
 _MAX_SIDE = 1_000_000  # libpng's limit.
 _CHUNK_START = struct.Struct(">I4s")
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+ONLY_STREAM = slice(41, -16)  # The compressed rows of a file that `has_only_pixels`.
 _END_CHUNK = b"\0\0\0\0IEND\xae\x42\x60\x82"
 
 
@@ -81,7 +83,7 @@ def _parse_header(data: bytes) -> PngHeader:
 def read_png(data: bytes) -> Png:
     header = read_header(data)
     if header.colour_type != PALETTE and has_only_pixels(data):
-        return Png(header, b"", b"", [], data[41:-16])
+        return Png(header, b"", b"", [], data[ONLY_STREAM])
     palette, transparency, colour_chunks = b"", b"", []
     parts: list[memoryview] = []
     stream_ended = False

@@ -17,8 +17,10 @@ from recordio.extras import optional
 from recordio.image import rgbx
 from recordio.image.codecs import pillow
 from recordio.image.codecs.png_chunks import (
+    ONLY_STREAM,
     PALETTE,
     SAMPLES,
+    SIGNATURE,
     Png,
     PngHeader,
     check_sides,
@@ -42,8 +44,6 @@ _MODES = {
 }
 _BEST_DEFLATE_RATIO = 1032
 _SHORT_STREAM, _REPETITIVE = 1000, 64  # In bytes, and as a ratio of compression.
-_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_STREAM = slice(41, -16)  # In a file that `has_only_pixels`.
 _SIMPLE_BYTES = 1 << 24  # `check_plausible` passes any such image.
 _ONE_CALL_BYTES = 1 << 24
 _STORED_BLOCK = 0xFFFF
@@ -56,12 +56,14 @@ def read_simple(data: bytes, channels: int) -> NDArray[np.uint8] | None:
     if not ((kernels := load("png", 0)) and (shape := _simple_shape(data, channels))):
         return None
     pixels = np.empty(shape, np.uint8)
-    return pixels if kernels.inflate_and_unfilter(np.frombuffer(data[_STREAM], np.uint8), pixels) else None
+    return (
+        pixels if kernels.inflate_and_unfilter(np.frombuffer(data[ONLY_STREAM], np.uint8), pixels) else None
+    )
 
 
 def read_simple_stack(files: Sequence[bytes], channels: int) -> NDArray[np.uint8] | None:
     """Do `read_simple` for files of one size, in one call. Other threads then wait less for the GIL."""
-    if not ((kernels := load("png", 0)) and all(data.startswith(_SIGNATURE) for data in files)):
+    if not ((kernels := load("png", 0)) and all(data.startswith(SIGNATURE) for data in files)):
         return None
     try:
         (shape,) = {_simple_shape(data, channels) for data in files}
@@ -69,7 +71,7 @@ def read_simple_stack(files: Sequence[bytes], channels: int) -> NDArray[np.uint8
         return None
     if shape is None or len(files) * math.prod(shape) > min(_SIMPLE_BYTES, limits.max_image_bytes):
         return None
-    streams, stack = [data[_STREAM] for data in files], np.empty((len(files), *shape), np.uint8)
+    streams, stack = [data[ONLY_STREAM] for data in files], np.empty((len(files), *shape), np.uint8)
     sizes = np.array([len(stream) for stream in streams], np.int64)
     return stack if kernels.decode_stack(np.frombuffer(b"".join(streams), np.uint8), sizes, stack) else None
 
