@@ -61,7 +61,13 @@ EVALUATION = (TF, *OURS, MINIBATCH, BACKEND)
 TRAINING = (
     TF,
     *PROFILED,
-    Contender("recordio's `Augment`, which also normalizes", "recordio", function="recipe", comparable=False),
+    Contender(
+        "recordio's `Augment`, which also normalizes",
+        "recordio",
+        function="recipe",
+        comparable=False,
+        profiled=True,
+    ),
     Contender(
         "Grain, ArrayRecord, OpenCV",
         "grain",

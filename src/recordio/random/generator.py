@@ -127,12 +127,12 @@ def _sequence(seed: int, spawn_key: tuple[int, ...]) -> np.random.SeedSequence:
 def _stateless_seed(
     seed: int, shard: tuple[int, int], epoch: int, index: int, part: int | None
 ) -> NDArray[np.int64]:
-    pair = np.array((_epoch_key(seed, shard, epoch), index), np.int64)
+    pair = np.array((epoch_key(seed, shard, epoch), index), np.int64)
     return pair if part is None else fold_in(pair, np.int64(part))
 
 
 @functools.lru_cache(64)
-def _epoch_key(seed: int, shard: tuple[int, int], epoch: int) -> int:
+def epoch_key(seed: int, shard: tuple[int, int], epoch: int) -> int:
     """Return the first half of the seed pairs in one shard's epoch, as `recordio_tf.dataset` derives it."""
     digest = hashlib.blake2b(f"elements ({shard[0]}, {shard[1]}) {seed}".encode(), digest_size=8).digest()
     return int(stateless_uniform((), (int.from_bytes(digest, signed=True), epoch), None, None, np.int64))

@@ -6,6 +6,7 @@ buffers directly, and a thread that reads ahead leaves the copying to the consum
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple, overload
@@ -37,6 +38,14 @@ class Payloads(Sequence[bytes]):
     def __init__(self, parts: list[Spans]) -> None:
         self._parts = parts
         self._count = sum([len(part.starts) for part in parts])
+
+    @functools.cached_property
+    def size(self) -> int:
+        """The sum of the records' sizes."""
+        if not self._parts:
+            return 0
+        starts, stops = _bounds(self._parts)
+        return int(np.add.reduce(stops - starts))
 
     def __len__(self) -> int:
         return self._count
@@ -80,7 +89,7 @@ def concatenate(sequences: Iterable[Sequence[bytes]]) -> Sequence[bytes]:
 
 def flatten(records: Sequence[bytes], padding: bytes) -> Spans:
     """Return the records in order in one buffer that ends with `padding`. Other bytes may lie between."""
-    if type(records) is not Payloads or not records or _is_sparse(records._parts):
+    if type(records) is not Payloads or not records or _is_sparse(records):
         records = list(records)
         bounds = np.fromiter(accumulate(map(len, records), initial=0), np.int64, len(records) + 1)
         return Spans(b"".join([*records, padding]), bounds[:-1], bounds[1:])
@@ -96,16 +105,9 @@ def _bounds(parts: list[Spans]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     return np.concatenate([part.starts for part in parts]), np.concatenate([part.stops for part in parts])
 
 
-def _size(parts: list[Spans]) -> int:
-    if not parts:
-        return 0
-    starts, stops = _bounds(parts)
-    return int(np.add.reduce(stops - starts))
-
-
-def _is_sparse(parts: list[Spans]) -> bool:
+def _is_sparse(records: Payloads) -> bool:
     """Return whether these records fill under half of their buffers, as after taking a small slice."""
-    return 2 * _size(parts) < sum(len(part.data) for part in parts)
+    return 2 * records.size < sum(len(part.data) for part in records._parts)
 
 
 def is_small(records: Sequence[bytes]) -> bool:
@@ -125,5 +127,5 @@ def buffers_of(records: Sequence[bytes]) -> list[Spans]:
 def total_size(records: Sequence[bytes]) -> int:
     """Return the sum of the records' sizes, without copying any."""
     if type(records) is Payloads:  # `isinstance` is slow for a Sequence.
-        return _size(records._parts)
+        return records.size
     return sum(map(len, records))

@@ -80,6 +80,11 @@ def shape(data: bytes) -> tuple[int, int, int] | None:
     return found if found[0] else None
 
 
+def workspace() -> Any:
+    """Return this thread's scratch memory for the decoder, or None unless the decoder is in use."""
+    return _workspace(kernels) if (kernels := load("jpeg", 0)) else None
+
+
 def _workspace(kernels: Any) -> Any:
     """Return this thread's scratch memory, or None if the decoder must not be used."""
     try:

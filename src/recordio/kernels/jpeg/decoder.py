@@ -24,11 +24,11 @@ from recordio.kernels.jpeg.workspace import BLUE, RED, WORKSPACE
 from recordio.kernels.views import flat
 from recordio.kernels.words import Array, copy_bytes, i64
 
-_FILE, _WORKSPACES = numba.typeof(b""), numba.from_dtype(WORKSPACE)[::1]
+FILE, WORKSPACES = numba.typeof(b""), numba.from_dtype(WORKSPACE)[::1]
 _RING = 32
 
 
-@kernel((_FILE, _WORKSPACES), release_gil=False)
+@kernel((FILE, WORKSPACES), release_gil=False)
 def measure(data: bytes, workspace: Array) -> tuple[int, int, int]:
     """Return the height, width and number of components, or zeros if the header is not one to take."""
     work = workspace[0]
@@ -124,7 +124,7 @@ def _decode_window(
     return skip_mcus(work, bits, i64(work.restart_interval > 0 and work.mcus_done < work.mcus))
 
 
-@kernel((_FILE, _WORKSPACES, *[types.int64] * 4, types.boolean, writes("uint8", 3)))
+@kernel((FILE, WORKSPACES, *[types.int64] * 4, types.boolean, writes("uint8", 3)))
 def decode(
     data: bytes, workspace: Array, top: int, left: int, height: int, width: int, fancy: bool, out: Array
 ) -> bool:

@@ -8,7 +8,7 @@ import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, TypeAlias, cast
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from recordio.errors import RecordError
 from recordio.features.parsing.block import ParsedBlock
 from recordio.pipeline.chunks import FILE, PIECE, POSITION, Origins, RngKey
 from recordio.pipeline.declarations.stages import STAGES, Stage
+from recordio.pipeline.stages import shortcuts
 from recordio.pipeline.stages.loader import Loader
 from recordio.pipeline.stages.memory import size_in_bytes
 from recordio.pipeline.stages.owning import LARGE, detach, memory_of, own
@@ -128,19 +129,12 @@ class Leg:
         return replace(self, steps=[step for step in self.steps if step[0].gives != "verdict"])
 
     def parsing_in_blocks(self) -> Leg:
-        """Return an equal leg, which is faster if this one starts with a decoder that only parses.
-
-        Such a class has the method `_only_parser`. A subclass may do more, and so may an object whose
-        `decode` was replaced. Those are called as usual.
-        """
+        """Return an equal leg, which is faster if this one starts with a decoder that only parses."""
         if self.loader != Loader() or self.file_loaders or len(self.steps) < 2:
             return self
         (stage, function), *later = self.steps
-        if stage.option != "transform" or "_only_parser" not in vars(type(function)):
-            return self
-        if "decode" in vars(function):
-            return self
-        return replace(self, loader=Loader(cast("Any", function)._only_parser()), steps=later)
+        parser = shortcuts.only_parser(function) if stage.option == "transform" else None
+        return self if parser is None else replace(self, loader=Loader(parser), steps=later)
 
     def process(self, task: Task) -> Outcome:
         """Run the stages. An error does not raise, but becomes one of the outcome's failures."""
@@ -202,6 +196,7 @@ class _Elements:
         # An element that is stacked at once may go on viewing its block. Any other must end up alone.
         self._stacks, self._slots = leg.into == "stack", task.slots
         self._final = leg.steps[-1] if leg.steps and not self._stacks else None
+        self._decodes = leg.decodes
         self._lent: list[object] = []
         self._values: list[Any] = []
         self._tables: dict[int, NDArray[Any]] = {}  # Arrays whose rows are the values from that index on.
@@ -213,8 +208,10 @@ class _Elements:
         if inputs and leg.loader.parser is not None:
             self._lent = list(memory_of(inputs[0]))  # All the elements of a block view the same columns.
         inputs.reverse()
-        done, measure_at, decodes = len(task.inputs), 1, leg.decodes
-        allocate = this_thread.allocate
+        done, measure_at = len(task.inputs), 1
+        compiled = None
+        if not leg.decodes and [stage.option for stage, _ in leg.steps] == ["random_transform"]:
+            compiled = shortcuts.compiled(leg.steps[0][1], task.origins, task.key, task.slots)
         for row in rows.tolist():
             if len(values) >= measure_at:
                 fitting = task.allowance / max(size_in_bytes(values[-1]), 1)
@@ -223,25 +220,41 @@ class _Elements:
                     break
                 measure_at = int(min(4 * len(values), fitting + 1))
             box, first = [inputs.pop()], len(values)
-            if self._slots:
-                this_thread.allocate = self._slots[row].allocate
             try:
-                if decodes:
-                    self._decode(box, row)
-                self._follow(leg.steps, box, row, 0)
+                if not (compiled and self._try_compiled(compiled, box, row)):
+                    self._make(box, row)
             except Exception as error:
                 self._failures.append(Failure(row, len(values) - first, error))
                 if not isinstance(error, RecordError):
                     done = row + 1
                     break
-            finally:
-                if self._slots:
-                    this_thread.allocate = allocate
         for watch in (task.watches or {}).values():
             watch.check()
         flattens = any(stage.gives == "many" for stage, _ in leg.steps)
         values = with_rows(values, self._tables) if self._tables else values
         return values, np.array(self._rows, np.int64), self._pieces if flattens else None, done
+
+    def _make(self, box: list[Any], row: int) -> None:
+        """Take the input in `box` through the whole leg. Large results are allocated in their batch."""
+        if self._slots:
+            allocate, this_thread.allocate = this_thread.allocate, self._slots[row].allocate
+        try:
+            if self._decodes:
+                self._decode(box, row)
+            self._follow(self._leg.steps, box, row, 0)
+        finally:
+            if self._slots:
+                this_thread.allocate = allocate
+
+    def _try_compiled(self, compiled: Callable[[Any, int], Any], box: list[Any], row: int) -> bool:
+        if (value := compiled(box[0], row)) is None:
+            return False
+        box[0], value = value, None
+        if not self._stacks:
+            own(box)  # The fields that were passed on may view their block.
+        self._values.append(box[0])
+        self._rows.append(row)
+        return True
 
     def _decode(self, box: list[Any], row: int) -> None:
         loaders = self._leg.file_loaders

@@ -50,6 +50,11 @@ class Slot:
         self._made.append(weakref.ref(array))
         return array
 
+    def place(self, key: str, shape: _Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Return an empty array for a key of a dict, in the batch if it fits. `fill` is then not needed."""
+        array = self._reserve((key,), shape, dtype)
+        return np.empty(shape, dtype) if array is None else array
+
     def fill(self, value: Any, path: _Path = ()) -> Any:
         """Return an equal element, whose large arrays are views of the batch's buffers."""
         kind = type(value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 from recordio import image as ops
 from recordio.features.parsing.parse import make_parser
 from recordio.features.parsing.parser import Parser
-from recordio.image.codecs import jpeg, jpeg_crop
+from recordio.image.codecs import jpeg, jpeg_crop, jpeg_kernel
 from recordio.image.declarations.options import JpegOptions
 from recordio.image.dtypes import cast
 from recordio.image.ops.bilinear import NO_STATISTICS, resize_window
+from recordio.kernels.loader import load
+from recordio.limit import limits
 from recordio.random import philox, split, stateless_uniform
 from recordio.random.declarations.options import Seed
 from recordio.tasks.classification import enhance
@@ -148,14 +151,50 @@ class Augment(ClassificationRecipe):
         result["image"] = self._resize_and_finish(image, mirror=False)
         return result
 
+    def _compiled(self, count: int) -> Callable[..., dict[str, Any] | None] | None:
+        """Offer `dataset` one kernel for its next `count` samples. See `pipeline/stages/shortcuts.py`."""
+        is_plain = self.aug_crop and self.tf_resize_method == "bilinear" and self.image_dtype != np.uint16
+        if not is_plain or self.jitter_range or self.aug_type is not None or self.include_seed:
+            return None
+        if (workspace := jpeg_kernel.workspace()) is None or not (kernels := load("training", count * 7e-5)):
+            return None
+        options, shape, dtype = self.crop_options, (*self.output_size, 3), np.dtype(numpy_dtype(self.dtype))
+        augment = functools.partial(
+            kernels.augment,
+            workspace,
+            min(limits.max_image_bytes, sys.maxsize),
+            options["max_attempts"],
+            options["min_object_covered"],
+            *options["aspect_ratio_range"],
+            *options["area_range"],
+            bool(self.aug_rand_hflip),
+            _STATISTICS if self.normalize else NO_STATISTICS,
+        )
+        wide = None if dtype == np.float32 else np.empty(shape, np.float32)
+
+        def call(sample: Any, first: int, second: int, place: Callable[..., Any]) -> dict[str, Any] | None:
+            result, data = self._with_label(sample), sample[self.image_field_key]
+            if type(data) is not bytes:
+                return None
+            image = result["image"] = place("image", shape, dtype)
+            if not augment(data, first, second, image if wide is None else wide):
+                return None
+            if wide is not None:
+                cast(wide, dtype, image)
+            return result
+
+        return call
+
     def _with_label(self, sample: Mapping[str, Any]) -> dict[str, Any]:
         result = self._other_fields(sample)
         label = sample[self.label_field_key]
-        if self.label_offset or type(label) is not np.int64:
+        if type(label) is not np.int64:
             label = np.array(label)
             for index in np.ndindex(label.shape) if self.label_offset else ():
                 label[index] = offset_label(int(label[index]), self.label_offset, self.label_field_key)
             label = label[()]
+        elif self.label_offset:
+            label = np.int64(offset_label(int(label), self.label_offset, self.label_field_key))
         result["label"] = label
         return result
 

@@ -106,9 +106,13 @@ class ClassificationRecipe:
 
     def _other_fields(self, sample: Mapping[str, Any]) -> dict[str, Any]:
         """Return the fields of `sample` that pass through unchanged."""
-        used = [self.image_field_key, self.label_field_key]
-        check_fields(sample, used, "classification.Decoder")
-        return {key: value for key, value in sample.items() if key not in used}
+        image, label = self.image_field_key, self.label_field_key
+        if type(sample) is not dict or image not in sample or label not in sample:
+            check_fields(sample, [image, label], "classification.Decoder")
+        others = dict(sample)
+        del others[image]
+        others.pop(label, None)
+        return others
 
 
 class DetectionRecipe:
