@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from recordio.parallel.threads import Task, ThreadPool, thread_pool
+from recordio.parallel.threads import Gate, Task, ThreadPool, thread_pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -69,6 +69,7 @@ def prefetch_map(
     items: Iterable[T],
     depth: Callable[[], int],
     weigh: Callable[[T], float] = lambda _: 0.0,
+    gate: Gate | None = None,
 ) -> Generator[R, None, None]:
     """Like `map`, working ahead of the caller. An error, even from `items`, is raised in order.
 
@@ -87,7 +88,7 @@ def prefetch_map(
             except Exception as error:
                 failure = error
                 break
-            pending.append(pool.submit(fn, item))
+            pending.append(pool.submit(fn, item, gate=gate))
             weights.append(weigh(item))
             del item
             while len(pending) > depth() or (len(pending) > 1 and sum(weights) > 1):

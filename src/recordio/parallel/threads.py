@@ -28,7 +28,8 @@ _WAIT_SECONDS = 0.1 if os.name == "nt" else -1
 class Task(Generic[T]):
     """A call that another thread makes."""
 
-    def __init__(self, call: Callable[[], T]) -> None:
+    def __init__(self, call: Callable[[], T], gate: Gate | None = None) -> None:
+        self.gate = gate
         self._call: Callable[[], T] | None = call
         self._values: list[T] = []
         self._errors: list[BaseException] = []
@@ -59,6 +60,36 @@ class Task(Generic[T]):
         return self._values.pop()
 
 
+class Gate:
+    """Lets up to `width` of a pool's tasks run at once. The others wait in order, and occupy no thread.
+
+    Only the pool's threads use its lock. `width` may be changed at any time.
+    """
+
+    def __init__(self, width: int) -> None:
+        self.width, self._running = width, 0
+        self._waiting: deque[Task[Any]] = deque()
+        self._lock = threading.Lock()
+
+    def enter(self, task: Task[Any]) -> Task[Any] | None:
+        """Add a task, and return the one that this thread should run, if any."""
+        with self._lock:
+            self._waiting.append(task)
+            return self._next()
+
+    def leave(self) -> Task[Any] | None:
+        """Note that a task has ended, and return the one that this thread should run next, if any."""
+        with self._lock:
+            self._running -= 1
+            return self._next()
+
+    def _next(self) -> Task[Any] | None:
+        if not self._waiting or self._running >= self.width:
+            return None
+        self._running += 1
+        return self._waiting.popleft()
+
+
 class ThreadPool:
     """Runs calls in order on up to `count` threads, which start as work arrives."""
 
@@ -71,8 +102,8 @@ class ThreadPool:
         self._closed = False
         _open_pools.add(self)
 
-    def submit(self, fn: Callable[..., T], *arguments: Any) -> Task[T]:
-        task = Task(functools.partial(fn, *arguments))
+    def submit(self, fn: Callable[..., T], *arguments: Any, gate: Gate | None = None) -> Task[T]:
+        task = Task(functools.partial(fn, *arguments), gate)
         self._tasks.put(task)
         if self._closed:  # Checked last, since the threads may end at any moment before.
             raise RuntimeError("the threads were stopped")
@@ -104,10 +135,13 @@ class ThreadPool:
 
     def _work(self) -> None:
         while (task := self._tasks.get()) is not None:
-            if self._closed:
-                task.cancel()
-            task.run()
-            del task
+            gate = task.gate
+            task = task if gate is None else gate.enter(task)
+            while task is not None:
+                if self._closed:
+                    task.cancel()
+                task.run()
+                task = None if gate is None else gate.leave()
             self._idle.append(None)
         self._tasks.put(None)  # For the next thread.
 

@@ -224,7 +224,7 @@ def dataset(
         window_bytes: The size of the windows in which compressed or remote files are shuffled.
         interleave: How many files each such window draws from.
         num_workers: How many threads or processes to use. 0 uses only the calling thread. None uses the
-            available cores, but at most 8 threads.
+            available cores, but at most 8 threads, and fewer of those if that proves faster.
         worker_type: "thread", or "process" for functions that mostly hold the GIL.
         prefetch_bytes: Roughly the most memory for records and results that the workers handle ahead of the
             caller. None means 256 MiB, or 64 MiB for each worker process if that is more.
@@ -283,7 +283,8 @@ def dataset(
     options.check_functions(functions)
     if worker_type not in ("thread", "process"):
         raise ValueError(f'worker_type must be "thread" or "process", not {worker_type!r}')
-    if num_workers is None:
+    is_automatic = num_workers is None
+    if is_automatic:
         num_workers = usable_cores() if worker_type == "process" else min(usable_cores(), _MOST_THREADS)
     num_workers = check_int("num_workers", num_workers, 0)
     processes = worker_type == "process"
@@ -305,4 +306,5 @@ def dataset(
             expand(inputs, storage_options), resolve_index_dir(index_dir, storage_options), recover
         )
     route = dataset_route(loader, file_loaders, functions, options, remote=processes and num_workers > 0)
-    return FileDataset(catalog, Demand(route, num_workers, processes, prefetch_bytes), options, on_corrupt)
+    demand = Demand(route, num_workers, processes, prefetch_bytes, is_automatic)
+    return FileDataset(catalog, demand, options, on_corrupt)

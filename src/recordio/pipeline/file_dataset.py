@@ -134,7 +134,7 @@ class FileDataset(Dataset[Any]):
         elif index > 0:
             part._allow_empty = True
         if num_workers is not None:
-            part._demand = self._demand._replace(num_workers=num_workers)
+            part._demand = self._demand._replace(num_workers=num_workers, is_automatic=False)
         part._order()
         return part
 

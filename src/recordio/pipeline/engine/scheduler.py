@@ -6,7 +6,7 @@ The size of chunks follows the measured cost of the work. Nothing that is delive
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from recordio.errors import RecordError
 from recordio.parallel.shared_arrays import SHARE_FROM
@@ -44,6 +44,7 @@ class Scheduler:
         self._slots = Slots(batch_size) if self._fill == "slots" and batch_size else None
         options = SOURCE_TRANSFORM, *(stage.option for stage, _ in self._leg.steps)
         self._watches = {option: watch for option in options if (watch := workers.watch(option))}
+        self._throttle = workers.throttle() if self._leg.form == "elements" else None
         self._planned = 0  # An estimate of how many values this epoch's chunks have given so far.
         # What recent chunks have shown:
         self._affordable = 1  # How many records the caller's functions handle in the target time.
@@ -72,7 +73,7 @@ class Scheduler:
         if self._leg.form == "raw":
             results = (work((item, ()) if isinstance(item, Chunk) else item) for item in items)
         else:
-            results = self._workers.map(work, self._plan(items), self._depth, self._weigh)
+            results = self._workers.map(work, self._plan(items), self._depth, self._weigh, self._throttle)
         with closing(results):
             for result in results:
                 if isinstance(result, RecordError):
@@ -89,7 +90,8 @@ class Scheduler:
     def _process(self, task: Task) -> Outcome:
         if self._leg.form == "raw":
             return Outcome(task.inputs, len(task.inputs))
-        return self._workers.call(Route.process, self._index, task)
+        with nullcontext() if self._throttle is None else self._throttle.measured(len(task.inputs)):
+            return self._workers.call(Route.process, self._index, task)
 
     def _plan(self, items: Iterable[Chunk | RecordError]) -> Iterator[_Work | RecordError]:
         for item in rechunk(items, self._chunk_size):

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from recordio.parallel.ordered import prefetch_map
 from recordio.parallel.shared_arrays import Adjacent
-from recordio.parallel.threads import ThreadPool, thread_pool
+from recordio.parallel.threads import Gate, ThreadPool, thread_pool
+from recordio.parallel.throttle import Throttle
 from recordio.pipeline.stages.collate import stacked_arrays
 from recordio.pipeline.stages.route import Route
 from recordio.pipeline.stages.watch import Watch
@@ -24,12 +25,16 @@ R = TypeVar("R")
 
 
 class Demand(NamedTuple):
-    """The route of one dataset, and the workers and memory that it asks for."""
+    """The route of one dataset, and the workers and memory that it asks for.
+
+    With `is_automatic`, the caller left `num_workers` to us, so fewer may run at once.
+    """
 
     route: Route
     num_workers: int = 0
     processes: bool = False
     prefetch_bytes: int = 0
+    is_automatic: bool = False
 
 
 @dataclass
@@ -114,6 +119,7 @@ class Workers:
         maps = sum(leg.form != "raw" for leg in self.route.legs)
         maps = max(maps + (self.route.functions.get("batch_transform") is not None), 1)
         self.budget = max(int(demand.prefetch_bytes * share / maps), 1)
+        self._is_automatic = demand.is_automatic
         self._threads = pool.threads if self.count else None
         self._processes = pool.processes if self.remote else None
         self._slot = pool.remote.index(self.route) if self.remote else 0
@@ -121,7 +127,12 @@ class Workers:
         self._permits = threading.Semaphore(self.count) if 0 < self.count < pool.size else None
 
     def map(
-        self, fn: Callable[[T], R], items: Iterable[T], depth: Callable[[], int], size: Callable[[T], float]
+        self,
+        fn: Callable[[T], R],
+        items: Iterable[T],
+        depth: Callable[[], int],
+        size: Callable[[T], float],
+        gate: Gate | None = None,
     ) -> Generator[R, None, None]:
         """Yield `fn` of each item, in order.
 
@@ -141,7 +152,12 @@ class Workers:
             items,
             lambda: max(round(depth() * self.share), 1),
             lambda item: size(item) / self.budget,
+            gate,
         )
+
+    def throttle(self) -> Throttle | None:
+        """Return a gate that finds the best number of threads for some work, if that is ours to choose."""
+        return Throttle(self.count) if self._is_automatic and self.count > 1 and not self.remote else None
 
     def watch(self, option: str) -> Watch | None:
         """Return a `Watch` for the function of this option, if several threads call it."""
