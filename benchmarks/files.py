@@ -94,6 +94,13 @@ def _large_pngs():
     return (data.encode(data.picture(rng, 1024, 2048), "PNG") for _ in range(4))
 
 
+def _small_pngs():
+    rng = np.random.default_rng(0)
+    for i in range(1000):
+        png = data.encode(data.picture(rng, 64, 64).resize((32, 32)), "PNG")
+        yield {"image/encoded": png, "image/class/label": i}
+
+
 def _segmentation():
     rng = np.random.default_rng(0)
     for i, png in zip(range(48), itertools.cycle(_large_pngs())):
@@ -178,6 +185,7 @@ DATASETS = {
     "volumes": (_volumes, 64, None),
     "videos": (_videos, 64, None),
     "large-jpegs": (_large_jpegs, 32, None),
+    "small-pngs": (_small_pngs, 10_000, None),
     "large-pngs": (_large_pngs, 48, None),
     **{f"wide-{width}": (functools.partial(_wide, width), 20_000, None) for width in (20, 200, 2000)},
     "mixed-few": (_mixed, 10_000, None),

@@ -71,6 +71,18 @@ def recipe(files, batch_size):
     return rio.dataset(files, transform=Decoder(), random_transform=Augment(224), batch_size=batch_size)
 
 
+def _small_image(fields):
+    label = fields["image/class/label"]
+    image = rio.image.resize_with_crop_or_pad(rio.image.decode_png(fields["image/encoded"], 3), 40, 40)
+    image = rio.image.stateless_random_crop(image, (32, 32, 3), (label, 7))
+    return rio.image.stateless_random_flip_left_right(image, (label, 8)), label
+
+
+def small_images(files, batch_size, **workers):
+    features = specs.features(rio, "imagenet")
+    return rio.dataset(files, features, transform=_small_image, batch_size=batch_size, **workers)
+
+
 def tfds_images(files, batch_size):
     return rio.tfds.builder_from_directory(os.path.dirname(files[0])).as_dataset(
         split="train", batch_size=batch_size

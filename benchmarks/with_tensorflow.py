@@ -73,6 +73,18 @@ def training(files, batch_size, **tuning):
     return _mapped(files, _training_image, batch_size, **tuning)
 
 
+def _small_image(record):
+    fields = tf.io.parse_single_example(record, specs.features(tf.io, "imagenet"))
+    label, image = fields["image/class/label"], tf.io.decode_png(fields["image/encoded"], 3)
+    image = tf.image.pad_to_bounding_box(tf.ensure_shape(image, (32, 32, 3)), 4, 4, 40, 40)
+    image = tf.image.stateless_random_crop(image, (32, 32, 3), tf.stack([label, 7]))
+    return tf.image.stateless_random_flip_left_right(image, tf.stack([label, 8])), label
+
+
+def small_images(files, batch_size, **tuning):
+    return _mapped(files, _small_image, batch_size, **tuning)
+
+
 def _detection_sample(record):
     sides = [f"image/object/bbox/{side}" for side in ("ymin", "xmin", "ymax", "xmax")]
     scalars = {"encoded": tf.string, "source_id": tf.string, "height": tf.int64, "width": tf.int64}

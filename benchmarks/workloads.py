@@ -77,6 +77,12 @@ TRAINING = (
     ),
     Contender("DataLoader, tfrecord, torchvision", "torchvision", comparable=False, optional=True),
 )
+SMALL_IMAGES = (
+    TF,
+    *OURS,
+    Contender("recordio, 2 threads", "recordio", arguments={"num_workers": 2}),
+    Contender("recordio, 2 processes", "recordio", arguments={"worker_type": "process", "num_workers": 2}),
+)
 IMAGES = {"batch_size": 32}
 
 
@@ -173,6 +179,15 @@ WORKLOADS = [
     _write("dicts", None),
     Workload("imagenet", "ImageNet evaluation", "imagenet", "imagenet", EVALUATION, IMAGES, checked=64),
     Workload("training", "ImageNet training", "imagenet", "training", TRAINING, IMAGES, checked=64),
+    Workload(
+        "cifar",
+        "32x32 PNGs: pad, crop and flip",
+        "small-pngs",
+        "small_images",
+        SMALL_IMAGES,
+        {"batch_size": 128},
+        checked=256,
+    ),
     Workload(
         "detection", "Detection with 7 masks", "detection", "detection", (TF, *OURS, BACKEND), {}, False, 8
     ),
