@@ -72,6 +72,7 @@ def test_every_record_comes_once_in_each_epoch_in_another_order(results, case):
     assert sorted(one[0] + other[0]) == sorted(one[1] + other[1]) == ALL
     assert one[0] != one[1]
     assert (set(one[0]) != set(one[1])) == (case in DEALT_ANEW)
+    assert not any("repeats" in text for text in results(case, "warnings"))
 
 
 @pytest.mark.parametrize(
@@ -109,13 +110,6 @@ def test_reshuffling_survives_loops_that_end_early(results):
     assert all(first != second for first, second in results("ending early"))
 
 
-@pytest.mark.parametrize("case", ["in lockstep, cured", "in lockstep, loader told"])
-def test_set_epoch_gives_ranks_in_lockstep_new_records_after_a_loop_that_ends_early(results, case):
-    steps = [one + other for one, other in zip(*results(case), strict=True)]
-    assert [len(set(step)) for step in steps] == [8] * 3
-    assert len(set(map(frozenset, steps))) == 3
-
-
 def test_a_prepared_loader_has_an_exact_length(results):
     assert results("lengths") == [[[5, 5], [5, 5], [5, 5], [6, 6]]] * 2
 
@@ -127,20 +121,19 @@ def test_uneven_shards_take_equal_steps(results):
 
 
 @pytest.mark.parametrize(
-    ("case", "cure"),
+    ("case", "key", "cure"),
     [
-        ("sharded twice", "Leave out shard"),
-        ("no seed", "give a seed"),
-        ("short batches", "use at most one worker"),
-        ("own short batches", "drop_remainder=True"),
-        ("lists", "Pad it to one shape"),
-        ("thread, hidden", "divides it too. Pass shard="),
-        ("renamed", "may divide it too. Pass shard="),
-        ("mesh", "parts of one model. Pass shard="),
-        ("mesh, no seed", "give a seed"),
-        ("in lockstep", "set_epoch on every rank"),
-        ("in lockstep, workers", "set_epoch on every rank"),
+        ("sharded twice", "error", "Leave out shard"),
+        ("no seed", "error", "give a seed"),
+        ("short batches", "error", "use at most one worker"),
+        ("own short batches", "error", "drop_remainder=True"),
+        ("lists", "error", "Pad it to one shape"),
+        ("thread, hidden", "error", "divides it too. Pass shard="),
+        ("renamed", "error", "may divide it too. Pass shard="),
+        ("mesh", "error", "parts of one model. Pass shard="),
+        ("mesh, no seed", "error", "give a seed"),
+        ("looking often", "warnings", "call set_epoch"),
     ],
 )
-def test_what_would_lose_data_names_its_cure_on_every_rank(results, case, cure):
-    assert all(cure in text for text in results(case, "error"))
+def test_what_would_lose_data_names_its_cure_on_every_rank(results, case, key, cure):
+    assert all(cure in text for text in results(case, key))

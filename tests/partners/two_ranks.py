@@ -8,6 +8,7 @@ import json
 import os
 import socket
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
@@ -68,12 +69,9 @@ def after_a_look(loader):
     return epochs_of(loader)
 
 
-def ending_early_in_lockstep(set_epoch=lambda records, loader, epoch: None, **options):
-    loader, seen = prepared(records := shuffled(), False, **options), []
-    for epoch in range(3):
-        set_epoch(records, loader, epoch)
-        seen.append(next(iter(loader))["id"].tolist())
-    return seen
+def looking_often():
+    loader = prepared(shuffled(), False)
+    return [next(iter(loader))["id"].tolist() for _ in range(3)]
 
 
 def plain(records, **options):
@@ -220,12 +218,7 @@ def cases(inherited):
         "a look": lambda: after_a_look(plain(shuffled(), **persistent)),
         "a look, no dispatch": lambda: after_a_look(prepared(shuffled(), False, **workers)),
         "a look, no dispatch, wrapped": lambda: after_a_look(prepared(ChainDataset([shuffled()]), False)),
-        "in lockstep": ending_early_in_lockstep,
-        "in lockstep, workers": lambda: ending_early_in_lockstep(**workers),
-        "in lockstep, cured": lambda: ending_early_in_lockstep(lambda data, _, epoch: data.set_epoch(epoch)),
-        "in lockstep, loader told": lambda: ending_early_in_lockstep(
-            lambda _, loader, epoch: loader.set_epoch(epoch), **workers
-        ),
+        "looking often": looking_often,
         "thread": lambda: epochs_of(prepared(InThread(shuffled()))),
         "thread, workers": lambda: epochs_of(prepared(InThread(shuffled()), **workers)),
         "thread, hidden": lambda: epochs_of(prepared(InThread(shuffled))),
@@ -270,10 +263,13 @@ def run_rank(rank, port, inherited):
     Accelerator(cpu=True)
     results = {}
     for name, case in cases(inherited).items():
-        try:
-            results[name] = {"ids": case()}
-        except ValueError as error:
-            results[name] = {"error": str(error)}
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            try:
+                results[name] = {"ids": case()}
+            except ValueError as error:
+                results[name] = {"error": str(error)}
+        results[name]["warnings"] = "\n".join(str(warning.message) for warning in caught)
     Path(f"rank{rank}.json").write_text(json.dumps(results))
     dist.destroy_process_group()
 

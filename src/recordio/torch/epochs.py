@@ -6,6 +6,7 @@ begin a pass chooses its epoch and records it in shared memory, where the others
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, field, replace
 
 from recordio.torch.callers import Caller
@@ -75,7 +76,6 @@ class _State:
         offset: What to add to a trainer's epoch. None makes its next epoch the named one.
         accelerate_epoch: The last epoch that Accelerate gave.
         laps: The latest epoch that came from a trainer, and how many passes have begun in it.
-        unfinished: How many of those passes have begun since one came to its end.
         seeds: The seeds of a loaded state.
         teams: The teams that began a pass most recently, oldest first.
     """
@@ -87,7 +87,6 @@ class _State:
     is_fresh: bool = False
     accelerate_epoch: int | None = None
     laps: tuple[int, int] = (0, 0)
-    unfinished: int = 0
     seeds: list[int] | None = None
     teams: dict[int, _Team] = field(default_factory=dict)
 
@@ -146,7 +145,6 @@ class EpochCounter:
     def finish(self, epoch: int) -> None:
         """Note that the pass which began at `epoch` has come to its end."""
         with self._shared.edit() as state:
-            state.unfinished = 0
             if epoch == state.common:
                 state.common += self._stride
 
@@ -183,12 +181,11 @@ class EpochCounter:
             state.offset = state.named - trainers
         epoch = max(state.offset + trainers, 0)
         laps = state.laps[1] if state.laps[0] == epoch else 0
-        unfinished = state.unfinished if laps else 0
-        # One unfinished pass may be a look at a batch, on this rank alone. So its count cannot set the order.
-        if lockstep and unfinished > 1 and self._shuffles:
-            raise ValueError(
-                "two passes have ended early in one epoch of the trainer, so another would give the same "
-                "records again. Call the dataset's set_epoch on every rank before each pass"
+        state.laps = epoch, laps + 1
+        if lockstep and laps == 2 and self._shuffles:  # The second pass may follow a look at a batch.
+            warnings.warn(
+                "the trainer is still in the same epoch, so this pass repeats the order of the last. "
+                "If your loop ends early, call set_epoch on every rank before each pass",
+                stacklevel=5,
             )
-        state.laps, state.unfinished = (epoch, laps + 1), unfinished + 1
         return Pass(epoch if lockstep else epoch + laps * _LAP, epoch)
