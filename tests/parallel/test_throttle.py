@@ -17,7 +17,6 @@ SMALL_IMAGES = {1: (22_000, 1), 2: (12_000, 1.3), 4: (10_000, 1.3), 8: (9_500, 1
 PHOTOS = {1: (1_560, 1), 2: (1_960, 1.4), 4: (2_400, 1.9), 8: (1_780, 1.9)}
 SCALING = {count: (2_500 * count, count) for count in (1, 2, 4, 8)}
 WAITING = {count: (2_000 * count, count / 20) for count in (1, 2, 4, 8)}
-WAITING_LONG = {count: (count, count / 1000) for count in (1, 2, 4, 8)}
 LARGE_IMAGES = {1: (50, 1), 2: (60, 1.2), 4: (60, 1.2), 8: (60, 1.2)}
 
 
@@ -30,19 +29,19 @@ def choices(tuner, workload, rounds, noise=0.03):
     return chosen
 
 
-@pytest.mark.parametrize(("workload", "best"), [(SMALL_IMAGES, 1), (PHOTOS, 4), (WAITING, 8)])
+@pytest.mark.parametrize(("workload", "best"), [(SMALL_IMAGES, 1), (PHOTOS, 4)])
 def test_it_soon_finds_the_best_number_and_seldom_leaves_it(workload, best):
     chosen = choices(Tuner(8), workload, 500)
     assert best in chosen[5:8]
     assert chosen.count(best) > 480
 
 
-@pytest.mark.parametrize("workload", [SCALING, WAITING_LONG, LARGE_IMAGES])
-def test_threads_that_are_busy_or_have_slow_items_get_no_trial(workload):
+@pytest.mark.parametrize("workload", [SCALING, WAITING, LARGE_IMAGES])
+def test_threads_that_are_busy_or_asleep_or_have_slow_items_get_no_trial(workload):
     assert set(choices(Tuner(8), workload, 100, noise=0.3)) == {8}
 
 
-@pytest.mark.parametrize(("workload", "rounds"), [(SCALING, 72), (LARGE_IMAGES, 2)])
+@pytest.mark.parametrize(("workload", "rounds"), [(SCALING, 7), (WAITING, 4), (LARGE_IMAGES, 4)])
 def test_it_follows_a_change_in_the_work(workload, rounds):
     tuner = Tuner(8)
     assert choices(tuner, SMALL_IMAGES, 300)[-1] == 1
@@ -60,6 +59,22 @@ def test_a_gate_runs_its_tasks_in_order_and_leaves_the_other_threads_free():
         release.set()
         assert [task.result() for task in tasks] == [True] + [None] * 20
     assert order == list(range(20))
+
+
+def test_widening_a_gate_starts_the_tasks_that_wait():
+    gate, release, together = Gate(1), threading.Event(), threading.Barrier(4)
+    with thread_pool(4) as pool:
+        for task in [pool.submit(together.wait, 60) for _ in range(4)]:  # Starts all the threads.
+            task.result()
+        tasks = [pool.submit(release.wait, 60, gate=gate)]
+        while not gate._running:
+            release.wait(0.001)
+        tasks += [pool.submit(together.wait, 60, gate=gate) for _ in range(4)]
+        while len(gate._waiting) < 4:
+            release.wait(0.001)
+        gate.width = 4
+        release.set()
+        assert sorted(task.result() for task in tasks[1:]) == [0, 1, 2, 3]
 
 
 def test_closing_the_pool_cancels_the_tasks_at_a_gate():

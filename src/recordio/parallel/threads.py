@@ -71,10 +71,11 @@ class Gate:
         self._waiting: deque[Task[Any]] = deque()
         self._lock = threading.Lock()
 
-    def enter(self, task: Task[Any]) -> Task[Any] | None:
-        """Add a task, and return the one that this thread should run, if any."""
+    def enter(self, task: Task[Any] | None) -> Task[Any] | None:
+        """Add a task, if one is given, and return the one that this thread should run, if any."""
         with self._lock:
-            self._waiting.append(task)
+            if task is not None:
+                self._waiting.append(task)
             return self._next()
 
     def leave(self) -> Task[Any] | None:
@@ -83,8 +84,12 @@ class Gate:
             self._running -= 1
             return self._next()
 
+    def has_room(self) -> bool:
+        """Return whether a task waits that could run."""
+        return bool(self._waiting) and self._running < self.width
+
     def _next(self) -> Task[Any] | None:
-        if not self._waiting or self._running >= self.width:
+        if not self.has_room():
             return None
         self._running += 1
         return self._waiting.popleft()
@@ -95,7 +100,7 @@ class ThreadPool:
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self._tasks: queue.SimpleQueue[Task[Any] | None] = queue.SimpleQueue()
+        self._tasks: queue.SimpleQueue[Task[Any] | Gate | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._idle: deque[None] = deque(maxlen=count)  # An item for each thread that has finished a task.
         self._starting = threading.RLock()
@@ -134,10 +139,13 @@ class ThreadPool:
         start.result()
 
     def _work(self) -> None:
-        while (task := self._tasks.get()) is not None:
-            gate = task.gate
+        while (item := self._tasks.get()) is not None:
+            gate, task = (item, None) if isinstance(item, Gate) else (item.gate, item)
+            del item
             task = task if gate is None else gate.enter(task)
             while task is not None:
+                if gate is not None and gate.has_room():  # It has been widened, so call another thread to it.
+                    self._tasks.put(gate)
                 if self._closed:
                     task.cancel()
                 task.run()

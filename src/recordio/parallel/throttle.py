@@ -1,7 +1,8 @@
 """Finding by trial how many threads should run some work at once.
 
 Threads that make many short calls into NumPy hand the GIL over all the time. On small images, that makes two
-threads half as fast as one. So if the threads mostly wait, half as many are tried, and kept unless slower.
+threads half as fast as one. So if the threads mostly wait for each other, half as many are tried, and kept
+unless they are slower. Threads that wait for anything else, such as a server, are never held back.
 """
 
 from __future__ import annotations
@@ -15,8 +16,10 @@ from dataclasses import dataclass
 from recordio.parallel.threads import Gate
 
 _ROUND_SECONDS = 0.05  # The least time over which a speed is measured.
+_LONGEST_ROUND_SECONDS = 0.5
+_ONE_CORE = 0.8  # Threads that wait for the GIL still keep this much of a core busy between them.
 _BUSY = 0.7  # Threads that run for this share of their time, in one of the last two rounds, are left alone.
-_HEAVY_SECONDS = 3e-3  # So are items that take this long, next to which a handover costs little.
+_HEAVY_SECONDS = 3e-3  # So are items that take this much CPU time, next to which a handover costs little.
 _MARGIN = 1.1  # More threads must be faster by this factor.
 _FIRST_REST, _LONGEST_REST = 4, 64  # Rounds between trials. They double while trials change nothing.
 
@@ -46,34 +49,41 @@ class Tuner:
         self.threads = self._most = most
         self._before: tuple[int, float] | None = None  # During a trial, the threads and speed before it.
         self._rest, self._next_rest = 1, _FIRST_REST  # The first round is a warm-up.
-        self._tries_more, self._idle_rounds = False, 0
+        self._tries_more, self._idle_rounds, self._speed = False, 0, 0.0
 
     def see(self, found: Round) -> None:
         """Take the round that ran on the current `threads`."""
         speed = found.items / found.elapsed
         self._idle_rounds = self._idle_rounds + 1 if found.cpu < _BUSY * found.wall else 0
-        if self._before is not None:
+        if found.cpu < _ONE_CORE * found.elapsed or found.cpu > _HEAVY_SECONDS * found.items:
+            if self.threads < self._most:
+                self.threads, self._before = min(2 * self.threads, self._most), None
+                self._lengthen_rest()
+        elif self._before is not None:
             self._end_trial(*self._before, speed)
-            return
-        is_heavy = max(found.cpu, found.elapsed) > _HEAVY_SECONDS * found.items
-        if is_heavy and self.threads < self._most:
-            self.threads = self._most
-        elif self._rest:
-            self._rest -= 1
+        elif self._rest and 2 * speed > self._speed:  # If the speed has halved, the work has changed.
+            self._rest, self._speed = self._rest - 1, speed
         else:
-            may_cut = self.threads > 1 and not is_heavy and self._idle_rounds > 1
-            if self.threads < self._most and (self._tries_more or not may_cut):
-                self._before, self.threads = (self.threads, speed), min(2 * self.threads, self._most)
-            elif may_cut:
-                self._before, self.threads = (self.threads, speed), self.threads // 2
+            self._start_trial(speed)
+
+    def _start_trial(self, speed: float) -> None:
+        may_cut = self.threads > 1 and self._idle_rounds > 1
+        self._rest, self._speed = 0, 0.0
+        if self.threads < self._most and (self._tries_more or not may_cut):
+            self._before, self.threads = (self.threads, speed), min(2 * self.threads, self._most)
+        elif may_cut:
+            self._before, self.threads = (self.threads, speed), self.threads // 2
 
     def _end_trial(self, threads: int, speed: float, new_speed: float) -> None:
         self._before, tried_more = None, self.threads > threads
         is_kept = new_speed > _MARGIN * speed if tried_more else speed <= _MARGIN * new_speed
         self._tries_more = tried_more == is_kept  # Go on in a direction that gains, and else turn round.
         if not is_kept:
-            self.threads = threads
-            self._rest, self._next_rest = self._next_rest, min(2 * self._next_rest, _LONGEST_REST)
+            self.threads, self._speed = threads, speed
+            self._lengthen_rest()
+
+    def _lengthen_rest(self) -> None:
+        self._rest, self._next_rest = self._next_rest, min(2 * self._next_rest, _LONGEST_REST)
 
 
 class Throttle(Gate):
@@ -112,6 +122,6 @@ class Throttle(Gate):
         sums = self._round
         sums.calls, sums.items = sums.calls + 1, sums.items + items
         sums.elapsed, sums.wall, sums.cpu = sums.elapsed + elapsed, sums.wall + wall, sums.cpu + cpu
-        if sums.calls >= 2 * self.width and sums.elapsed >= _ROUND_SECONDS:
+        if sums.elapsed >= (_ROUND_SECONDS if sums.calls >= 2 * self.width else _LONGEST_ROUND_SECONDS):
             self._tuner.see(sums)
             self.width, self._round = self._tuner.threads, Round()
