@@ -1,5 +1,7 @@
 """Worker threads copy large arrays straight into their batch, which must never change what is delivered."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -152,3 +154,14 @@ def test_memory_is_used_again_only_when_no_view_of_it_is_left():
     assert corner == 1
     del corner
     assert address in next_addresses()
+
+
+@pytest.mark.parametrize(("spare_batches", "kept"), [(0, 2), (5, 5), (100, 8)])
+def test_the_memory_of_a_burst_of_batches_is_kept_up_to_a_limit(spare_batches, kept):
+    image = np.zeros((SIDE, SIDE))
+    source = Slots(1, spare_batches * image.nbytes)
+    burst = [source.take(0, 1)[0].fill(image) for _ in range(8)]
+    memories = [weakref.ref(row.base.base) for row in burst]
+    burst.clear()
+    source.take(0, 1)  # It lets go of the last batch.
+    assert sum(memory() is not None for memory in memories) == kept

@@ -41,7 +41,7 @@ class Scheduler:
             route.may_reject_batches and route.whole is not None
         )
         self._fill = route.fill if self._leg is route.legs[-1] else None
-        self._slots = Slots(batch_size) if self._fill == "slots" and batch_size else None
+        self._slots = Slots(batch_size, workers.budget) if self._fill == "slots" and batch_size else None
         options = SOURCE_TRANSFORM, *(stage.option for stage, _ in self._leg.steps)
         self._watches = {option: watch for option in options if (watch := workers.watch(option))}
         self._throttle = workers.throttle() if self._leg.form == "elements" else None

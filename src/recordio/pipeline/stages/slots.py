@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections import defaultdict, deque
+from collections import deque
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike, NDArray
 from recordio.parallel.shared_arrays import SHARE_FROM, Joinable, is_plain
 
 _LARGEST_BUFFER = 1 << 30  # A `batch_size` may be far larger than the dataset.
-_SPARE_BUFFERS = 2  # For each field.
+_LEAST_SPARES = 2  # Buffers that are kept for each field, however large.
 
 _Path: TypeAlias = tuple[Any, ...]  # The keys that lead to a field of an element.
 _Shape: TypeAlias = tuple[int, ...]
@@ -90,17 +90,19 @@ class Slot:
 class Slots:
     """Hands out the slots of consecutive batches, each slot only once.
 
+    Batches arrive in bursts, so the memory of several is kept for later ones: `spare_bytes` for each field.
+
     Attributes:
         expected: The shapes of the large fields. An element's calls of `output_array` with such shapes are
             numbered, and each shape has the field that a call with each number and dtype last became.
     """
 
-    def __init__(self, batch_size: int) -> None:
-        self.batch_size, self._next_row = batch_size, 0
+    def __init__(self, batch_size: int, spare_bytes: int = 0) -> None:
+        self.batch_size, self._spare_bytes, self._next_row = batch_size, spare_bytes, 0
         self.expected: dict[_Shape, dict[_Call, _Path]] = {}
         self._makers: dict[_Path, tuple[_Shape, _Call]] = {}
         self._buffers: dict[_Path, Joinable] = {}
-        self._spare: dict[_Path, deque[Joinable]] = defaultdict(lambda: deque(maxlen=_SPARE_BUFFERS))
+        self._spare: dict[_Path, deque[Joinable]] = {}
 
     def take(self, first: int, count: int) -> list[Slot]:
         """Return slots for `count` elements, starting at the epoch's element number `first`."""
@@ -127,7 +129,8 @@ class Slots:
 
         The system takes longer to provide new pages than it takes to fill them.
         """
-        spare, size = self._spare[path], self.batch_size * math.prod(shape) * dtype.itemsize
+        size = self.batch_size * math.prod(shape) * dtype.itemsize
+        spare = self._spare.setdefault(path, deque(maxlen=max(self._spare_bytes // size, _LEAST_SPARES)))
         try:
             memory = spare.pop()
         except IndexError:
