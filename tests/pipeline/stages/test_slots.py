@@ -163,5 +163,25 @@ def test_the_memory_of_a_burst_of_batches_is_kept_up_to_a_limit(spare_batches, k
     burst = [source.take(0, 1)[0].fill(image) for _ in range(8)]
     memories = [weakref.ref(row.base.base) for row in burst]
     burst.clear()
-    source.take(0, 1)  # It lets go of the last batch.
+    source.take(0, 1)[0].fill(image)
     assert sum(memory() is not None for memory in memories) == kept
+
+
+@pytest.mark.parametrize("changes", ["key", "size"])
+def test_spare_memory_has_one_limit_however_the_fields_change(changes):
+    limit = 10 * 8 * SIDE * SIDE
+    source, memories = Slots(1, limit), []
+    for number in range(50):
+        key, rows = (number, SIDE) if changes == "key" else (0, SIDE + number)
+        memories.append(weakref.ref(source.take(0, 1)[0].fill({key: np.zeros((rows, SIDE))})[key].base.base))
+    alive = {id(memory): len(memory) for reference in memories if (memory := reference()) is not None}
+    assert sum(alive.values()) - len(memories[-1]()) <= limit
+
+
+def test_two_batches_of_several_large_fields_are_used_again():
+    source, memories = Slots(1), {}
+    for _ in range(10):
+        elements = [slot.fill({key: np.zeros((SIDE, SIDE)) for key in "abc"}) for slot in source.take(0, 2)]
+        memories |= {id(row.base.base): row.base.base for element in elements for row in element.values()}
+        elements.clear()
+    assert len(memories) == 6

@@ -11,16 +11,15 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections import deque
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from recordio.parallel.shared_arrays import SHARE_FROM, Joinable, is_plain
+from recordio.pipeline.stages.spares import Spares
 
 _LARGEST_BUFFER = 1 << 30  # A `batch_size` may be far larger than the dataset.
-_LEAST_SPARES = 2  # Buffers that are kept for each field, however large.
 
 _Path: TypeAlias = tuple[Any, ...]  # The keys that lead to a field of an element.
 _Shape: TypeAlias = tuple[int, ...]
@@ -80,8 +79,9 @@ class Slot:
         if (buffer := self.buffers.get(path)) is None:
             if math.prod(shape) * np.dtype(dtype).itemsize * self._source.batch_size > _LARGEST_BUFFER:
                 return None
-            # If two threads get here, both use the first one's buffer.
-            buffer = self.buffers.setdefault(path, self._source.new_buffer(path, shape, np.dtype(dtype)))
+            others = sum(other.nbytes for other in self.buffers.copy().values())
+            buffer = self._source.spares.empty((self._source.batch_size, *shape), np.dtype(dtype), others)
+            buffer = self.buffers.setdefault(path, buffer)  # If two threads get here, both use the first's.
         if buffer.shape[1:] != shape or buffer.dtype != dtype:
             return None
         return np.ndarray(shape, dtype, buffer, self.row * buffer.strides[0])
@@ -90,19 +90,16 @@ class Slot:
 class Slots:
     """Hands out the slots of consecutive batches, each slot only once.
 
-    Batches arrive in bursts, so the memory of several is kept for later ones: `spare_bytes` for each field.
-
     Attributes:
         expected: The shapes of the large fields. An element's calls of `output_array` with such shapes are
             numbered, and each shape has the field that a call with each number and dtype last became.
     """
 
     def __init__(self, batch_size: int, spare_bytes: int = 0) -> None:
-        self.batch_size, self._spare_bytes, self._next_row = batch_size, spare_bytes, 0
+        self.batch_size, self.spares, self._next_row = batch_size, Spares(spare_bytes), 0
         self.expected: dict[_Shape, dict[_Call, _Path]] = {}
         self._makers: dict[_Path, tuple[_Shape, _Call]] = {}
         self._buffers: dict[_Path, Joinable] = {}
-        self._spare: dict[_Path, deque[Joinable]] = {}
 
     def take(self, first: int, count: int) -> list[Slot]:
         """Return slots for `count` elements, starting at the epoch's element number `first`."""
@@ -123,25 +120,3 @@ class Slots:
             for field, (its_shape, its_call) in self._makers.copy().items():
                 expected.setdefault(its_shape, {})[its_call] = field
             self.expected = expected
-
-    def new_buffer(self, path: _Path, shape: _Shape, dtype: np.dtype[Any]) -> Joinable:
-        """Return memory for one field of a batch. It is that of an earlier batch, if no view of it is left.
-
-        The system takes longer to provide new pages than it takes to fill them.
-        """
-        size = self.batch_size * math.prod(shape) * dtype.itemsize
-        spare = self._spare.setdefault(path, deque(maxlen=max(self._spare_bytes // size, _LEAST_SPARES)))
-        try:
-            memory = spare.pop()
-        except IndexError:
-            memory = None
-        if memory is None or len(memory) != size:
-            memory = Joinable(size, np.uint8)  # If it were a plain array, views would skip `buffer`.
-        buffer = Joinable((self.batch_size, *shape), dtype, memory)
-        weakref.finalize(buffer, _give_back, weakref.ref(spare), memory).atexit = False
-        return buffer
-
-
-def _give_back(spare: weakref.ref[deque[Joinable]], memory: Joinable) -> None:
-    if (buffers := spare()) is not None:
-        buffers.append(memory)
