@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import os
 import sys
 from pathlib import Path
@@ -64,6 +65,15 @@ def use_kernels(monkeypatch):
 def both_routes(request, use_kernels):
     """Run a test on the NumPy versions, then on the compiled kernels."""
     use_kernels(request.param == "numba")
+
+
+@pytest.fixture
+def no_collector():
+    """Turn the garbage collector off, so that what a reference cycle holds stays alive."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture

@@ -69,3 +69,33 @@ def test_the_budget_holds_after_a_long_run_of_rejected_records(tmp_path, num_wor
     values = rio.dataset(files, num_workers=num_workers, prefetch_bytes=8 * MIB, **options)
     assert peak_while_iterating(values) < 32 * MIB
     assert [number for number, _ in values] == list(range(20_000, 20_300))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"batch_size": 4},
+        {"batch_size": 4, "padding_values": 0},
+        {"batch_size": 4, "batch_transform": dict},
+        {"batch_size": 4, "cache": True},
+        {"cache": True},
+        {"shuffle_buffer": 20},
+        {"group": lambda elements, rng: elements, "group_size": 20},
+    ],
+    ids=lambda options: "-".join(options),
+)
+@pytest.mark.parametrize("num_workers", [0, 2])
+def test_a_dropped_dataset_frees_its_arrays_without_the_collector(plain, no_collector, options, num_workers):
+    def enlarge(record):
+        return {"image": np.zeros(100_003, np.uint8)}  # A prime, so that its multiples stand out.
+
+    tracemalloc.start()
+    try:
+        dataset = rio.dataset(plain, transform=enlarge, num_workers=num_workers, **options)
+        assert sum(1 for _ in dataset) == sum(1 for _ in dataset) > 0
+        del dataset
+        traces = tracemalloc.take_snapshot().traces
+    finally:
+        tracemalloc.stop()
+    assert not [trace.size for trace in traces if trace.size and trace.size % 100_003 == 0]

@@ -58,28 +58,25 @@ class Columns:
 
     def batch(self, rows: NDArray[np.int64]) -> Any:
         """Return what stacking these elements gives."""
-        columns = (array.take(rows, axis=0) for array in self._arrays)
-
-        def build(layout: Any) -> Any:
-            kind, keys, layouts = layout
-            if kind is dict or kind is tuple:
-                fields = list(map(build, layouts))
-                return dict(zip(keys, fields, strict=True)) if kind is dict else tuple(fields)
-            return np.array(next(columns).tolist()) if kind in (int, float, bool) else next(columns)
-
-        return build(self.layout)
+        return _batch(self.layout, (array.take(rows, axis=0) for array in self._arrays))
 
     def elements(self, rows: NDArray[np.int64]) -> list[Any]:
-        arrays = iter(self._arrays)
+        return _elements(self.layout, iter(self._arrays), rows)
 
-        def build(layout: Any) -> list[Any]:
-            kind, keys, layouts = layout
-            if kind is dict or kind is tuple:
-                fields = zip(*map(build, layouts), strict=True)
-                return [dict(zip(keys, own, strict=True)) for own in fields] if kind is dict else list(fields)
-            array = next(arrays)
-            return (
-                [array[row, ...].copy() for row in rows.tolist()] if kind is np.ndarray else list(array[rows])
-            )
 
-        return build(self.layout)
+# These are not closures: one that calls itself is a reference cycle, which would keep the columns alive.
+def _batch(layout: Any, columns: Iterator[NDArray[Any]]) -> Any:
+    kind, keys, layouts = layout
+    if kind is dict or kind is tuple:
+        fields = [_batch(field, columns) for field in layouts]
+        return dict(zip(keys, fields, strict=True)) if kind is dict else tuple(fields)
+    return np.array(next(columns).tolist()) if kind in (int, float, bool) else next(columns)
+
+
+def _elements(layout: Any, arrays: Iterator[NDArray[Any]], rows: NDArray[np.int64]) -> list[Any]:
+    kind, keys, layouts = layout
+    if kind is dict or kind is tuple:
+        fields = zip(*[_elements(field, arrays, rows) for field in layouts], strict=True)
+        return [dict(zip(keys, own, strict=True)) for own in fields] if kind is dict else list(fields)
+    array = next(arrays)
+    return [array[row, ...].copy() for row in rows.tolist()] if kind is np.ndarray else list(array[rows])
