@@ -8,9 +8,10 @@ from __future__ import annotations
 import re
 import shlex
 import sys
+import traceback
 import warnings
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 
 class RecordError(Exception):
@@ -239,6 +240,7 @@ class RecordWarning(UserWarning):
 
 OnCorrupt: TypeAlias = Literal["raise", "skip"] | Callable[[RecordError], object]
 Handler: TypeAlias = Callable[[RecordError], object]
+_E = TypeVar("_E", bound=BaseException)
 
 
 def error_handler(on_corrupt: OnCorrupt) -> Handler:
@@ -271,6 +273,25 @@ def locate(error: BaseException, path: str, record: int, offset: int | None = No
         error.args = (f"{place}: {error.args[0]}",)
     else:  # Its arguments may be data, like a KeyError's key, so they must not change.
         error.add_note(f"while handling {place}")
+
+
+def detached(error: _E, *, noted: bool = False) -> _E:
+    """Drop the tracebacks of an error and its causes. With `noted`, the error's own becomes a note.
+
+    Their frames keep whole blocks and batches alive, in a reference cycle or in a caller's list of errors.
+    """
+    if noted and error.__traceback__ is not None:
+        # `format_tb` would read and parse the source lines, which takes far longer than most records do.
+        calls = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        lines = [f'  File "{code.co_filename}", line {line}, in {code.co_name}' for code, line in calls]
+        error.add_note("\n".join(["Raised at:", *lines]))
+    link: BaseException | None = error
+    seen = set()
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        link.__traceback__ = link.__context__ = None  # The context may be the caller's, so it is left whole.
+        link = link.__cause__
+    return error
 
 
 def printable(text: str) -> str:

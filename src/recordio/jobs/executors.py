@@ -15,6 +15,7 @@ from recordio.errors import (
     RecordCountError,
     RecordError,
     SplitError,
+    detached,
     locate,
     printable,
 )
@@ -223,7 +224,7 @@ def _run(unit: Unit, path: str, job: Job) -> UnitResult:
                     writer.write(payload)
                 written += len(result)
             elif job.recover:
-                errors.append(result.with_traceback(None))
+                errors.append(detached(result))
             else:
                 raise result
     return UnitResult(read, written, errors)

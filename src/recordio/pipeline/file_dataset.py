@@ -162,7 +162,7 @@ class FileDataset(Dataset[Any]):
         # In a mixture, threads that read ahead for every source would add up.
         threads = self._demand.num_workers > 0 and not mixed
         order = Order(self._catalog, options, start, threads=threads, mixed=mixed, cached=self._outlines)
-        workers = Workers(pool, self._demand, share)
+        workers = Workers(pool, self._demand, share, self._on_corrupt)
         laps = Laps(options, workers, self._cache, [file.name for file in self._catalog.files])
         delivery, resizers = Delivery(options, workers, self._on_corrupt), resizing(self._route.functions)
         by_chance = "random_flat_map" in resizers

@@ -155,7 +155,8 @@ class Mixture(Dataset[Any]):
             with closing(self._draw(start, pool, share)) as draws:  # One run, which is twice as fast.
                 yield draws
             return
-        delivery = Delivery(self._options, Workers(pool, Demand(self._route), share), self._on_corrupt)
+        workers = Workers(pool, Demand(self._route), share, self._on_corrupt)
+        delivery = Delivery(self._options, workers, self._on_corrupt)
         parts = self._parts(start, pool, share)
         is_unbounded = any(source._is_endless() for source in self._sources)
         steps = yield from delivery.steps(parts, start, limit, is_unbounded=is_unbounded)

@@ -28,13 +28,10 @@ class Batch(NamedTuple):
 
 
 def batches(
-    parts: Iterable[Part | RecordError], size: int, drop_remainder: bool, workers: Workers, skips: bool
+    parts: Iterable[Part | RecordError], size: int, drop_remainder: bool, workers: Workers
 ) -> Generator[Batch | RecordError, None, None]:
-    """Yield batches of `size` values. An error comes before the batch that its record would have been in.
-
-    `skips` says whether the iteration goes on after a `RecordError`.
-    """
-    cuts, builder = _cut(parts, size, drop_remainder), _Builder(workers, skips)
+    """Yield batches of `size` values. An error precedes the batch that its record would have been in."""
+    cuts, builder = _cut(parts, size, drop_remainder), _Builder(workers)
     if workers.route.functions.get("batch_transform") is None:
         return (item if isinstance(item, RecordError) else builder.build(item) for item in cuts)
     result_bytes, built = 0, 0
@@ -89,13 +86,13 @@ class _Builder:
     Those are made from their records if the route allows. Otherwise they are copies, made beforehand.
     """
 
-    def __init__(self, workers: Workers, skips: bool) -> None:
+    def __init__(self, workers: Workers) -> None:
         self._workers, self._route = workers, workers.route
         self._watch = workers.watch("batch_transform")
         # Watching every batch would slow small ones, so watch a few in a row, now and then.
         self._is_due = itertools.cycle([True] * 16 + [False] * 112)
         self._remakes = self._route.may_reject_batches and self._route.whole is not None
-        self._copies = self._route.may_reject_batches and self._route.whole is None and skips
+        self._copies = self._route.may_reject_batches and self._route.whole is None and workers.skips
 
     def build(self, parts: list[Part]) -> Batch:
         spares = [copied(value) for part in parts for value in part.values()] if self._copies else []
@@ -110,7 +107,8 @@ class _Builder:
                 return self._finish(list(self._remake([values[row] for row in rows])))
             return self._finish([([copied(spares[row]) for row in rows], 0, len(rows))])
 
-        return Batch(parts, *salvage(parts, failure, attempt if self._remakes or spares else None, "batch"))
+        retry = attempt if self._remakes or spares else None
+        return Batch(parts, *salvage(parts, failure, retry, "batch", self._workers.skips))
 
     def _finish(self, ranges: list[Range]) -> Any:
         box = [self._route.gather(ranges)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from recordio.errors import RecordError
+from recordio.errors import RecordError, detached
 from recordio.pipeline.parts import Part, singles
 from recordio.pipeline.stages.collate import UnfitError
 
@@ -13,7 +13,11 @@ REJECTED: Any = object()
 
 
 def salvage(
-    parts: Sequence[Part], failure: Exception, attempt: Callable[[list[int]], Any] | None, unit: str
+    parts: Sequence[Part],
+    failure: Exception,
+    attempt: Callable[[list[int]], Any] | None,
+    unit: str,
+    skips: bool,
 ) -> tuple[Any, list[RecordError]]:
     """Return the result for the values that do not fail on their own, and the errors of those that do.
 
@@ -25,14 +29,20 @@ def salvage(
         attempt: Calls it again on some rows. It may have changed its input, so this must supply fresh values.
             None means that there are none.
         unit: What the values are called together, for messages.
+        skips: Whether the iteration goes on after a `RecordError`.
     """
     values = singles(parts)
-    if isinstance(failure, RecordError):
-        if len(values) == 1:
-            return REJECTED, [_located(failure, values, unit)]
-        if attempt is not None and (found := _bisect(values, failure, attempt, unit))[1]:
-            return found
-    raise _located(failure, values, unit)
+    result, errors = REJECTED, []
+    if isinstance(failure, RecordError) and len(values) == 1:
+        errors = [_located(failure, values, unit)]
+    elif isinstance(failure, RecordError) and attempt is not None:
+        result, errors = _bisect(values, failure, attempt, unit)
+    if not errors:
+        raise _located(failure, values, unit)
+    if skips:
+        errors = [detached(error, noted=True) for error in errors]
+        detached(failure)
+    return result, errors
 
 
 def _bisect(

@@ -30,8 +30,7 @@ class Delivery:
     """Turns a stream of elements into the values that the caller gets."""
 
     def __init__(self, options: Options, workers: Workers, on_corrupt: OnCorrupt) -> None:
-        self._options, self._workers = options, workers
-        self._handle, self._skips = error_handler(on_corrupt), on_corrupt != "raise"
+        self._options, self._workers, self._handle = options, workers, error_handler(on_corrupt)
 
     def steps(self, parts: Parts, start: Any, limit: int | None, *, is_unbounded: bool = False) -> Steps:
         """Yield the values that `parts` make, counting from `start.steps` up to `limit`. Close `parts`.
@@ -42,8 +41,8 @@ class Delivery:
         endless = limit is not None or options.epochs is None, is_unbounded
         with closing(parts):
             if group is not None:
-                size = options.run_size(group)
-                parts = grouped(parts, start, group, size, skips=self._skips, drought=Drought(*endless))
+                size, skips = options.run_size(group), self._workers.skips
+                parts = grouped(parts, start, group, size, skips=skips, drought=Drought(*endless))
             if options.batch_size is None:
                 return (yield from self._elements(parts, start.steps, limit))
             return (
@@ -67,7 +66,7 @@ class Delivery:
 
     def _batches(self, parts: Parts, steps: int, limit: int | None, size: int, drought: Drought) -> Steps:
         drop_remainder = self._options.drop_remainder or limit is not None
-        with closing(batches(parts, size, drop_remainder, self._workers, self._skips)) as items:
+        with closing(batches(parts, size, drop_remainder, self._workers)) as items:
             for item in items:
                 if isinstance(item, RecordError):
                     self._report(item)

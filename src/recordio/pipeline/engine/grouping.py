@@ -141,5 +141,5 @@ def _call(
     except Exception as error:
         failure = error
     retry = (lambda rows: call([copied(spares[row]) for row in rows], rows)) if skips else None
-    result, errors = salvage(run, failure, retry, "group")
+    result, errors = salvage(run, failure, retry, "group", skips)
     return ([], [], errors) if result is REJECTED else (result[0], result[1], errors)

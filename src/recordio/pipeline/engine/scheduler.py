@@ -63,7 +63,8 @@ class Scheduler:
             if isinstance(item, RecordError):
                 return item
             chunk, slots = item
-            task = Task(chunk.inputs, chunk.origins, lap.key, self._allowance(chunk), slots, self._watches)
+            allowance, skips = self._allowance(chunk), self._workers.skips
+            task = Task(chunk.inputs, chunk.origins, lap.key, allowance, slots, self._watches, skips)
             outcome = self._process(task) if self._cache is None else self._cache.process(task, self._process)
             rest = chunk[outcome.done :] if outcome.done < len(chunk) else None
             # Records that are freed now lend their memory to the next ones, while it is still in the cache.

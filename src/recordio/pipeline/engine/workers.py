@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from recordio.errors import OnCorrupt
 from recordio.parallel.ordered import prefetch_map
 from recordio.parallel.shared_arrays import Adjacent
 from recordio.parallel.threads import Gate, ThreadPool, thread_pool
@@ -110,11 +111,12 @@ class Workers:
         share: The fraction of a mixture's elements that this dataset gives, which scales its prefetching.
         remote: Whether the calls run in other processes.
         budget: How many bytes each `map` may prefetch.
+        skips: Whether the iteration goes on after a `RecordError`.
     """
 
-    def __init__(self, pool: Pool, demand: Demand, share: float) -> None:
+    def __init__(self, pool: Pool, demand: Demand, share: float, on_corrupt: OnCorrupt) -> None:
         self.route, self.count, self.share = demand.route, demand.num_workers, share
-        self.remote = demand.processes and self.count > 0
+        self.remote, self.skips = demand.processes and self.count > 0, on_corrupt != "raise"
         # Each leg that works, and `batch_transform`, prefetches. They divide the memory among them.
         maps = sum(leg.form != "raw" for leg in self.route.legs)
         maps = max(maps + (self.route.functions.get("batch_transform") is not None), 1)

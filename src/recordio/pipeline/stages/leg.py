@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.allocator import this_thread
-from recordio.errors import RecordError
+from recordio.errors import RecordError, detached
 from recordio.features.parsing.block import ParsedBlock
 from recordio.pipeline.chunks import FILE, PIECE, POSITION, Origins, RngKey
 from recordio.pipeline.declarations.stages import STAGES, Stage
@@ -44,6 +44,7 @@ class Task(NamedTuple):
         allowance: Stop early once the values take about this many bytes.
         slots: If given, where in a batch each input's element is expected to go.
         watches: If threads share the functions, a `Watch` for each option.
+        skips: Whether the iteration goes on after a `RecordError`.
     """
 
     inputs: Sequence[Any]
@@ -52,6 +53,7 @@ class Task(NamedTuple):
     allowance: float = float("inf")
     slots: Sequence[Slot] = ()
     watches: Mapping[str, Watch] | None = None
+    skips: bool = False
 
 
 class Failure(NamedTuple):
@@ -156,6 +158,9 @@ class Leg:
         elif self.form == "elements":
             values = list(values)
             values, rows, pieces, done = _Elements(self, task, failures).run(values, rows)
+        for failure in failures:
+            if task.skips and isinstance(failure.error, RecordError):
+                detached(failure.error, noted=True)
         return Outcome(
             () if self.passes_records else values,
             done,
