@@ -11,7 +11,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable
-from typing import Literal, TypeAlias, TypeVar
+from typing import Literal, TypeAlias
 
 
 class RecordError(Exception):
@@ -240,7 +240,6 @@ class RecordWarning(UserWarning):
 
 OnCorrupt: TypeAlias = Literal["raise", "skip"] | Callable[[RecordError], object]
 Handler: TypeAlias = Callable[[RecordError], object]
-_E = TypeVar("_E", bound=BaseException)
 
 
 def error_handler(on_corrupt: OnCorrupt) -> Handler:
@@ -275,23 +274,23 @@ def locate(error: BaseException, path: str, record: int, offset: int | None = No
         error.add_note(f"while handling {place}")
 
 
-def detached(error: _E, *, noted: bool = False) -> _E:
-    """Drop the tracebacks of an error and its causes. With `noted`, the error's own becomes a note.
+def release_frames(error: BaseException) -> None:
+    """Replace the tracebacks of a skipped error and its causes with notes. Call it outside its `except`.
 
-    Their frames keep whole blocks and batches alive, in a reference cycle or in a caller's list of errors.
+    Their frames keep whole batches alive, in a reference cycle or in a caller's list of errors.
     """
-    if noted and error.__traceback__ is not None:
-        # `format_tb` would read and parse the source lines, which takes far longer than most records do.
-        calls = [(frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        lines = [f'  File "{code.co_filename}", line {line}, in {code.co_name}' for code, line in calls]
-        error.add_note("\n".join(["Raised at:", *lines]))
-    link: BaseException | None = error
-    seen = set()
-    while link is not None and id(link) not in seen:
+    pending: list[BaseException | None] = [error]
+    seen = {id(sys.exception())}  # An error that the caller is handling stays whole.
+    while pending:
+        if (link := pending.pop()) is None or id(link) in seen:
+            continue
         seen.add(id(link))
-        link.__traceback__ = link.__context__ = None  # The context may be the caller's, so it is left whole.
-        link = link.__cause__
-    return error
+        pending += link.__cause__, link.__context__
+        pending += link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+        # `format_tb` would read and parse the source lines, which takes far longer than most records do.
+        if calls := [(frame.f_code, line) for frame, line in traceback.walk_tb(link.__traceback__)]:
+            lines = [f'  File "{code.co_filename}", line {line}, in {code.co_name}' for code, line in calls]
+            link.with_traceback(None).add_note("\n".join(["Raised at:", *lines]))
 
 
 def printable(text: str) -> str:

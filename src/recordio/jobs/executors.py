@@ -15,9 +15,9 @@ from recordio.errors import (
     RecordCountError,
     RecordError,
     SplitError,
-    detached,
     locate,
     printable,
+    release_frames,
 )
 from recordio.jobs.split import Unit, rescan, unit_records
 from recordio.parallel.ordered import usable_cores
@@ -224,7 +224,8 @@ def _run(unit: Unit, path: str, job: Job) -> UnitResult:
                     writer.write(payload)
                 written += len(result)
             elif job.recover:
-                errors.append(detached(result))
+                release_frames(result)
+                errors.append(result)
             else:
                 raise result
     return UnitResult(read, written, errors)

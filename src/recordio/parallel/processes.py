@@ -115,7 +115,10 @@ class ProcessPool(Generic[C]):
         self._idle.put(worker)
         reissue(caught)
         if not succeeded:
-            raise value
+            try:
+                raise value
+            finally:
+                del value  # Or the error and this frame would form a cycle, which holds the call's inputs.
         result: R = value
         return result
 

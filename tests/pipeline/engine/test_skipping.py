@@ -1,5 +1,6 @@
-"""What a skipped record leaves behind."""
+"""What a skipped or caught error leaves behind."""
 
+import contextlib
 import itertools
 import traceback
 import weakref
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import recordio as rio
+from recordio.parallel.processes import ProcessPool
 from tests.pipeline.data import SPEC, write_files
 
 ALIVE = weakref.WeakSet()
@@ -87,3 +89,39 @@ def test_an_error_may_be_its_own_cause(plain):
     errors = []
     assert list(rio.dataset(plain, SPEC, transform=reject, on_corrupt=errors.append)) == []
     assert errors[0].__cause__ is errors[0]
+
+
+@pytest.mark.parametrize("link", ["context", "group"])
+def test_the_errors_behind_a_skipped_one_are_shown_but_hold_no_frame(plain, no_collector, link):
+    def reject(element):
+        try:
+            check(2, Token())
+        except ValueError as error:
+            if link == "context":
+                raise rio.DecodeError("no good")  # noqa: B904
+            raise rio.DecodeError("no good") from ExceptionGroup("several", [error])
+
+    errors = []
+    assert list(rio.dataset(plain, SPEC, transform=reject, on_corrupt=errors.append)) == []
+    assert not ALIVE
+    shown = "".join(traceback.format_exception(errors[0]))
+    assert all(text in shown for text in ("ValueError: not this one", "in check", "in reject"))
+
+
+def test_an_error_from_a_worker_process_holds_no_frame_once_it_is_caught(no_collector):
+    def call(token):
+        with contextlib.suppress(ValueError):
+            pool.call(int)
+
+    with contextlib.closing(ProcessPool("no number")) as pool:
+        call(Token())
+    assert not ALIVE
+
+
+def test_an_error_from_parsing_holds_no_frame_once_it_is_caught(no_collector):
+    def parse(token):
+        with contextlib.suppress(rio.ParseError):
+            rio.parse_example([rio.serialize_example({"id": 1.5})], SPEC)
+
+    parse(Token())
+    assert not ALIVE

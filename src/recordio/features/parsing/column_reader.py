@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from recordio.errors import ParseError, detached
+from recordio.errors import ParseError
 from recordio.features.messages import (
     BYTES,
     Example,
@@ -170,3 +170,9 @@ def _replaced(records: Sequence[bytes], others: dict[int, bytes]) -> list[bytes]
     for row, record in others.items():
         replaced[row] = record
     return replaced
+
+
+def detached(error: ParseError) -> ParseError:
+    """Drop an error's tracebacks. Their frames would keep the whole block alive in a reference cycle."""
+    error.__context__ = None
+    return error.with_traceback(None)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from recordio.errors import ParseError, detached
+from recordio.errors import ParseError
 from recordio.features import specs
 from recordio.features.declarations import normalization
 from recordio.features.messages import (
@@ -24,7 +24,7 @@ from recordio.features.messages import (
 )
 from recordio.features.parsing.block import ParsedBlock
 from recordio.features.parsing.column import Column, ListColumn
-from recordio.features.parsing.column_reader import ColumnReader
+from recordio.features.parsing.column_reader import ColumnReader, detached
 from recordio.features.parsing.fields import Field, feature_field, list_field, rows_of
 from recordio.features.parsing.mismatch import Mismatch, MissingKey
 from recordio.features.parsing.per_record import Stored, feature_columns, list_columns, read_stored
@@ -89,9 +89,9 @@ class Parser:
     def block(self, records: Sequence[bytes]) -> ParsedBlock:
         """Parse many records. The first bad one raises ParseError, with its index as `record`."""
         block, errors = self.parse_valid(records)
-        for row, error in errors:
-            error.record = row
-            raise error
+        if errors:
+            errors[0][1].record = errors[0][0]
+            raise errors.pop(0)[1]  # In a variable, it would form a cycle with this frame and the records.
         return block
 
     def parse_valid(self, records: Sequence[bytes]) -> tuple[ParsedBlock, list[tuple[int, ParseError]]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from recordio.errors import RecordError, detached
+from recordio.errors import RecordError, release_frames
 from recordio.pipeline.parts import Part, singles
 from recordio.pipeline.stages.collate import UnfitError
 
@@ -40,8 +40,8 @@ def salvage(
     if not errors:
         raise _located(failure, values, unit)
     if skips:
-        errors = [detached(error, noted=True) for error in errors]
-        detached(failure)
+        for error in (failure, *errors):
+            release_frames(error)
     return result, errors
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recordio.allocator import this_thread
-from recordio.errors import RecordError, detached
+from recordio.errors import RecordError, release_frames
 from recordio.features.parsing.block import ParsedBlock
 from recordio.pipeline.chunks import FILE, PIECE, POSITION, Origins, RngKey
 from recordio.pipeline.declarations.stages import STAGES, Stage
@@ -160,7 +160,7 @@ class Leg:
             values, rows, pieces, done = _Elements(self, task, failures).run(values, rows)
         for failure in failures:
             if task.skips and isinstance(failure.error, RecordError):
-                detached(failure.error, noted=True)
+                release_frames(failure.error)
         return Outcome(
             () if self.passes_records else values,
             done,
