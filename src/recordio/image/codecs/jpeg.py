@@ -80,8 +80,8 @@ class Jpeg:
 
     def planes(self) -> NDArray[np.uint8]:
         """Decode without colour conversion, and with subsampled planes replicated instead of smoothed."""
-        is_cmyk = self.mode == "CMYK"
-        planes = self._with_simplejpeg(self._without_transform(), "CMYK" if is_cmyk else "RGB", fancy=False)
+        unconverted = "CMYK" if self.mode == "CMYK" else "RGB"
+        planes = self._with_simplejpeg(self._without_transform(), unconverted, fancy=False)
         if planes is not None:
             return planes
         if not self.options.fast_dct:
@@ -93,7 +93,6 @@ class Jpeg:
                 "leave dct_method at its default"
             )
         # Declaring the stored colour space to be the requested one turns conversion off.
-        unconverted = "CMYK" if is_cmyk else "YCbCr"
         return self._run_pillow(unconverted, unconverted)
 
     def smoothing_factors(self) -> list[jpeg_planes.Factors]:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from recordio.errors import DecodeError
 
 # Bytes per pixel in Pillow's memory. Three channels are padded to four.
-_PIXEL_BYTES = {"L": 1, "P": 1, "I;16": 2, "RGB": 4, "YCbCr": 4, "RGBA": 4, "CMYK": 4}
+_PIXEL_BYTES = {"L": 1, "P": 1, "I;16": 2, "RGB": 4, "RGBA": 4, "CMYK": 4}
 _INSTALL_WHEEL = "install its official wheel, with pip install --force-reinstall --only-binary pillow pillow"
 
 # A 16x16 JPEG with 4:2:0 sampling, and the CRC-32 of TensorFlow's RGB pixels for it, keyed by `draft`.
